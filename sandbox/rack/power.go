@@ -1,0 +1,61 @@
+package rack
+
+import "slices"
+
+// PowerChange says that a server was switched on or off.
+type PowerChange struct {
+	Index int
+	Name  string
+	On    bool
+}
+
+type watcher struct{ notify func(PowerChange) }
+
+// PowerOn switches a server on, as its button does: a dead BMC is no obstacle.
+func (r *Rack) PowerOn(index int) { r.Update(index, func(s *Server) { s.On = true }) }
+
+// PowerOff switches a server off.
+func (r *Rack) PowerOff(index int) { r.Update(index, func(s *Server) { s.On = false }) }
+
+// Watch reports power changes until stop is called; one already on its way may
+// still arrive. They come in order on another goroutine, so a simulator can
+// switch a server while it holds the lock that its own notify takes.
+func (r *Rack) Watch(notify func(PowerChange)) (stop func()) {
+	w := &watcher{notify}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.watchers = append(r.watchers, w)
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.watchers = slices.DeleteFunc(r.watchers, func(other *watcher) bool { return other == w })
+	}
+}
+
+func (r *Rack) announce(change PowerChange) {
+	if len(r.watchers) == 0 {
+		return
+	}
+	r.pending = append(r.pending, change)
+	if !r.delivering {
+		r.delivering = true
+		go r.deliver()
+	}
+}
+
+func (r *Rack) deliver() {
+	for {
+		r.mu.Lock()
+		changes, watchers := r.pending, slices.Clone(r.watchers)
+		r.pending, r.delivering = nil, len(changes) > 0
+		r.mu.Unlock()
+		if len(changes) == 0 {
+			return
+		}
+		for _, change := range changes {
+			for _, w := range watchers {
+				w.notify(change)
+			}
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package rack
+
+import (
+	"fmt"
+	"slices"
+)
+
+// The account that every BMC leaves the factory with.
+const (
+	BMCUser     = "admin"
+	BMCPassword = "sandbox-bmc-pass" //nolint:gosec // it opens only imaginary machines
+)
+
+// GB is the unit that disks are sold in.
+const GB int64 = 1_000_000_000
+
+// Firmware is how a server boots.
+type Firmware string
+
+// The kinds of firmware.
+const (
+	UEFI   Firmware = "uefi"
+	Legacy Firmware = "legacy"
+)
+
+// Erasure is a way to wipe a disk.
+type Erasure string
+
+// The ways to wipe a disk. NotErased also holds once a disk is written again.
+const (
+	NotErased   Erasure = ""
+	QuickErase  Erasure = "quick"
+	SecureErase Erasure = "secure"
+	FullErase   Erasure = "full"
+)
+
+// Server is one physical or virtual machine. The Rack hands out copies.
+type Server struct {
+	// Index counts from 1 and never changes.
+	Index int
+	// Name is set on cluster nodes only.
+	Name     string
+	UUID     string
+	Firmware Firmware
+	NICs     []NIC
+	Disks    []Disk
+	BMC      BMC
+	On       bool
+}
+
+// NIC is a network card.
+type NIC struct {
+	// MAC is in lower case, with colons.
+	MAC string
+	// PXE marks the card that the server boots from.
+	PXE bool
+	// Carrier is true when a cable is plugged in.
+	Carrier bool
+	// DHCP is true when the card gets a lease from the site, as the PXE card
+	// always does. Without a lease nothing shows which network it is on.
+	DHCP bool
+}
+
+// Disk is a drive.
+type Disk struct {
+	Serial string
+	Model  string
+	Size   int64
+	// RPM is 0 for a solid-state drive.
+	RPM     int
+	HasData bool
+	Erased  Erasure
+}
+
+// BMC is whatever switches a server on and off.
+type BMC struct {
+	// Type is a MAAS power type, such as "ipmi" or "manual".
+	Type string
+	// Address is a bare host. It is data and is never dialled.
+	Address string
+	// Instance tells apart the servers behind one address.
+	Instance string
+	User     string
+	Password string
+	// MAASPassword opens the account "maas", once commissioning has made it.
+	MAASPassword string
+	// Dead is true when the BMC does not answer.
+	Dead bool
+}
+
+// PXEMAC returns the MAC that the server boots from, or "" if it has none.
+func (s Server) PXEMAC() string {
+	for _, nic := range s.NICs {
+		if nic.PXE {
+			return nic.MAC
+		}
+	}
+	return ""
+}
+
+// Named makes a server a cluster node.
+func Named(name string) func(*Server) {
+	return func(s *Server) { s.Name = name }
+}
+
+// PoweredBy gives a server a BMC of another power type.
+func PoweredBy(powerType string) func(*Server) {
+	return func(s *Server) {
+		s.BMC.Type, s.BMC.Instance = powerType, ""
+		if powerType == "virsh" || powerType == "lxd" {
+			s.BMC.Instance = fmt.Sprintf("vm-%d", s.Index)
+		}
+	}
+}
+
+// MAC returns the MAC of a standard server's nth card; card 0 boots by PXE.
+func MAC(index, n int) string {
+	return fmt.Sprintf("52:54:00:%02x:%02x:%02x", n, index>>8, index&0xff)
+}
+
+func standard(index int) Server {
+	return Server{
+		Index:    index,
+		UUID:     fmt.Sprintf("5a4db0c5-0000-4000-8000-%012x", index),
+		Firmware: UEFI,
+		NICs: []NIC{
+			{MAC: MAC(index, 0), PXE: true, Carrier: true, DHCP: true},
+			{MAC: MAC(index, 1), Carrier: true},
+		},
+		Disks: []Disk{
+			{Serial: fmt.Sprintf("S%d-0", index), Model: "Sandbox SSD", Size: 64 * GB},
+			{Serial: fmt.Sprintf("S%d-1", index), Model: "Sandbox HDD", Size: 128 * GB, RPM: 7200},
+		},
+		BMC: BMC{
+			Type:     "ipmi",
+			Address:  fmt.Sprintf("198.18.%d.%d", index>>8, index&0xff),
+			User:     BMCUser,
+			Password: BMCPassword,
+		},
+	}
+}
+
+func (s Server) clone() Server {
+	s.NICs, s.Disks = slices.Clone(s.NICs), slices.Clone(s.Disks)
+	return s
+}
