@@ -1,0 +1,133 @@
+package maas
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/sandbox/rack"
+)
+
+// takeReport brings a row into line with the hardware that commissioning saw.
+func (s *Server) takeReport(n *node, server rack.Server, c commissioning) {
+	if n.report != nil {
+		n.reports++
+	}
+	n.report, n.architecture = &server, amd64
+	if !c.skipBMC {
+		s.configureBMC(n, server)
+	}
+	if !c.skipNetworking {
+		s.takeNICs(n)
+	}
+	if !c.skipStorage {
+		s.takeDisks(n)
+		s.applyDefaultLayout(n)
+	}
+}
+
+// cardName differs from one report to the next. Every other report deals the
+// same names to other cards, which is what makes MAAS re-create a record.
+func cardName(report, card, cards int) string {
+	scheme := report
+	if cards > 1 {
+		scheme, card = report/2, (card+report%2)%cards
+	}
+	if scheme == 0 {
+		return fmt.Sprintf("eno%d", card+1)
+	}
+	return fmt.Sprintf("enp%ds0f%d", scheme, card)
+}
+
+// driveName moves each drive one letter on in every report.
+func driveName(report, drive, drives int) string {
+	suffix := ""
+	for i := (drive + report) % max(drives, 2); i >= 0; i = i/26 - 1 {
+		suffix = string(rune('a'+i%26)) + suffix
+	}
+	return "sd" + suffix
+}
+
+func (s *Server) takeNICs(n *node) {
+	type seen struct {
+		rack.NIC
+		name string
+	}
+	var cards []seen
+	for i, card := range n.report.NICs {
+		cards = append(cards, seen{card, cardName(n.reports, i, len(n.report.NICs))})
+	}
+	slices.SortFunc(cards, func(a, b seen) int { return cmp.Compare(a.name, b.name) })
+
+	n.clearLinks()
+	n.nics = where(n.nics, func(i *nic) bool { return i.kind == physical && slices.Contains(macsOf(*n.report), i.mac) })
+	n.bootMAC = n.report.PXEMAC()
+	for _, card := range cards {
+		if usurped := n.nicNamed(card.name); usurped != nil && usurped.mac != card.MAC {
+			n.removeNIC(usurped)
+		}
+		if other := s.byMAC[card.MAC]; other != nil {
+			s.edit(other, func() { other.removeNIC(other.card(card.MAC)) })
+		}
+		i := n.card(card.MAC)
+		if i == nil {
+			i = s.addNIC(n, physical, card.name, card.MAC)
+		}
+		i.name, i.connected, i.lease = card.name, card.Carrier, nil
+		switch {
+		case !card.Carrier:
+			i.vlan = nil
+		case card.PXE || card.DHCP:
+			i.vlan, i.lease = s.pxeSubnet().vlan, s.pxeSubnet()
+		case i.vlan == nil:
+			i.vlan = s.addFabric()
+		}
+		if card.PXE && i.vlan != nil {
+			i.links = []link{{id: s.nextID(), mode: modeAuto, subnet: s.pxeSubnet()}}
+		}
+		s.ensureLinkUp(i)
+	}
+}
+
+func (s *Server) takeDisks(n *node) {
+	n.clearStorage()
+	unseen := n.disks
+	n.disks = nil
+	for i, drive := range n.report.Disks {
+		name := driveName(n.reports, i, len(n.report.Disks))
+		path := "/dev/" + name
+		if drive.Serial != "" {
+			path = "/dev/disk/by-id/scsi-" + strings.ReplaceAll(drive.Model, " ", "_") + "_" + drive.Serial
+		}
+		d := first(unseen, func(d *disk) bool {
+			return drive.Serial != "" && d.serial == drive.Serial || drive.Serial == "" && d.idPath == path
+		})
+		if d == nil {
+			d = &disk{id: s.nextID(), blockSize: 512}
+		}
+		unseen = where(unseen, func(other *disk) bool { return other != d })
+		d.name, d.idPath, d.model, d.serial, d.size = name, path, drive.Model, drive.Serial, drive.Size
+		if d.tags = []string{"ssd"}; drive.RPM > 0 {
+			d.tags = []string{"rotary", fmt.Sprintf("%drpm", drive.RPM)}
+		}
+		n.disks = append(n.disks, d)
+	}
+	slices.SortFunc(n.disks, func(a, b *disk) int { return cmp.Compare(a.id, b.id) })
+}
+
+// restore replays the last report, with the deletions that this brings.
+func restore(networking, storage bool) func(*Server, *request) error {
+	return func(s *Server, r *request) error {
+		if r.node.status != Ready || r.node.report == nil {
+			return conflict("Machine must be in a ready state to restore its configuration")
+		}
+		if networking {
+			s.takeNICs(r.node)
+		}
+		if storage {
+			s.applyDefaultLayout(r.node)
+		}
+		return nil
+	}
+}

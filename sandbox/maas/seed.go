@@ -1,0 +1,195 @@
+package maas
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+
+	"github.com/slipway-dev/slipway/sandbox/rack"
+)
+
+// Seed describes a machine that was there before.
+type Seed struct {
+	// Server is an index in the rack.
+	Server int
+	// Status defaults to New, as Terraform leaves a machine: the PXE MAC, the
+	// power settings, and no hardware. A machine in a passing status moves on
+	// after a phase, unless its Faults hold it.
+	Status Status
+	// SelfEnlisted makes a New machine as it leaves itself: a random name, its
+	// hardware known, and an IPMI account of MAAS's own.
+	SelfEnlisted bool
+	// Hostname defaults to the server's name, or else to "server-INDEX".
+	Hostname                string
+	Description, Zone, Pool string
+	Tags                    []string
+	// Power overrides some of the parameters that reach the server's BMC.
+	Power map[string]string
+	// Owner holds an allocated machine; the default is the Operator.
+	Owner  string
+	Locked bool
+}
+
+// Seed adds a machine at once, and switches and fills its server to match. Like
+// the other methods that seed, it panics if MAAS could not be in that state.
+func (s *Server) Seed(seed Seed) Machine {
+	defer s.lock()()
+	server := s.rack.Server(seed.Server)
+	f := form{}
+	if !seed.SelfEnlisted {
+		params := PowerParameters(server.BMC)
+		maps.Copy(params, seed.Power)
+		f = powerForm(server.BMC.Type, params)
+		seed.Hostname = cmp.Or(seed.Hostname, server.Name, fmt.Sprintf("server-%d", server.Index))
+	}
+	maps.Copy(f, form{
+		"hostname": {seed.Hostname}, "architecture": {amd64}, "mac_addresses": {server.PXEMAC()},
+		"description": {seed.Description}, "zone": {seed.Zone}, "pool": {seed.Pool},
+	})
+	n, err := s.addMachine(s.admin, f)
+	must(err)
+	for _, tag := range seed.Tags {
+		s.tags, n.tags = withTag(s.tags, tag, true), withTag(n.tags, tag, true)
+	}
+	s.edit(n, func() { s.fastForward(n, seed) })
+	n.locked, n.commissionings, n.deployments = seed.Locked, 0, 0
+	return s.snapshot(n)
+}
+
+func must(err error) {
+	if err != nil {
+		panic("maas: cannot seed: " + err.Error())
+	}
+}
+
+// fastForward takes a new row down the path that leads to the seed's status.
+func (s *Server) fastForward(n *node, seed Seed) {
+	want, owner := cmp.Or(seed.Status, StatusNew), cmp.Or(seed.Owner, Operator)
+	powerOn := func() {
+		if s.rack.PowerOn(seed.Server); n.switchable() {
+			n.powerState, n.bmc.routable = powerIsOn, true
+		}
+	}
+	// finish ends the present phase, and reports whether that was the last.
+	finish := func(f Faults) bool {
+		if n.status != want && n.job != nil {
+			n.job.end(s.rack.Server(seed.Server), f)
+		}
+		return n.status == want
+	}
+	if want == StatusNew && !seed.SelfEnlisted {
+		return
+	}
+
+	if !seed.SelfEnlisted {
+		n.owner = owner
+	}
+	s.startCommissioning(n, commissioning{enlisting: seed.SelfEnlisted, skipBMC: !seed.SelfEnlisted})
+	powerOn()
+	if finish(Faults{CommissioningFails: want == FailedCommissioning}) || finish(Faults{TestingFails: want == FailedTesting}) {
+		return
+	}
+	if want == Broken {
+		s.setStatus(n, Broken)
+		return
+	}
+	if s.acquire(n, owner, ""); want == Allocated {
+		return
+	}
+	must(s.startDeployment(n, nil))
+	powerOn()
+	if finish(Faults{DeployFails: want == FailedDeployment}) {
+		return
+	}
+	if want.in(Releasing, FailedReleasing) {
+		s.startErase(n, Releasing, FailedReleasing, false, true)
+	} else {
+		s.startErase(n, DiskErasing, FailedDiskErasing, false, true)
+	}
+	if !finish(Faults{EraseFails: true}) {
+		must(fmt.Errorf("no machine gets to be %q", want))
+	}
+}
+
+// SeedDevice adds a device, which only the list of nodes shows. It holds the
+// given addresses, each in one of the site's subnets.
+func (s *Server) SeedDevice(hostname, mac string, addresses ...string) {
+	s.seedNode(deviceNode, hostname, mac, addresses)
+}
+
+// SeedController adds a rack controller, which only the list of nodes shows.
+func (s *Server) SeedController(hostname, mac string) { s.seedNode(controllerNode, hostname, mac, nil) }
+
+func (s *Server) seedNode(kind nodeKind, hostname, mac string, addresses []string) {
+	defer s.lock()()
+	if s.find(hostname) != nil || s.find(mac) != nil {
+		must(fmt.Errorf("%s or %s is taken", hostname, mac))
+	}
+	n := s.newNode(kind)
+	n.hostname = hostname
+	i := s.addNIC(n, physical, "eth0", mac)
+	for _, address := range addresses {
+		ip := netip.MustParseAddr(address)
+		sub := s.subnetOf(ip)
+		if s.inUse(n, ip) {
+			must(fmt.Errorf("%s is taken", ip))
+		}
+		i.vlan, i.links = sub.vlan, append(i.links, link{s.nextID(), modeStatic, sub, ip})
+	}
+	s.index(n)
+}
+
+func (s *Server) subnetOf(ip netip.Addr) *subnet {
+	sub := first(s.subnets, func(sub *subnet) bool { return sub.cidr.Contains(ip) })
+	if sub == nil {
+		must(fmt.Errorf("%s is in no subnet", ip))
+	}
+	return sub
+}
+
+// SeedVMHost registers a VM host. It runs on the machine with the hostname or
+// MAC on, or outside MAAS if that is empty. Every machine that is, or later
+// gets, behind the virsh or lxd BMC guests is one of its VMs; the zero BMC gives
+// a host without any.
+func (s *Server) SeedVMHost(name, on string, guests rack.BMC) {
+	defer s.lock()()
+	if guests.Type == "" {
+		guests = rack.BMC{Type: lxd, Address: name + ".invalid"}
+	}
+	if on != "" && s.find(on) == nil {
+		must(notFound("Machine"))
+	}
+	row, _ := splitPower(new(node).readPower(powerForm(guests.Type, PowerParameters(guests)), problems{}))
+	row = cmp.Or(s.bmcs[row.key], row)
+	row.host = &vmHost{s.nextID(), name, row, s.find(on)}
+	s.bmcs[row.key], s.vmHosts = row, append(s.vmHosts, row.host)
+}
+
+// SeedReservedRange keeps addresses from being handed out automatically.
+func (s *Server) SeedReservedRange(start, end string) {
+	defer s.lock()()
+	r := ipRange{s.nextID(), "reserved", netip.MustParseAddr(start), netip.MustParseAddr(end)}
+	sub := s.subnetOf(r.start)
+	sub.ranges = append(sub.ranges, r)
+}
+
+// SeedZone adds a zone to "default" and "rack1".
+func (s *Server) SeedZone(name string) { s.seedName(zones, name) }
+
+// SeedPool adds a resource pool to "default".
+func (s *Server) SeedPool(name string) { s.seedName(pools, name) }
+
+// SeedDomain adds a domain to "maas".
+func (s *Server) SeedDomain(name string) { s.seedName(domains, name) }
+
+func (s *Server) seedName(c catalog, name string) {
+	defer s.lock()()
+	s.names[c] = withTag(s.names[c], name, true)
+}
+
+// SeedScript uploads a script.
+func (s *Server) SeedScript(name string, kind ScriptType, tags ...string) {
+	defer s.lock()()
+	s.scripts = append(s.scripts, &script{name: name, kind: kind, tags: tags})
+}
