@@ -1,0 +1,125 @@
+package maas
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+)
+
+// The activities that take over a row which this run did not create.
+var (
+	// AwaitQuiet waits out a commissioning that this run did not start.
+	AwaitQuiet = task.Wait(Tasks, "MAASAwaitQuiet", (*Client).awaitQuiet)
+	// SaveSettings reads what Correct will overwrite. It is a step of its own, so that a retry cannot save its own work.
+	SaveSettings = task.Read(Tasks, "MAASSaveSettings", "Save the machine's name and power settings", (*Client).saveSettings)
+	// Correct gives a row the wanted name, place and power settings.
+	Correct = task.Change(Tasks, "MAASCorrectMachine", "Correct the name and power settings", (*Client).correct)
+	// RestoreSettings puts back what SaveSettings read.
+	RestoreSettings = task.Change(Tasks, "MAASRestoreSettings", "Restore the name and power settings", (*Client).restoreSettings)
+)
+
+func (c *Client) awaitQuiet(ctx context.Context, systemID string) (Row, error) {
+	m, err := c.awaitLeaving(ctx, systemID, Commissioning, Testing)
+	return m.Row, err
+}
+
+// SavedSettings are a row's settings as they were found.
+type SavedSettings struct {
+	SystemID string `json:"system_id"`
+	Identity
+	// Power is all the power parameters, sealed as one.
+	Power api.Secret `json:"power"`
+}
+
+func (c *Client) saveSettings(ctx context.Context, systemID string) (SavedSettings, error) {
+	m, err := c.mustRead(ctx, systemID)
+	if err != nil {
+		return SavedSettings{}, err
+	}
+	power, err := c.readPower(ctx, systemID)
+	if err != nil {
+		return SavedSettings{}, err
+	}
+	plain, err := json.Marshal(power)
+	if err != nil {
+		return SavedSettings{}, fmt.Errorf("save the power parameters: %w", err)
+	}
+	sealed, err := task.Seal(ctx, string(plain))
+	return SavedSettings{SystemID: systemID, Power: sealed, Identity: Identity{
+		Hostname: m.Hostname, Architecture: m.Architecture, PowerType: m.PowerType,
+		Zone: m.Zone.Name, Pool: m.Pool.Name, Domain: m.Domain.Name,
+	}}, err
+}
+
+// Correction is the input of Correct.
+type Correction struct {
+	SystemID string `json:"system_id"`
+	NewMachine
+}
+
+func (c *Client) correct(ctx context.Context, in Correction) (Row, error) {
+	power, err := revealPower(ctx, in.Power)
+	if err != nil {
+		return Row{}, err
+	}
+	m, err := c.mustRead(ctx, in.SystemID)
+	if err != nil {
+		return Row{}, err
+	}
+	return c.rewrite(ctx, m.Row, at("machines", in.SystemID), in.Identity, power)
+}
+
+func (c *Client) restoreSettings(ctx context.Context, saved SavedSettings) (task.None, error) {
+	plain, err := task.Reveal(ctx, saved.Power)
+	if err != nil {
+		return task.None{}, err
+	}
+	var power powerValues
+	if json.Unmarshal([]byte(plain), &power) != nil {
+		return task.None{}, api.Errorf(api.Internal, "the saved power parameters of %s cannot be read", saved.Hostname)
+	}
+	power.hide(ctx)
+	m, err := c.read(ctx, saved.SystemID)
+	if m == nil {
+		return task.None{}, err
+	}
+	// What was found need not have been valid.
+	_, err = c.rewrite(ctx, m.Row, at("machines", saved.SystemID).with("power_parameters_skip_check", "true"), saved.Identity, power)
+	return task.None{}, err
+}
+
+// rewrite sets a row's identity and replaces its power settings, without touching a machine that shares its BMC.
+func (c *Client) rewrite(ctx context.Context, m Row, update request, id Identity, power powerValues) (Row, error) {
+	if m.Locked || !m.Status.Unfinished() && m.Status != Ready {
+		return m, errTaken(m, "change its name or power settings")
+	}
+	stored, err := c.readPower(ctx, m.SystemID)
+	if err != nil {
+		return m, err
+	}
+	update = update.withIdentity(id)
+	if m.PowerType != id.PowerType || !stored.has(power) {
+		if m.PowerType != "" && m.PowerType != api.PowerManual {
+			if _, err := c.detachBMC(ctx, m.SystemID); err != nil {
+				return m, err
+			}
+		}
+		update = update.withPower(id.PowerType, power)
+	}
+	row, err := put[Row](ctx, c, update)
+	return row, errSharedBMC(ctx, err, id.Hostname)
+}
+
+// has reports whether every wanted parameter is stored with that value.
+func (v powerValues) has(wanted powerValues) bool {
+	for name, value := range wanted {
+		if !slices.Equal(v[name], value) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,99 @@
+// Package maas holds slipway's activities on Canonical's MAAS, and the pure
+// rules that plan them.
+package maas
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+)
+
+// System is MAAS's name in connections, pins and locks.
+const System = "maas"
+
+// Tasks are this package's activities.
+var Tasks = task.NewSet[*Client](System)
+
+// Settings say how to reach one MAAS.
+type Settings struct {
+	URL    string     `json:"url"`
+	APIKey api.Secret `json:"api_key,omitzero"`
+	// CAFile holds the certificates to trust in place of the system's.
+	CAFile string `json:"ca_file,omitempty"`
+}
+
+// SettingsFromEnv reads the variables that Terraform's provider reads. It returns nil if they name no MAAS.
+func SettingsFromEnv(getenv func(string) string) *Settings {
+	if getenv("MAAS_API_URL") == "" {
+		return nil
+	}
+	settings := &Settings{URL: getenv("MAAS_API_URL"), CAFile: getenv("MAAS_API_CACERT")}
+	_ = settings.APIKey.SetShorthand(getenv("MAAS_API_KEY")) // never fails
+	return settings
+}
+
+// Client is a worker's connection to one MAAS.
+type Client struct {
+	url       string
+	key       api.Secret
+	transport http.RoundTripper
+	site      siteCache
+}
+
+// NewClient checks the settings. It makes no call.
+func NewClient(settings Settings) (*Client, error) {
+	endpoint, err := canonicalURL(settings.URL)
+	if err != nil {
+		return nil, err
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	if settings.CAFile != "" {
+		pem, err := os.ReadFile(settings.CAFile)
+		if err != nil {
+			return nil, api.Errorf(api.InvalidSettings, "the CA file for MAAS cannot be read: %v", err)
+		}
+		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, api.Errorf(api.InvalidSettings, "the CA file for MAAS, %s, holds no PEM certificate", settings.CAFile)
+		}
+	}
+	return &Client{url: endpoint, key: settings.APIKey, transport: transport}, nil
+}
+
+// canonicalURL gives one MAAS one spelling, since pins and locks compare it.
+func canonicalURL(raw string) (string, error) {
+	parsed, err := url.Parse(strings.TrimSpace(raw))
+	if err != nil || parsed.Host == "" || parsed.User != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") {
+		return "", api.Errorf(api.InvalidSettings, "the URL of MAAS is malformed").
+			WithHint("write it like http://maas.example:5240/MAAS, with no user or password")
+	}
+	defaultPort := map[string]string{"http": ":80", "https": ":443"}[parsed.Scheme]
+	path := strings.TrimSuffix(strings.TrimRight(parsed.Path, "/"), "/api/2.0")
+	if path == "" {
+		path = "/MAAS"
+	}
+	return parsed.Scheme + "://" + strings.TrimSuffix(strings.ToLower(parsed.Host), defaultPort) + path, nil
+}
+
+// Pin is the URL of the MAAS.
+func (c *Client) Pin() string { return c.url }
+
+// Check reports MAAS's version and whose key this is.
+func (c *Client) Check(ctx context.Context) (string, error) {
+	user, err := c.requireAdmin(ctx)
+	if err != nil {
+		return "", err
+	}
+	version, err := get[struct {
+		Version string `json:"version"`
+	}](ctx, c, at("version"))
+	return fmt.Sprintf("MAAS %s, as administrator %s", version.Version, user), err
+}

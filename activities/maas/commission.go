@@ -1,0 +1,123 @@
+package maas
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+)
+
+// The activities that commission a machine.
+var (
+	// Commission starts one commissioning, however often it is repeated.
+	Commission = task.Change(Tasks, "MAASCommission", "Start commissioning", (*Client).commission)
+	// AwaitCommissioned waits until commissioning and its tests have passed.
+	AwaitCommissioned = task.Wait(Tasks, "MAASAwaitCommissioned", (*Client).awaitCommissioned)
+	// StopCommissioning aborts what Commission started, and powers the machine off.
+	StopCommissioning = task.Change(Tasks, "MAASStopCommissioning", "Stop commissioning and power off", (*Client).stopCommissioning)
+)
+
+// CommissionRequest is the input of Commission and StopCommissioning.
+type CommissionRequest struct {
+	SystemID string            `json:"system_id"`
+	Options  api.Commissioning `json:"options,omitzero"`
+	// Before is what the machine had before the request. Other results mean that MAAS took it.
+	Before Results `json:"before"`
+	// Again is true to commission a machine that is already Ready.
+	Again bool `json:"again,omitempty"`
+}
+
+func (m machine) commissioned() bool {
+	// A Ready machine whose power-on failed has a new script set that never ran.
+	return m.Status == Ready && !slices.Contains([]int{scriptPending, scriptRunning, scriptAborted}, m.CommissioningStatus)
+}
+
+func (c *Client) commission(ctx context.Context, in CommissionRequest) (task.None, error) {
+	m, err := c.mustRead(ctx, in.SystemID)
+	if err != nil {
+		return task.None{}, err
+	}
+	sent := m.Results != in.Before
+	start := at("machines", in.SystemID).withAny("testing_scripts", strings.Join(in.Options.Tests, ","))
+	switch {
+	case m.Status.In(Commissioning, Testing), sent && m.Status.In(FailedCommissioning, FailedTesting), m.commissioned() && (sent || !in.Again):
+		return task.None{}, nil
+	case m.Locked || !m.Status.Unfinished() && !m.Status.In(Ready, Broken):
+		return task.None{}, errTaken(m.Row, "commission it")
+	case m.Status == FailedTesting && slices.Contains(in.Options.Tests, "none"):
+		start = at("machines", in.SystemID).do("override_failed_testing")
+	case m.Status == FailedTesting:
+		// MAAS will not commission from here, and only the tests are still owed.
+		start = start.do("test")
+	default:
+		start = start.do("commission").withAny("commissioning_scripts", strings.Join(in.Options.Scripts, ",")).
+			with("skip_bmc_config", strconv.FormatBool(in.Options.SkipBMCConfig))
+	}
+	_, err = c.send(ctx, http.MethodPost, start)
+	if a, ok := answered(err, http.StatusBadRequest); ok && strings.Contains(a.words, "current state") {
+		// An earlier attempt has just landed, or someone else acted. The next look tells which.
+		return task.None{}, task.Again(err)
+	}
+	return task.None{}, err
+}
+
+func (c *Client) awaitCommissioned(ctx context.Context, systemID string) (Row, error) {
+	m, err := c.awaitLeaving(ctx, systemID, Commissioning, Testing)
+	switch {
+	case err != nil || m.commissioned():
+		return m.Row, err
+	case m.Status.In(FailedCommissioning, FailedTesting):
+		return m.Row, api.Errorf(api.CommissioningFailed, "%s ended in status %s: %s", m.Hostname, m.StatusName, c.reason(ctx, m)).
+			WithHint("the report's output has MAAS's events and the failed scripts")
+	case m.Status.In(New, Ready):
+		return m.Row, api.Errorf(api.CommissioningFailed, "%s went back to %s, because someone aborted commissioning or it could not be powered on: %s",
+			m.Hostname, m.StatusName, c.reason(ctx, m))
+	default:
+		return m.Row, errTaken(m.Row, "go on")
+	}
+}
+
+func (c *Client) stopCommissioning(ctx context.Context, in CommissionRequest) (task.None, error) {
+	m, err := c.read(ctx, in.SystemID)
+	switch {
+	case m == nil || m.Results == in.Before:
+		return task.None{}, err
+	case m.Locked || !m.Status.Unfinished() && m.Status != Ready:
+		return task.None{}, errTaken(m.Row, "power it off")
+	}
+	// MAAS puts the status back when it cannot power the machine on.
+	neverRan := m.Status == New && m.PowerState != string(On)
+	if m.Status.In(Commissioning, Testing) {
+		if err := c.abort(ctx, in.SystemID, Commissioning, Testing); err != nil {
+			return task.None{}, err
+		}
+	}
+	if m.PowerType == api.PowerManual {
+		task.Warn(ctx, "%s has manual power: if it is on, switch it off, or it will enlist itself again", m.Hostname)
+		return task.None{}, nil
+	}
+	err = c.powerOff(ctx, m.Row)
+	if neverRan && api.IsType(err, api.BMCUnreachable) && task.IsFinal(err) {
+		task.Warn(ctx, "MAAS could not power %s on, and cannot confirm that it is off; if it is on, it will enlist itself", m.Hostname)
+		return task.None{}, nil
+	}
+	return task.None{}, err
+}
+
+// abort ends what a machine is doing, and confirms that it has left the statuses.
+func (c *Client) abort(ctx context.Context, systemID string, statuses ...Status) error {
+	_, err := c.send(ctx, http.MethodPost, at("machines", systemID).do("abort"))
+	if a, ended := answered(err, http.StatusConflict); err != nil && (!ended || a.busy) {
+		return err
+	}
+	// The reply still shows the old status.
+	m, err := c.read(ctx, systemID)
+	if m != nil && m.Status.In(statuses...) {
+		return task.Again(api.Errorf(api.RequestRejected, "%s is still in status %s after it was aborted", m.Hostname, m.StatusName))
+	}
+	return err
+}

@@ -1,0 +1,155 @@
+package maas
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+)
+
+// The activities that add and remove a machine's row. The row's description
+// carries the run's mark from the create itself, so even a row whose reply was
+// lost proves whose it is.
+var (
+	// Create adds a machine, uncommissioned and marked. MAAS does not contact the BMC for that.
+	Create = task.Change(Tasks, "MAASCreateMachine", "Add the machine", (*Client).create)
+	// DeleteOwn deletes the row that Create made, and no other.
+	DeleteOwn = task.Change(Tasks, "MAASDeleteOwnMachine", "Delete the machine that this run added", (*Client).deleteOwn)
+	// Unmark takes a run's marker off a row.
+	Unmark = task.Change(Tasks, "MAASUnmarkMachine", "Take the marker off", (*Client).unmark)
+)
+
+// NewMachine is what a row is made of.
+type NewMachine struct {
+	Identity
+	MAC   api.MAC             `json:"mac"`
+	Power api.PowerParameters `json:"power"`
+}
+
+// Identity is a row's name and place. An empty field is left to MAAS.
+type Identity struct {
+	Hostname     string        `json:"hostname"`
+	Architecture string        `json:"architecture,omitempty"`
+	Zone         string        `json:"zone,omitempty"`
+	Pool         string        `json:"pool,omitempty"`
+	Domain       string        `json:"domain,omitempty"`
+	PowerType    api.PowerType `json:"power_type"`
+}
+
+func (r request) withIdentity(id Identity) request {
+	if id.Architecture != "" && !strings.Contains(id.Architecture, "/") {
+		id.Architecture += "/generic"
+	}
+	return r.with("hostname", id.Hostname).withAny("architecture", strings.ToLower(id.Architecture)).
+		withAny("zone", id.Zone).withAny("pool", id.Pool).withAny("domain", id.Domain)
+}
+
+func marker(owner task.Owner) string { return owner.Mark() + " (enrollment in progress)" }
+
+func (r Row) markedBy(owner task.Owner) bool {
+	found, marked := task.FindMark(r.Description)
+	return marked && found == owner
+}
+
+func (c *Client) create(ctx context.Context, in NewMachine) (Row, error) {
+	owner := task.ScopeOf(ctx).Owner
+	power, err := revealPower(ctx, in.Power)
+	if err != nil {
+		return Row{}, err
+	}
+	// Without an architecture MAAS drops the MAC of an IPMI machine.
+	in.Architecture = cmp.Or(in.Architecture, "amd64")
+	row, err := post[Row](ctx, c, at("machines").withIdentity(in.Identity).withPower(in.PowerType, power).
+		with("mac_addresses", string(in.MAC)).with("description", marker(owner)).with("commission", "false"))
+	if err != nil {
+		// The MAC is unique, so a repeat is refused. Whatever the error, the marker says if the row is ours.
+		found, lookErr := c.find(ctx, "mac_address", string(in.MAC))
+		switch {
+		case lookErr != nil && task.IsFinal(err):
+			return Row{}, lookErr
+		case found == nil:
+			return Row{}, errSharedBMC(ctx, err, in.Hostname)
+		case !found.markedBy(owner):
+			return Row{}, api.Errorf(api.MachineConflict, "MAC %s was taken by %s during the run", in.MAC, found.Label()).
+				WithHint("if the machine enlisted itself, run again with --adopt (adopt: true)")
+		}
+		row = found.Row
+	}
+	if row.VMHost != nil {
+		task.Warn(ctx, "%s is a VM of the registered host %s: deleting it from MAAS would destroy the VM", row.Hostname, row.VMHost.Name)
+	}
+	return row, nil
+}
+
+// OwnRow finds the row that a run may have made.
+type OwnRow struct {
+	MAC api.MAC `json:"mac"`
+	// SystemID is empty if the run never learnt it.
+	SystemID string `json:"system_id,omitempty"`
+}
+
+func (c *Client) deleteOwn(ctx context.Context, in OwnRow) (task.None, error) {
+	m, err := c.find(ctx, "mac_address", string(in.MAC))
+	if err == nil && in.SystemID != "" && (m == nil || m.SystemID != in.SystemID) {
+		// Commissioning drops a MAC that the machine turns out not to have.
+		m, err = c.read(ctx, in.SystemID)
+	}
+	marked := m != nil && m.markedBy(task.ScopeOf(ctx).Owner)
+	switch {
+	case m == nil, !marked && m.SystemID != in.SystemID:
+		return task.None{}, err
+	case !marked:
+		return task.None{}, api.Errorf(api.ChangedMeanwhile, "someone took this run's marker off %s, so slipway will not delete it", m.Label()).
+			WithHint("delete the machine in MAAS and retry, or abandon the run to keep it")
+	case m.Locked || !m.Status.Unfinished() && m.Status != Ready:
+		return task.None{}, errTaken(m.Row, "delete it")
+	}
+	if m.VMHost != nil {
+		// MAAS would destroy the VM, which was there before this run.
+		detached, err := c.detachBMC(ctx, m.SystemID)
+		if err != nil {
+			return task.None{}, err
+		}
+		if detached.VMHost != nil {
+			return task.None{}, api.Errorf(api.MachineInUse, "deleting %s would destroy the VM on host %s", m.Label(), m.VMHost.Name)
+		}
+	}
+	return task.None{}, c.deleteMachine(ctx, m.SystemID)
+}
+
+// deleteMachine deletes a row and reads back that it is gone.
+func (c *Client) deleteMachine(ctx context.Context, systemID string) error {
+	if _, err := c.send(ctx, http.MethodDelete, at("machines", systemID)); err != nil && !isGone(err) {
+		return err
+	}
+	m, err := c.read(ctx, systemID)
+	if m != nil {
+		return task.Again(fmt.Errorf("%s is still in MAAS after it was deleted", m.Label()))
+	}
+	return err
+}
+
+// Marked is a row and the run whose marker it carries.
+type Marked struct {
+	SystemID string     `json:"system_id"`
+	By       task.Owner `json:"by"`
+}
+
+func (c *Client) unmark(ctx context.Context, in Marked) (Row, error) {
+	m, err := c.mustRead(ctx, in.SystemID)
+	if err != nil || !m.markedBy(in.By) {
+		return m.Row, err
+	}
+	// Whatever a person has written beside the marker stays.
+	rest := strings.NewReplacer(marker(in.By), "", in.By.Mark(), "").Replace(m.Description)
+	row, err := put[Row](ctx, c, at("machines", in.SystemID).with("description", strings.TrimSpace(rest)))
+	if err == nil && row.markedBy(in.By) {
+		return row, api.Errorf(api.RequestRejected, "MAAS kept the marker in the description of %s", row.Label()).
+			WithHint("clear the description in MAAS, then retry")
+	}
+	return row, err
+}

@@ -1,0 +1,129 @@
+package maas
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+)
+
+// siteTTL is how long a lookup that is the same for every machine is reused.
+const siteTTL = time.Minute
+
+// siteCache keeps replies about the site, so that a fleet does not ask for them once a machine.
+type siteCache struct {
+	mu      sync.Mutex
+	replies map[string]siteReply
+}
+
+type siteReply struct {
+	body []byte
+	at   time.Time
+}
+
+// lookup passes a site-wide reply to use. A kept reply is never the ground for
+// an error: if use fails on one, MAAS is asked again.
+func lookup[T any](ctx context.Context, c *Client, r request, use func(T) error) error {
+	key := r.String() + r.params.Encode()
+	c.site.mu.Lock()
+	kept := c.site.replies[key]
+	c.site.mu.Unlock()
+	var cached T
+	if time.Since(kept.at) < siteTTL && json.Unmarshal(kept.body, &cached) == nil && use(cached) == nil {
+		return nil
+	}
+	body, err := exchange[json.RawMessage](ctx, c, http.MethodGet, r)
+	if err != nil {
+		return err
+	}
+	var fresh T
+	if err := json.Unmarshal(body, &fresh); err != nil {
+		return api.Errorf(api.RequestRejected, "MAAS's answer to %s is not understood: %v", r, err)
+	}
+	c.site.mu.Lock()
+	if c.site.replies == nil {
+		c.site.replies = map[string]siteReply{}
+	}
+	c.site.replies[key] = siteReply{body: body, at: time.Now()}
+	c.site.mu.Unlock()
+	return use(fresh)
+}
+
+// requireAdmin returns the key's user. MAAS silently drops a non-administrator's marker, zone and pool.
+func (c *Client) requireAdmin(ctx context.Context) (username string, err error) {
+	type user struct {
+		Username  string `json:"username"`
+		Superuser bool   `json:"is_superuser"`
+	}
+	err = lookup(ctx, c, at("users").do("whoami"), func(u user) error {
+		if username = u.Username; !u.Superuser {
+			return api.Errorf(api.PermissionDenied, "the API key belongs to %s, who is not a MAAS administrator", u.Username).
+				WithHint("use an administrator's key")
+		}
+		return nil
+	})
+	if isGone(err) {
+		return "", api.Errorf(api.InvalidSettings, "there is no MAAS API at %s", c.url).WithHint("the URL usually ends in :5240/MAAS")
+	}
+	return username, err
+}
+
+// named is anything of which slipway needs only the name.
+type named struct {
+	Name string `json:"name"`
+}
+
+// requireName checks that a zone, pool or domain exists, if one is named.
+func (c *Client) requireName(ctx context.Context, field, collection, name string) error {
+	if name == "" {
+		return nil
+	}
+	return lookup(ctx, c, at(collection), func(items []named) error {
+		var names []string
+		for _, item := range items {
+			names = append(names, item.Name)
+		}
+		return requireAmong(field, name, names)
+	})
+}
+
+func requireAmong(what, name string, known []string) error {
+	if slices.Contains(known, name) {
+		return nil
+	}
+	return api.Errorf(api.NotFound, "MAAS has no %s %q; %s", what, name, text.Suggest(name, known))
+}
+
+// requireScripts checks that MAAS knows each script or script tag.
+func (c *Client) requireScripts(ctx context.Context, options api.Commissioning) error {
+	if len(options.Scripts)+len(options.Tests) == 0 {
+		return nil
+	}
+	type script struct {
+		Name string   `json:"name"`
+		Tags []string `json:"tags"`
+		Type int      `json:"type"`
+	}
+	return lookup(ctx, c, at("scripts"), func(scripts []script) error {
+		known := map[int][]string{commissioningScripts: {"none"}, testingScripts: {"none"}}
+		for _, s := range scripts {
+			known[s.Type] = append(append(known[s.Type], s.Name), s.Tags...)
+		}
+		for _, name := range options.Scripts {
+			if err := requireAmong("commissioning script", name, known[commissioningScripts]); err != nil {
+				return err
+			}
+		}
+		for _, name := range options.Tests {
+			if err := requireAmong("testing script", name, known[testingScripts]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,52 @@
+package task
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/slipway-dev/slipway/api"
+)
+
+type attemptKey struct{}
+
+func current(ctx context.Context) *attempt { return ctx.Value(attemptKey{}).(*attempt) }
+
+// Standalone returns a context in which a client works outside any activity,
+// as it does for `slipway doctor`. Pass its errors through Redact.
+func Standalone(ctx context.Context, env *Env) context.Context {
+	return context.WithValue(ctx, attemptKey{}, &attempt{env: env, number: 1})
+}
+
+// ScopeOf returns the scope of the running activity.
+func ScopeOf(ctx context.Context) Scope { return current(ctx).scope }
+
+// TimingOf returns the worker's timing.
+func TimingOf(ctx context.Context) Timing { return current(ctx).env.Timing }
+
+// Attempt counts the executions of the running activity, from 1.
+func Attempt(ctx context.Context) int { return current(ctx).number }
+
+// Reveal returns a secret's value, and hides it from this activity's errors.
+func Reveal(ctx context.Context, secret api.Secret) (string, error) {
+	value, err := current(ctx).env.Vault.Reveal(secret)
+	Hide(ctx, value)
+	return value, err
+}
+
+// Seal makes a value safe to return from an activity.
+func Seal(ctx context.Context, value string) (api.Secret, error) {
+	return current(ctx).env.Vault.Seal(value)
+}
+
+// Hide keeps values that were read from a system out of this activity's errors.
+func Hide(ctx context.Context, values ...string) { current(ctx).redactor.Hide(values...) }
+
+// Redact removes every secret that the activity has met from a text. Errors,
+// warnings and sightings get this unasked; free text in a result needs the call.
+func Redact(ctx context.Context, text string) string { return current(ctx).redactor.Redact(text) }
+
+// Warn adds a warning to the run's report, if the activity succeeds.
+func Warn(ctx context.Context, format string, args ...any) {
+	a := current(ctx)
+	a.warnings = append(a.warnings, a.redactor.Redact(fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,92 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+)
+
+// An activity's error is classified once, by what it returns:
+//
+//	an *api.Error    will never work; the step fails
+//	Again(err)       nothing happened; try again soon
+//	Unsure(err)      a write may have happened, or may yet; try again after Timing.Settle
+//	anything else    like Unsure in a change, like Again elsewhere
+
+type retryable struct {
+	error
+	after  time.Duration
+	unsure bool
+}
+
+func (r *retryable) Unwrap() error { return r.error }
+
+// Again marks an error as passing, and the failed call as without effect.
+func Again(err error) error { return &retryable{error: err} }
+
+// AgainAfter is Again with the pause that the system asked for.
+func AgainAfter(err error, pause time.Duration) error { return &retryable{error: err, after: pause} }
+
+// Unsure marks an error as passing, and the failed write as possibly on its way.
+func Unsure(err error) error { return &retryable{error: err, unsure: true} }
+
+// IsFinal reports whether an error will not be retried.
+func IsFinal(err error) bool {
+	_, passing := errors.AsType[*retryable](err)
+	_, known := errors.AsType[*api.Error](err)
+	return known && !passing
+}
+
+// Failure is the detail of a failed activity.
+type Failure struct {
+	Error api.Error `json:"error"`
+	// Unsure is true when a write of this or an earlier attempt may still land.
+	Unsure bool `json:"unsure,omitempty"`
+}
+
+// maxMessage keeps a failure within the 4 KiB that Temporal stores of a retried one.
+const maxMessage = 1500
+
+// failure builds the error that Temporal sees. It has no cause, whose text would escape redaction.
+func (a *attempt) failure(err error) error {
+	failure := Failure{Error: api.Error{Type: api.SystemUnavailable, Message: err.Error()}}
+	known, isKnown := errors.AsType[*api.Error](err)
+	if isKnown {
+		failure.Error.Type, failure.Error.Hint = known.Type, a.redactor.Redact(known.Hint)
+	}
+	failure.Error.Message = a.redactor.Redact(failure.Error.Message)
+
+	retry, marked := errors.AsType[*retryable](err)
+	if !marked {
+		retry = &retryable{unsure: !isKnown}
+	}
+	options := temporal.ApplicationErrorOptions{NonRetryable: IsFinal(err)}
+	if a.kind == KindWait && time.Now().After(a.scope.Deadline) && !errors.Is(err, context.Canceled) {
+		options.NonRetryable = true
+	}
+	if a.kind == KindChange {
+		failure.Unsure = retry.unsure || a.number > 1
+	}
+	if !options.NonRetryable {
+		failure.Error.Message = text.Clip(failure.Error.Message, maxMessage)
+		options.NextRetryDelay = a.pause(retry)
+	}
+	options.Details = append(options.Details, failure)
+	return temporal.NewApplicationErrorWithOptions(text.Clip(failure.Error.Message, maxMessage), string(failure.Error.Type), options)
+}
+
+// pause doubles from Timing.Retry up to 32 times that, with jitter so that many runs do not return at once.
+func (a *attempt) pause(retry *retryable) time.Duration {
+	pause := max(a.env.Timing.Retry<<min(a.number-1, 5), retry.after)
+	if retry.unsure && a.kind == KindChange {
+		// Looking sooner could miss the write, and then send it a second time.
+		pause = max(pause, a.env.Timing.Settle)
+	}
+	return pause + rand.N(pause/4+1)
+}

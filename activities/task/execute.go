@@ -1,0 +1,132 @@
+package task
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/secrets"
+)
+
+// Request is an activity's argument as it is stored in history.
+type Request[In any] struct {
+	Input In    `json:"input"`
+	Scope Scope `json:"scope"`
+}
+
+// Reply is an activity's result as it is stored in history.
+type Reply[Out any] struct {
+	Output   Out      `json:"output"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Retried is true when an earlier attempt may have sent a write that is still on its way.
+	Retried bool `json:"retried,omitempty"`
+}
+
+// Scope is what an activity knows of the run that it works for.
+type Scope struct {
+	Owner      Owner  `json:"owner"`
+	Connection string `json:"connection"`
+	Pin        string `json:"pin,omitempty"`
+	// WaitingFor and Deadline are set for a wait.
+	WaitingFor string    `json:"waiting_for,omitempty"`
+	Deadline   time.Time `json:"deadline,omitzero"`
+}
+
+// attempt is one execution of an activity. It travels in the context.
+type attempt struct {
+	env      *Env
+	scope    Scope
+	kind     Kind
+	number   int
+	redactor secrets.Redactor
+	warnings []string
+	seen     atomic.Pointer[string]
+}
+
+func execute[C Connection, In, Out any](ctx context.Context, env *Env, def Def[In, Out], request Request[In], body Func[C, In, Out]) (Reply[Out], error) {
+	info := activity.GetInfo(ctx)
+	a := &attempt{env: env, scope: request.Scope, kind: def.Kind, number: int(info.Attempt)}
+	if info.WorkflowExecution.RunID != a.scope.Owner.Run {
+		return Reply[Out]{}, a.failure(api.Errorf(api.RunWasReset, "this run was reset, so it no longer knows what it has done").
+			WithHint("abandon it and start a new run, which carries on from what is there"))
+	}
+	connection, err := a.connect(def.System)
+	if err != nil {
+		return Reply[Out]{}, a.failure(err)
+	}
+
+	work, stop := a.start(ctx)
+	defer stop()
+	out, err := body(connection.(C), work, request.Input)
+	if err != nil && work.Err() != nil && temporal.IsCanceledError(context.Cause(ctx)) {
+		return Reply[Out]{}, temporal.NewCanceledError()
+	}
+	if err != nil {
+		return Reply[Out]{}, a.failure(err)
+	}
+	return Reply[Out]{Output: out, Warnings: a.warnings, Retried: a.kind == KindChange && a.number > 1}, nil
+}
+
+// connect is the only way to a client, so no call can come before the pin check.
+func (a *attempt) connect(system string) (Connection, error) {
+	connection, ok := a.env.Connections[api.PinKey(system, a.scope.Connection)]
+	if ok && connection.Pin() == a.scope.Pin {
+		return connection, nil
+	}
+	leads := "is not set up"
+	if ok {
+		leads = "leads to " + connection.Pin()
+	}
+	// Retried, because another worker on the queue may have the right connection.
+	return nil, Again(api.Errorf(api.ConnectionMismatch, "the run belongs to %s at %s, but this worker's connection %q %s",
+		system, a.scope.Pin, a.scope.Connection, leads).WithHint("run a worker with the same connection as the run"))
+}
+
+// start begins heartbeating, and returns the context for the activity's body.
+func (a *attempt) start(ctx context.Context) (context.Context, func()) {
+	work, stop := context.WithCancel(context.WithValue(context.WithoutCancel(ctx), attemptKey{}, a))
+	unhook := context.AfterFunc(ctx, func() {
+		// Cutting a change short would only make its outcome unknown, so a
+		// cancelled one finishes. One that is stale or out of time does stop.
+		if a.kind != KindChange || !temporal.IsCanceledError(context.Cause(ctx)) {
+			stop()
+		}
+	})
+	limit := time.AfterFunc(time.Until(activity.GetInfo(ctx).Deadline), stop)
+	go func() {
+		ticker := time.NewTicker(a.env.Timing.Heartbeat / 16)
+		defer ticker.Stop()
+		var workerStops <-chan struct{}
+		if a.kind != KindChange {
+			// A worker that is stopping gives changes time to finish. The rest need none.
+			workerStops = activity.GetWorkerStopChannel(ctx)
+		}
+		for {
+			select {
+			case <-work.Done():
+				return
+			case <-workerStops:
+				stop()
+			case <-ticker.C:
+				a.heartbeat(ctx)
+			}
+		}
+	}()
+	return work, func() {
+		unhook()
+		limit.Stop()
+		stop()
+	}
+}
+
+func (a *attempt) heartbeat(ctx context.Context) {
+	if seen := a.seen.Load(); seen != nil {
+		activity.RecordHeartbeat(ctx, *seen)
+		return
+	}
+	activity.RecordHeartbeat(ctx)
+}

@@ -1,0 +1,56 @@
+package api
+
+import "strings"
+
+// EnrollMachine is the workflow that adds a machine to MAAS and commissions it.
+const EnrollMachine = "EnrollMachine"
+
+// EnrollInput is the input of EnrollMachine.
+type EnrollInput struct {
+	Hostname        string          `json:"hostname" jsonschema:"The machine's short name."`
+	PXEMACAddress   MAC             `json:"pxe_mac_address" jsonschema:"The MAC of the NIC that boots from the network."`
+	PowerType       PowerType       `json:"power_type" jsonschema:"How MAAS reaches the BMC."`
+	PowerParameters PowerParameters `json:"power_parameters,omitzero" jsonschema:"The BMC's address and credentials, under MAAS's names."`
+	Architecture    string          `json:"architecture,omitempty" jsonschema:"The architecture; amd64/generic if not given."`
+	Zone            string          `json:"zone,omitempty" jsonschema:"An existing availability zone."`
+	Pool            string          `json:"pool,omitempty" jsonschema:"An existing resource pool."`
+	Domain          string          `json:"domain,omitempty" jsonschema:"An existing DNS domain."`
+	Tags            []string        `json:"tags,omitempty" jsonschema:"Tags to add; missing ones are created."`
+	Commissioning   Commissioning   `json:"commissioning,omitzero" jsonschema:"Which scripts and tests commissioning runs."`
+	Adopt           bool            `json:"adopt,omitempty" jsonschema:"Take over a machine with this MAC that MAAS lists but has not commissioned."`
+	KeepOnFailure   bool            `json:"keep_on_failure,omitempty" jsonschema:"After a failure, keep the machine in MAAS for debugging and end stuck."`
+	Options
+}
+
+// EnrollOutput is the output of EnrollMachine.
+type EnrollOutput struct {
+	SystemID string `json:"system_id,omitempty"`
+	Hostname string `json:"hostname,omitempty"`
+	// Status is MAAS's name for the status that a successful run left.
+	Status  string `json:"status,omitempty"`
+	Adopted bool   `json:"adopted,omitempty"`
+	Evidence
+}
+
+// Workflow returns EnrollMachine.
+func (*EnrollInput) Workflow() string { return EnrollMachine }
+
+// Subject returns the hostname.
+func (in *EnrollInput) Subject() string { return strings.ToLower(in.Hostname) }
+
+// Validate lists what is wrong with the input.
+func (in *EnrollInput) Validate() Problems {
+	var problems Problems
+	validateHostname("hostname", in.Hostname, &problems)
+	if in.PXEMACAddress == "" {
+		problems.Addf("pxe_mac_address", "is required")
+	}
+	if in.PowerType == "" {
+		problems.Addf("power_type", "is required; choose from %s", strings.Join(in.PowerType.Values(), ", "))
+	} else {
+		in.PowerParameters.validate(in.PowerType, &problems)
+	}
+	validateTags("tags", in.Tags, &problems)
+	in.Commissioning.validate(&problems)
+	return problems
+}

@@ -1,0 +1,54 @@
+// Package api is slipway's public contract: names, inputs, reports and error
+// types. With it and the Temporal SDK, any Go program can start and steer a run.
+package api
+
+import (
+	"encoding/json"
+	"strings"
+	"unicode"
+)
+
+// TaskQueue is the queue that `slipway serve` polls.
+const TaskQueue = "slipway"
+
+// LockWorkflow is the type of the child workflow that holds one resource for a run.
+const LockWorkflow = "ResourceLock"
+
+// The updates and the query that every run answers.
+const (
+	// UpdateApprove takes an Approval and lets a waiting plan go ahead.
+	UpdateApprove = "approve"
+	// UpdateRetry makes a stuck run try again.
+	UpdateRetry = "retry"
+	// UpdateAbandon ends a stuck run as it is, or declines a plan that waits for approval.
+	UpdateAbandon = "abandon"
+	// QueryReport returns the Report so far.
+	QueryReport = "report"
+)
+
+// Approval is the argument of UpdateApprove. The bare hash is accepted too.
+type Approval struct {
+	PlanHash string `json:"plan_hash"`
+}
+
+// UnmarshalJSON reads an object or a bare hash.
+func (a *Approval) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, &a.PlanHash) == nil {
+		return nil
+	}
+	type plain Approval
+	return json.Unmarshal(data, (*plain)(a))
+}
+
+// RunID is the workflow ID that the command line gives a request, such as
+// "enroll-machine/node01". Any other ID works as well: locks do not depend on it.
+func RunID(in Input) string {
+	var id strings.Builder
+	for i, r := range in.Workflow() {
+		if i > 0 && unicode.IsUpper(r) {
+			id.WriteByte('-')
+		}
+		id.WriteRune(unicode.ToLower(r))
+	}
+	return id.String() + "/" + in.Subject()
+}

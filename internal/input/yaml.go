@@ -1,0 +1,129 @@
+package input
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// maxNodes stops aliases from multiplying a small file without end.
+const maxNodes = 200_000
+
+var (
+	yamlErrorLine = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
+	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+)
+
+func parseYAML(file string, data []byte) (*Node, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	converter := &yamlConverter{file: file}
+	var found *Node
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, yamlError(file, data, err)
+		}
+		n, err := converter.convert(document.Content[0], 0)
+		switch {
+		case err != nil:
+			return nil, err
+		case n.kind == null:
+		case found != nil:
+			return nil, problem(n.source, "a second YAML document starts here; keep one in each file")
+		default:
+			found = n
+		}
+	}
+	if found == nil {
+		return &Node{kind: object, source: file}, nil
+	}
+	return found, nil
+}
+
+func yamlError(file string, data []byte, err error) error {
+	if m := unknownAnchor.FindStringSubmatch(err.Error()); m != nil {
+		// The parser's own message would repeat what may be a password.
+		before, _, _ := bytes.Cut(data, []byte("*"+m[1]))
+		line := bytes.Count(before, []byte("\n")) + 1
+		return problem(position(file, line), "a value that starts with * must be in quotes, unless it names an anchor")
+	}
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if m := yamlErrorLine.FindStringSubmatch(err.Error()); m != nil {
+		file, message = file+":"+m[1], m[2]
+	}
+	return problem(file, "is not valid YAML: %s; indent with spaces, start notes with #, and quote values that hold punctuation", message)
+}
+
+type yamlConverter struct {
+	file  string
+	nodes int
+}
+
+func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
+	n := &Node{source: position(c.file, y.Line)}
+	if c.nodes++; c.nodes > maxNodes || depth > 64 {
+		return nil, problem(n.source, "aliases nest too deeply or repeat too often")
+	}
+	if y.Style&yaml.TaggedStyle != 0 && y.Tag != "!!str" || y.Anchor != "" && y.Kind == yaml.ScalarNode && y.Value == "" {
+		return nil, problem(n.source, "a value that starts with ! or & must be in quotes")
+	}
+	switch y.Kind {
+	case yaml.AliasNode:
+		return c.convert(y.Alias, depth+1)
+	case yaml.MappingNode:
+		return n, c.mapping(n, y, depth)
+	case yaml.SequenceNode:
+		n.kind = list
+		for _, child := range y.Content {
+			item, err := c.convert(child, depth+1)
+			if err != nil {
+				return nil, err
+			}
+			n.items = append(n.items, item)
+		}
+	default:
+		n.text = y.Value
+		if y.Tag != "!!null" {
+			n.kind = scalar
+		}
+	}
+	return n, nil
+}
+
+func (c *yamlConverter) mapping(n *Node, y *yaml.Node, depth int) error {
+	n.kind = object
+	var merged []*Node
+	for pair := range slices.Chunk(y.Content, 2) {
+		value, err := c.convert(pair[1], depth+1)
+		switch {
+		case err != nil:
+			return err
+		case pair[0].Tag != "!!merge":
+			n.members = append(n.members, member{key: pair[0].Value, source: position(c.file, pair[0].Line), value: value})
+		case value.kind == list:
+			merged = append(merged, value.items...)
+		default:
+			merged = append(merged, value)
+		}
+	}
+	for _, base := range merged {
+		if base.kind != object {
+			return problem(base.source, "<< takes an object or a list of objects")
+		}
+		for _, m := range base.members {
+			if !slices.ContainsFunc(n.members, func(own member) bool { return fold(own.key) == fold(m.key) }) {
+				n.members = append(n.members, m)
+			}
+		}
+	}
+	return nil
+}

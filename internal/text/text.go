@@ -1,0 +1,110 @@
+// Package text holds the small pieces that messages for people are made of.
+package text
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Nearest returns up to n of the known names, the closest to name first.
+func Nearest(name string, known []string, n int) []string {
+	sorted := slices.Clone(known)
+	slices.SortStableFunc(sorted, func(a, b string) int { return cmp.Compare(distance(name, a), distance(name, b)) })
+	return sorted[:min(n, len(sorted))]
+}
+
+// Near reports whether name could be a slip of the hand for known.
+func Near(name, known string) bool {
+	name, known = strings.ToLower(name), strings.ToLower(known)
+	if len(name) >= 3 && len(known) >= 3 && (strings.Contains(known, name) || strings.Contains(name, known)) {
+		return true
+	}
+	return distance(name, known) <= max(2, len(known)/3)
+}
+
+// Suggest offers the known name that was probably meant, or else lists them.
+func Suggest(name string, known []string) string {
+	if len(known) == 0 {
+		return "there is none to choose from"
+	}
+	nearest := Nearest(name, known, len(known))
+	if i := slices.IndexFunc(nearest, func(k string) bool { return Near(name, k) }); i >= 0 {
+		return fmt.Sprintf("did you mean %q?", nearest[i])
+	}
+	return "choose from " + Few(nearest, 12)
+}
+
+func distance(a, b string) int {
+	return levenshtein.ComputeDistance(strings.ToLower(a), strings.ToLower(b))
+}
+
+// Few lists the first n items and counts the rest.
+func Few(items []string, n int) string {
+	if len(items) <= n {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:n], ", "), len(items)-n)
+}
+
+// Count writes a number with its noun: "1 disk", "2 disks".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Clip shortens s to at most n characters.
+func Clip(s string, n int) string {
+	runes := []rune(s)
+	if len(runes) <= n {
+		return s
+	}
+	return string(runes[:max(n-1, 0)]) + "…"
+}
+
+// Line makes s one inert line for a terminal: line breaks become spaces and
+// other control characters are spelt out.
+func Line(s string) string {
+	var line strings.Builder
+	for _, r := range s {
+		switch {
+		case r == '\n' || r == '\t':
+			line.WriteByte(' ')
+		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
+			line.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		default:
+			line.WriteRune(r)
+		}
+	}
+	return line.String()
+}
+
+// Markdown makes s one line that Markdown shows as it is.
+func Markdown(s string) string {
+	var escaped strings.Builder
+	for _, r := range Line(s) {
+		if strings.ContainsRune("\\`*_[]<>|~&#!", r) {
+			escaped.WriteByte('\\')
+		}
+		escaped.WriteRune(r)
+	}
+	return escaped.String()
+}
+
+// Shell quotes s as one word for a POSIX shell, if it needs it.
+func Shell(s string) string {
+	plain := func(r rune) bool {
+		return r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-./:@=,+", r))
+	}
+	if s != "" && !strings.ContainsFunc(s, func(r rune) bool { return !plain(r) }) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

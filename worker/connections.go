@@ -1,0 +1,110 @@
+package worker
+
+import (
+	"maps"
+	"slices"
+
+	sdkworker "go.temporal.io/sdk/worker"
+
+	"github.com/slipway-dev/slipway/activities/maas"
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+)
+
+// ConnectionConfig is one named connection: the systems of one site.
+type ConnectionConfig struct {
+	MAAS *maas.Settings `json:"maas,omitempty"`
+}
+
+// system is how a worker sets up one kind of backend.
+type system struct {
+	name string
+	// variables are those that define the default connection.
+	variables string
+	register  func(sdkworker.ActivityRegistry, *task.Env)
+	// open returns nil if the connection does not have this system. getenv is empty for a named connection.
+	open func(config ConnectionConfig, getenv func(string) string) (task.Connection, error)
+}
+
+var systems = []system{
+	{maas.System, "MAAS_API_URL and MAAS_API_KEY", maas.Tasks.Register, opener(func(c ConnectionConfig) *maas.Settings { return c.MAAS }, maas.SettingsFromEnv, maas.NewClient)},
+}
+
+// opener builds a system's open function. The environment wins over the config file.
+func opener[S any, C task.Connection](
+	fromConfig func(ConnectionConfig) *S, fromEnv func(getenv func(string) string) *S, newClient func(S) (C, error),
+) func(ConnectionConfig, func(string) string) (task.Connection, error) {
+	return func(config ConnectionConfig, getenv func(string) string) (task.Connection, error) {
+		for _, settings := range []*S{fromEnv(getenv), fromConfig(config)} {
+			if settings != nil {
+				return newClient(*settings)
+			}
+		}
+		return nil, nil
+	}
+}
+
+// Connections are a worker's clients, keyed by api.PinKey.
+type Connections struct {
+	Open map[string]task.Connection
+	// Broken holds why a connection's settings cannot be used.
+	Broken map[string]error
+	names  []string
+}
+
+// Connections sets up every connection. It makes no call.
+func (s *Settings) Connections() *Connections {
+	c := &Connections{Open: map[string]task.Connection{}, Broken: map[string]error{}}
+	c.names = append(slices.Collect(maps.Keys(s.Config.Connections)), api.DefaultConnection)
+	slices.Sort(c.names)
+	c.names = slices.Compact(c.names)
+	for _, name := range c.names {
+		getenv := func(string) string { return "" }
+		if name == api.DefaultConnection {
+			getenv = s.Getenv
+		}
+		for _, system := range systems {
+			switch connection, err := system.open(s.Config.Connections[name], getenv); {
+			case err != nil:
+				c.Broken[api.PinKey(system.name, name)] = err
+			case connection != nil:
+				c.Open[api.PinKey(system.name, name)] = connection
+			}
+		}
+	}
+	return c
+}
+
+// Pins returns where a connection's systems lead, or says how to set them up.
+func (c *Connections) Pins(wanted []string, name string) (api.Pins, error) {
+	if !slices.Contains(c.names, name) {
+		return nil, api.Errorf(api.InvalidSettings, "the config file has no connection %q; %s", name, text.Suggest(name, c.names))
+	}
+	pins := api.Pins{}
+	for _, system := range systems {
+		key := api.PinKey(system.name, name)
+		missing := api.Errorf(api.InvalidSettings, "connection %q has no %s", name, system.name)
+		switch {
+		case !slices.Contains(wanted, system.name):
+		case c.Broken[key] != nil:
+			return nil, c.Broken[key]
+		case c.Open[key] != nil:
+			pins[key] = c.Open[key].Pin()
+		case name == api.DefaultConnection:
+			return nil, missing.WithHint("set %s; to rehearse without hardware, see `slipway sandbox`", system.variables)
+		default:
+			return nil, missing.WithHint("add connections.%s.%s to the config file", name, system.name)
+		}
+	}
+	return pins, nil
+}
+
+// All returns the pin of every connection that is set up.
+func (c *Connections) All() api.Pins {
+	pins := api.Pins{}
+	for key, connection := range c.Open {
+		pins[key] = connection.Pin()
+	}
+	return pins
+}

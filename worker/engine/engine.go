@@ -1,0 +1,162 @@
+// Package engine runs the real Temporal server inside slipway, on SQLite.
+//
+// Every process that uses a state directory is a member. A file lock elects
+// the one that hosts the server; the others reach it over loopback, and one of
+// them takes over when the host exits.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"github.com/gofrs/flock"
+	"go.temporal.io/sdk/client"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+
+	"github.com/slipway-dev/slipway/worker/statedir"
+)
+
+// Namespace is the embedded engine's only namespace, and the one that the temporal CLI assumes.
+const Namespace = "default"
+
+const (
+	hostLock = "engine.lock"
+	// addressFile holds the present host's address.
+	addressFile = "engine.address"
+
+	electionInterval = 100 * time.Millisecond
+	joinLimit        = time.Minute
+)
+
+// Options say how the server runs if this process comes to host it.
+type Options struct {
+	// SystemWorker runs the service that Schedules need, which adds over a second to a start and stop.
+	SystemWorker bool
+}
+
+// Member is this process's place in an engine.
+type Member struct {
+	dir  statedir.Dir
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	left chan struct{}
+}
+
+// Join hosts the engine of a state directory, or joins the process that does.
+func Join(dir statedir.Dir, options Options) *Member {
+	ctx, stop := context.WithCancelCause(context.Background())
+	m := &Member{dir: dir, ctx: ctx, stop: stop, left: make(chan struct{})}
+	go func() {
+		defer close(m.left)
+		stop(m.hostWhenElected(options))
+	}()
+	return m
+}
+
+func (m *Member) hostWhenElected(options Options) error {
+	lock := flock.New(m.dir.Path(hostLock))
+	defer func() { _ = lock.Close() }()
+	if _, err := lock.TryLockContext(m.ctx, electionInterval); err != nil {
+		return m.dir.Explain(err)
+	}
+	// A host that was killed left its address, and another program may have that port by now.
+	_ = os.Remove(m.dir.Path(addressFile))
+	database, err := openDatabase(m.ctx, m.dir)
+	if err != nil {
+		return err
+	}
+	server, err := startServer(m.ctx, database, options, openLog(m.dir, m.stop))
+	if err != nil {
+		return errors.Join(storageFault(m.dir, err.Error()), fmt.Errorf("start the embedded engine: %w", err))
+	}
+	defer func() { _ = server.Stop() }()
+	if err := m.dir.Write(addressFile, []byte(server.address)); err != nil {
+		return err
+	}
+	<-m.ctx.Done()
+	return os.Remove(m.dir.Path(addressFile))
+}
+
+// Context ends when the member is closed or its engine fails; context.Cause says why.
+func (m *Member) Context() context.Context { return m.ctx }
+
+// Close leaves the engine, and stops the server if this process hosts it.
+func (m *Member) Close() {
+	m.stop(nil)
+	<-m.left
+}
+
+// dial connects to whoever hosts the server now, waiting through an election.
+func (m *Member) dial(ctx context.Context, _ string) (net.Conn, error) {
+	for {
+		address, err := os.ReadFile(m.dir.Path(addressFile))
+		if err == nil {
+			var conn net.Conn
+			if conn, err = new(net.Dialer).DialContext(ctx, "tcp", string(address)); err == nil {
+				return conn, nil
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-m.ctx.Done():
+			return nil, context.Cause(m.ctx)
+		case <-time.After(electionInterval / 10):
+		}
+	}
+}
+
+// Dial returns a client that follows the server from host to host.
+func (m *Member) Dial(ctx context.Context, options client.Options) (client.Client, error) {
+	options.HostPort, options.Namespace = "passthrough:///embedded", Namespace
+	options.ConnectionOptions.GetSystemInfoTimeout = joinLimit
+	options.ConnectionOptions.DialOptions = []grpc.DialOption{
+		grpc.WithContextDialer(m.dial),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			MinConnectTimeout: joinLimit,
+			Backoff:           backoff.Config{BaseDelay: electionInterval, Multiplier: 1.2, MaxDelay: time.Second},
+		}),
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(m.ctx, cancel)()
+	for giveUp := time.Now().Add(joinLimit); ; time.Sleep(electionInterval) {
+		c, err := client.DialContext(ctx, options)
+		switch {
+		case err == nil:
+			return c, nil
+		case m.ctx.Err() != nil:
+			return nil, context.Cause(m.ctx)
+		case ctx.Err() != nil || time.Now().After(giveUp):
+			return nil, fmt.Errorf("the process that hosts the engine of %s does not answer; is it suspended? %w", m.dir, err)
+		}
+	}
+}
+
+// Forward serves the engine on a listener of the caller's, whoever hosts it, until the listener is closed.
+func (m *Member) Forward(listener net.Listener) {
+	for {
+		outside, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer func() { _ = outside.Close() }()
+			inside, err := m.dial(m.ctx, "")
+			if err != nil {
+				return
+			}
+			go func() {
+				_, _ = io.Copy(inside, outside)
+				_ = inside.Close()
+			}()
+			_, _ = io.Copy(outside, inside)
+		}()
+	}
+}

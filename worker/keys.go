@@ -1,0 +1,91 @@
+package worker
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+
+	"filippo.io/age"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/secrets"
+	"github.com/slipway-dev/slipway/worker/statedir"
+)
+
+// OpenState opens the state directory, and sets it up if it is new.
+func (s *Settings) OpenState() (statedir.Dir, error) {
+	if s.StateDir == "" {
+		return "", api.Errorf(api.InvalidSettings, "there is no home directory to keep state in").WithHint("set SLIPWAY_STATE_DIR")
+	}
+	return statedir.Open(s.StateDir)
+}
+
+// Vault loads the sealing keys. The embedded engine has its own. Workers of an
+// outside cluster must share theirs, so there none is ever made up.
+func (s *Settings) Vault() (*secrets.Vault, error) {
+	vault := &secrets.Vault{Getenv: s.Getenv, Dir: cmp.Or(s.Getenv("SLIPWAY_SECRETS_DIR"), s.Config.SecretsDir)}
+	keyFiles := []string{s.Getenv("SLIPWAY_AGE_KEY_FILE")}
+	if s.Outside == nil {
+		dir, err := s.OpenState()
+		if err != nil {
+			return nil, err
+		}
+		keyFiles = append(keyFiles, dir.Path(statedir.SealingKey))
+		vault.Dir = cmp.Or(vault.Dir, dir.Path("secrets"))
+	}
+	for _, path := range keyFiles {
+		if path == "" {
+			continue
+		}
+		identities, err := readIdentities(path)
+		if err != nil {
+			return nil, err
+		}
+		vault.Identities = append(vault.Identities, identities...)
+	}
+	if len(vault.Identities) > 0 {
+		if first, ok := vault.Identities[0].(*age.X25519Identity); ok {
+			vault.Recipient = first.Recipient()
+		}
+	}
+	if text := s.Getenv("SLIPWAY_AGE_RECIPIENT"); text != "" {
+		recipient, err := age.ParseX25519Recipient(strings.TrimSpace(text))
+		if err != nil {
+			return nil, api.Errorf(api.InvalidSettings, "SLIPWAY_AGE_RECIPIENT is not an age public key, which starts with age1")
+		}
+		vault.Recipient = recipient
+	}
+	return vault, nil
+}
+
+func readIdentities(path string) ([]age.Identity, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, api.Errorf(api.InvalidSettings, "the sealing key cannot be read: %v", err).
+			WithHint("restore it from a backup; sealed secrets and open runs need it")
+	}
+	identities, err := age.ParseIdentities(bytes.NewReader(data))
+	if err != nil {
+		// The parser's error may quote the file.
+		return nil, api.Errorf(api.InvalidSettings, "%s does not hold age keys, one AGE-SECRET-KEY-1... a line", path)
+	}
+	return identities, nil
+}
+
+// DigestKey keys the digest of a request, so that a stored digest is no help in guessing a password.
+func (s *Settings) DigestKey() ([]byte, error) {
+	if key := s.Getenv("SLIPWAY_DIGEST_KEY"); key != "" {
+		return []byte(key), nil
+	}
+	dir, err := s.OpenState()
+	if err != nil {
+		return nil, err
+	}
+	key, err := os.ReadFile(dir.Path(statedir.DigestKey))
+	if err != nil {
+		return nil, fmt.Errorf("read the digest key: %w", err)
+	}
+	return key, nil
+}

@@ -1,0 +1,134 @@
+// Package worker wires workflows and activities to settings, connections and secrets.
+package worker
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.temporal.io/sdk/contrib/envconfig"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/input"
+)
+
+// OwnAddressVariable is set by `slipway env` beside TEMPORAL_ADDRESS, to say that the address is the embedded engine's.
+const OwnAddressVariable = "SLIPWAY_ENGINE_ADDRESS"
+
+// Settings are what the environment and the config file say.
+type Settings struct {
+	// Getenv reads the environment that the settings came from.
+	Getenv   func(string) string
+	StateDir string
+	// Outside is the Temporal cluster to use, or nil for the embedded engine.
+	Outside *envconfig.ClientConfigProfile
+	Timing  task.Timing
+	Config  Config
+}
+
+// Config is the config file.
+type Config struct {
+	Connections map[string]ConnectionConfig `json:"connections,omitempty" jsonschema:"Named connections, for the connection field of an input."`
+	SecretsDir  string                      `json:"secrets_dir,omitempty" jsonschema:"A directory with a file for each named secret."`
+}
+
+// Validate finds nothing: a connection is checked when it is used, so that a broken one does not block the others.
+func (*Config) Validate() api.Problems { return nil }
+
+// Load reads the settings. It touches no state and makes no call.
+func Load(getenv func(string) string) (*Settings, error) {
+	s := &Settings{Getenv: getenv, StateDir: cmp.Or(getenv("SLIPWAY_STATE_DIR"), xdgPath(getenv, "XDG_STATE_HOME", ".local/state"))}
+	for _, load := range []func() error{s.loadTiming, s.loadConfig, s.loadTemporal} {
+		if err := load(); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// xdgPath is slipway's directory under an XDG base directory, or "" without a home.
+func xdgPath(getenv func(string) string, variable, underHome string) string {
+	switch {
+	case getenv(variable) != "":
+		return filepath.Join(getenv(variable), "slipway")
+	case getenv("HOME") != "":
+		return filepath.Join(getenv("HOME"), underHome, "slipway")
+	default:
+		return ""
+	}
+}
+
+func (s *Settings) loadTiming() error {
+	for _, setting := range []struct {
+		variable string
+		value    *time.Duration
+		standard time.Duration
+	}{
+		{"SLIPWAY_HEARTBEAT_TIMEOUT", &s.Timing.Heartbeat, 8 * time.Second},
+		// Longer than the 60 s that MAAS gives a BMC to answer.
+		{"SLIPWAY_REQUEST_TIMEOUT", &s.Timing.Request, 90 * time.Second},
+		{"SLIPWAY_SETTLE_TIME", &s.Timing.Settle, 20 * time.Second},
+		{"SLIPWAY_POLL_INTERVAL", &s.Timing.Poll, 500 * time.Millisecond},
+		{"SLIPWAY_RETRY_INTERVAL", &s.Timing.Retry, time.Second},
+		{"SLIPWAY_APPROVAL_TIMEOUT", &s.Timing.Approval, time.Hour},
+	} {
+		*setting.value = setting.standard
+		if text := s.Getenv(setting.variable); text != "" {
+			if err := (*api.Duration)(setting.value).UnmarshalText([]byte(text)); err != nil || *setting.value < time.Millisecond {
+				return api.Errorf(api.InvalidSettings, "%s is %q, but must be a duration of 1ms or more, such as %s", setting.variable, text, setting.standard)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Settings) loadConfig() error {
+	path := s.Getenv("SLIPWAY_CONFIG")
+	optional := path == ""
+	if optional {
+		dir := xdgPath(s.Getenv, "XDG_CONFIG_HOME", ".config")
+		if dir == "" {
+			return nil
+		}
+		path = filepath.Join(dir, "config.yaml")
+	}
+	file, err := os.Open(path)
+	if optional && errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return api.Errorf(api.InvalidSettings, "the config file cannot be read: %v", err)
+	}
+	defer func() { _ = file.Close() }()
+	parsed, err := input.Read(path, file)
+	if err == nil {
+		err = input.Decode(parsed, &s.Config).Err()
+	}
+	if err != nil {
+		return api.Errorf(api.InvalidSettings, "%v", err)
+	}
+	return nil
+}
+
+// lookup adapts getenv to envconfig.
+type lookup func(string) string
+
+func (l lookup) Environ() []string { return os.Environ() }
+
+func (l lookup) LookupEnv(name string) (string, bool) { return l(name), l(name) != "" }
+
+func (s *Settings) loadTemporal() error {
+	profile, err := envconfig.LoadClientConfigProfile(envconfig.LoadClientConfigProfileOptions{EnvLookup: lookup(s.Getenv)})
+	if err != nil {
+		return api.Errorf(api.InvalidSettings, "the TEMPORAL_* settings cannot be read: %v", err)
+	}
+	own := profile.Address != "" && profile.Address == s.Getenv(OwnAddressVariable)
+	if !own && (profile.Address != "" || s.Getenv("TEMPORAL_PROFILE") != "") {
+		s.Outside = &profile
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package workflows
+
+import (
+	"strings"
+
+	"github.com/slipway-dev/slipway/activities/maas"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/workflows/run"
+)
+
+// machine is the MAAS machine that a run has in hand, with the steps that several workflows take on one.
+type machine struct {
+	// Row is the latest that the run has seen. Before a create it has only the hostname.
+	maas.Row
+}
+
+// machineLocks names a machine by all that is known of it. A machine without a
+// row has no system ID, and one that is being renamed has two hostnames, so no one name would do.
+func machineLocks(hostname, systemID string) []run.Lock {
+	locks := []run.Lock{{System: maas.System, Kind: "hostname", Name: strings.ToLower(hostname)}}
+	if systemID != "" {
+		locks = append(locks, run.Lock{System: maas.System, Kind: "machine", Name: systemID})
+	}
+	return locks
+}
+
+// see keeps the row that an activity returned, if it succeeded.
+func (m *machine) see(row maas.Row, err error) error {
+	if err == nil {
+		m.Row = row
+	}
+	return err
+}
+
+// saveEvidence has MAAS's account of any failure put into the report before the undo.
+func (m *machine) saveEvidence(r *run.Run, into *api.Evidence) {
+	r.OnFailure(func(r *run.Run) {
+		if m.SystemID == "" {
+			return
+		}
+		evidence, err := run.Do(r, maas.CollectEvidence, m.SystemID)
+		if err != nil {
+			r.Warn("MAAS's events and script results could not be saved: %v", err)
+			return
+		}
+		*into = evidence
+	})
+}
+
+func (m *machine) testBMC(hostname string) run.Step {
+	return run.Step{
+		Name: "test-bmc", Summary: "Check that MAAS can reach the BMC of " + hostname,
+		Do: func(r *run.Run) error {
+			state, err := run.Do(r, maas.TestBMC, m.SystemID)
+			if state == maas.On {
+				r.Warn("%s was powered on; commissioning restarts it", hostname)
+			}
+			return err
+		},
+	}
+}
+
+// commissioning is one commissioning of a machine, with its undo.
+type commissioning struct {
+	*machine
+	request maas.CommissionRequest
+	// first is the request as it was before any retry, which is what the undo compares with.
+	first *maas.CommissionRequest
+	// failed is true when the last try is over, so that a retry starts another.
+	failed bool
+}
+
+func (c *commissioning) do(r *run.Run) error {
+	if c.failed {
+		if err := c.see(run.Do(r, maas.Read, c.SystemID)); err != nil {
+			return err
+		}
+	}
+	if c.first == nil || c.failed {
+		c.request.SystemID, c.request.Before = c.SystemID, c.Results
+	}
+	if c.first == nil {
+		c.first = new(c.request)
+	}
+	_, err := run.Do(r, maas.Commission, c.request)
+	if err == nil {
+		what := c.Hostname + " to finish commissioning"
+		if c.PowerType == api.PowerManual {
+			what = "someone to power on " + c.Hostname + ", and for it to finish commissioning"
+		}
+		err = c.see(run.Wait(r, maas.AwaitCommissioned, what, c.SystemID))
+	}
+	c.failed = api.IsType(err, api.CommissioningFailed) || api.IsType(err, api.BMCUnreachable)
+	return err
+}
+
+func (c *commissioning) undo(r *run.Run) error {
+	if c.first == nil {
+		return nil
+	}
+	return run.Call(maas.StopCommissioning, *c.first)(r)
+}
+
+func commissioningDetails(options api.Commissioning) []string {
+	var details lines
+	details.add("scripts", strings.Join(options.Scripts, ", "))
+	details.add("tests", strings.Join(options.Tests, ", "))
+	if options.SkipBMCConfig {
+		details.add("BMC configuration", "skipped")
+	}
+	return details
+}
+
+// lines collects the details of a step.
+type lines []string
+
+// add adds "label: value", unless the value is empty.
+func (l *lines) add(label, value string) {
+	if value != "" {
+		*l = append(*l, label+": "+value)
+	}
+}

@@ -1,0 +1,241 @@
+package run
+
+import (
+	"errors"
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway-dev/slipway/api"
+)
+
+// progress is a step and how far it has come.
+type progress struct {
+	Step
+	state api.StepState
+	// started is true once Do has been called, and so Undo is owed.
+	started bool
+}
+
+type held struct{ error }
+
+func (h held) Unwrap() error { return h.error }
+
+// Hold makes a failure leave the run stuck with its work in place, where it
+// would have been undone. Cancelling the stuck run still undoes it.
+func Hold(err error) error {
+	if err == nil || api.IsType(err, api.Cancelled) {
+		return err
+	}
+	return held{err}
+}
+
+// HoldOnFailure applies Hold to every failure of the steps.
+func HoldOnFailure(steps []Step) []Step {
+	for i, step := range steps {
+		steps[i].Do = func(r *Run) error { return Hold(step.Do(r)) }
+	}
+	return steps
+}
+
+type untouched struct{ error }
+
+func (u untouched) Unwrap() error { return u.error }
+
+// Untouched says that an irreversible step failed with certainly no effect, so
+// that the run is not past its point of no return after all.
+func Untouched(err error) error {
+	if err == nil {
+		return nil
+	}
+	return untouched{err}
+}
+
+// SetLeftover replaces the Leftover of the step in hand, once more is known. "" means that nothing is left.
+func (r *Run) SetLeftover(leftover string) { r.step.Leftover = leftover }
+
+// act carries out the steps, and returns the outcome with its cause.
+func (r *Run) act() (api.Outcome, *api.Error) {
+	r.deadline = r.Now().Add(r.setup.Timeout)
+	// giveUp is set once whatever can still be undone is to be undone.
+	var giveUp *api.Error
+	for i := 0; i < len(r.steps); i++ {
+		step := r.steps[i]
+		for step.state != api.StepDone && (giveUp == nil || r.isCommitted(step)) {
+			err := r.perform(step)
+			if err == nil {
+				break
+			}
+			failure := r.explain(step, err)
+			if r.mayUndoAfter(step, err) {
+				giveUp = failure
+				break
+			}
+			switch r.stick(failure, !r.isCommitted(step) && failure.Type != api.RunWasReset) {
+			case abandon:
+				return api.Abandoned, failure
+			case cancel:
+				giveUp = failure
+			default:
+			}
+		}
+	}
+	if giveUp != nil {
+		return r.rollBack(giveUp)
+	}
+	if r.cancelled() {
+		r.Warn("the cancellation came after the point of no return, so the run was finished")
+	}
+	return api.Done, nil
+}
+
+func (r *Run) isCommitted(step *progress) bool { return slices.Contains(r.committed, step.Unit) }
+
+// perform runs one step: its guard, then its Do.
+func (r *Run) perform(step *progress) error {
+	wasCommitted := r.isCommitted(step)
+	handle := &Run{state: r.state, ctx: r.root, step: step}
+	if wasCommitted {
+		handle = handle.detached()
+	}
+	if handle.ctx.Err() != nil {
+		return errCancelled()
+	}
+	step.state = api.StepRunning
+	r.mirror()
+	if err := handle.retakeLocks(); err != nil {
+		return Hold(err)
+	}
+	if step.Guard != nil {
+		if err := step.Guard(handle); err != nil {
+			return err
+		}
+	}
+	if handle.ctx.Err() != nil {
+		return errCancelled()
+	}
+	commits := (step.Irreversible || step.Forward) && !wasCommitted
+	if commits {
+		r.committed = append(r.committed, step.Unit)
+		handle = handle.detached()
+	}
+	step.started = true
+	unsureUntil := r.unsureUntil
+	err := step.Do(handle)
+	if _, nothing := errors.AsType[untouched](err); nothing && commits && r.unsureUntil.Equal(unsureUntil) {
+		r.committed = slices.DeleteFunc(r.committed, func(unit string) bool { return unit == step.Unit })
+	}
+	if err == nil {
+		step.state = api.StepDone
+	}
+	return err
+}
+
+// explain marks the step as failed, and has the evidence collected.
+func (r *Run) explain(step *progress, err error) *api.Error {
+	failure := *api.AsError(err)
+	if step.state == api.StepRunning {
+		step.state, failure.Step = api.StepFailed, step.Name
+	}
+	if failure.Type != api.Cancelled && failure.Type != api.RunWasReset {
+		for _, explain := range r.onFailure {
+			explain(r.detached())
+		}
+	}
+	return &failure
+}
+
+// mayUndoAfter decides between undoing and stopping for a person.
+func (r *Run) mayUndoAfter(step *progress, err error) bool {
+	if _, hold := errors.AsType[held](err); hold || r.isCommitted(step) || api.IsType(err, api.RunWasReset) {
+		return false
+	}
+	return len(r.committed) == 0 || api.IsType(err, api.Cancelled) || api.IsType(err, api.TimedOut)
+}
+
+// owed lists the steps whose undo has yet to run, last first.
+func (r *Run) owed() []*progress {
+	var owed []*progress
+	for _, step := range slices.Backward(r.steps) {
+		if step.started && step.Undo != nil && step.state != api.StepUndone && !r.isCommitted(step) {
+			owed = append(owed, step)
+		}
+	}
+	return owed
+}
+
+// rollBack undoes in reverse order. It stops at an undo that fails, since the earlier ones rely on it.
+func (r *Run) rollBack(cause *api.Error) (api.Outcome, *api.Error) {
+	owed := r.owed()
+	touched := slices.ContainsFunc(r.steps, func(s *progress) bool { return s.started })
+	if !touched {
+		return cause.Outcome(), cause
+	}
+	r.failure, r.rollingBack = cause, true
+	for _, step := range owed {
+		for step.state != api.StepUndone {
+			err := r.undo(step)
+			if err == nil {
+				break
+			}
+			failure := *api.AsError(err)
+			failure.Step = step.Name
+			failure.Message = "could not undo \"" + step.Summary + "\": " + failure.Message + "\nit was being undone because: " + cause.Message
+			if r.stick(&failure, false) == abandon {
+				return api.Abandoned, &failure
+			}
+			r.failure = cause
+		}
+	}
+	for _, step := range r.steps {
+		if step.Irreversible && step.state == api.StepDone {
+			r.Warn("not undone, because it cannot be: %s", step.Summary)
+		}
+	}
+	return api.RolledBack, cause
+}
+
+func (r *Run) undo(step *progress) error {
+	handle := (&Run{state: r.state, step: step, undoing: true}).detached()
+	step.state = api.StepUndoing
+	r.mirror()
+	err := handle.settle()
+	if err == nil {
+		err = handle.retakeLocks()
+	}
+	if err == nil {
+		err = step.Undo(handle)
+	}
+	step.state = api.StepUndone
+	if err != nil {
+		step.state = api.StepUndoFailed
+	}
+	return err
+}
+
+// settle lets a write of unknown outcome land, or it could bring back what the undo is about to remove.
+func (r *Run) settle() error {
+	pause := r.unsureUntil.Sub(r.Now())
+	if pause <= 0 {
+		return nil
+	}
+	const what = "a request that got no answer to take effect"
+	defer r.waitingFor(api.Wait{For: what})()
+	return workflow.NewTimerWithOptions(r.ctx, pause, workflow.TimerOptions{Summary: "Wait for " + what}).Get(r.ctx, nil)
+}
+
+// leftovers says what a stuck run has left: work that is not undone and, unless it is rolling back, work that is not done.
+func (r *Run) leftovers() []string {
+	var left []string
+	for _, step := range slices.Backward(r.owed()) {
+		if step.Leftover != "" {
+			left = append(left, step.Leftover)
+		}
+	}
+	for _, step := range r.steps {
+		if step.state != api.StepDone && !r.rollingBack {
+			left = append(left, "not done: "+step.Summary)
+		}
+	}
+	return left
+}

@@ -1,0 +1,160 @@
+package run
+
+import (
+	"errors"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway-dev/slipway/activities/runs"
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+)
+
+// Activities are bounded by attempts, not by a deadline: a deadline would also
+// run out while no worker is there, and undo a run that only needed resuming.
+const (
+	planAttempts = 3
+	stepAttempts = 8
+	undoAttempts = 12
+	// requestsPerAttempt sizes one attempt of a read or a change.
+	requestsPerAttempt = 4
+	// patience bounds a wait that the run's timeout does not.
+	patience = time.Hour
+)
+
+// Do runs a read or a change. Its error is an *api.Error.
+func Do[In, Out any](r *Run, def task.Def[In, Out], in In) (Out, error) {
+	options := workflow.ActivityOptions{
+		Summary:             def.Summary,
+		StartToCloseTimeout: requestsPerAttempt * r.setup.Timing.Request,
+		WaitForCancellation: def.Kind == task.KindChange,
+		RetryPolicy:         r.retryPolicy(planAttempts),
+	}
+	switch {
+	case r.undoing:
+		options.Summary, options.RetryPolicy = "Undo: "+def.Summary, r.retryPolicy(undoAttempts)
+	case r.step != nil:
+		options.RetryPolicy = r.retryPolicy(stepAttempts)
+		if def.Kind == task.KindChange {
+			options.Summary = r.step.Summary
+		}
+	}
+	return call(r, def, task.Request[In]{Input: in, Scope: r.scope(def.System)}, options)
+}
+
+// Call is Do for a step that needs only the error: `Do: run.Call(maas.Tag, tags)`.
+func Call[In, Out any](def task.Def[In, Out], in In) func(*Run) error {
+	return func(r *Run) error {
+		_, err := Do(r, def, in)
+		return err
+	}
+}
+
+// Limit changes when a wait gives up.
+type Limit func(r *Run) time.Time
+
+// Within gives a wait its own limit. Where the run's timeout applies, the earlier of the two counts.
+func Within(d time.Duration) Limit {
+	return func(r *Run) time.Time {
+		limit := r.Now().Add(d)
+		if r.timeoutApplies() && r.deadline.Before(limit) {
+			return r.deadline
+		}
+		return limit
+	}
+}
+
+// UntilTimeout holds a wait to the run's timeout even past the point of no return, where the run is then stuck.
+func UntilTimeout(r *Run) time.Time { return r.deadline }
+
+func (r *Run) timeoutApplies() bool {
+	return r.step != nil && !r.undoing && !r.isCommitted(r.step)
+}
+
+// Wait runs a waiting activity. what completes "waiting for ...". The wait ends
+// with a TimedOut error at the run's timeout; in an undo or past the point of no
+// return it gets an hour, or the run's whole timeout again if that is longer.
+func Wait[In, Out any](r *Run, def task.Def[In, Out], what string, in In, limit ...Limit) (Out, error) {
+	scope := r.scope(def.System)
+	scope.WaitingFor = what
+	switch {
+	case len(limit) > 0:
+		scope.Deadline = limit[0](r)
+	case r.timeoutApplies():
+		scope.Deadline = r.deadline
+	default:
+		scope.Deadline = r.Now().Add(max(patience, r.setup.Timeout))
+	}
+	defer r.waitingFor(api.Wait{For: what})()
+	return call(r, def, task.Request[In]{Input: in, Scope: scope}, workflow.ActivityOptions{
+		Summary:             "Wait for " + what,
+		StartToCloseTimeout: max(scope.Deadline.Sub(r.Now()), 0) + requestsPerAttempt*r.setup.Timing.Request,
+		RetryPolicy:         r.retryPolicy(0),
+	})
+}
+
+func (r *Run) retryPolicy(attempts int32) *temporal.RetryPolicy {
+	return &temporal.RetryPolicy{InitialInterval: r.setup.Timing.Retry, MaximumInterval: 2 * r.setup.Timing.Retry, MaximumAttempts: attempts}
+}
+
+func (r *Run) scope(system string) task.Scope {
+	if system == runs.System {
+		return task.Scope{Owner: r.setup.Owner, Connection: api.DefaultConnection}
+	}
+	return task.Scope{Owner: r.setup.Owner, Connection: r.options.ConnectionName(), Pin: r.pin(system)}
+}
+
+func (r *Run) pin(system string) string {
+	return r.setup.Pins[api.PinKey(system, r.options.ConnectionName())]
+}
+
+func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], options workflow.ActivityOptions) (Out, error) {
+	var reply task.Reply[Out]
+	if r.ctx.Err() != nil {
+		return reply.Output, errCancelled()
+	}
+	options.HeartbeatTimeout = r.setup.Timing.Heartbeat
+	options.Summary = text.Markdown(text.Clip(options.Summary, 90))
+	err := workflow.ExecuteActivity(workflow.WithActivityOptions(r.ctx, options), def.Name, request).Get(r.ctx, &reply)
+	for _, warning := range reply.Warnings {
+		r.Warn("%s", warning)
+	}
+	failure := task.Failure{Unsure: reply.Retried}
+	if err != nil {
+		failure = classify(def.Name, err)
+	}
+	if failure.Unsure && def.Kind == task.KindChange {
+		r.unsureUntil = r.Now().Add(r.setup.Timing.Settle)
+	}
+	switch {
+	case err == nil:
+		return reply.Output, nil
+	case r.ctx.Err() != nil:
+		return reply.Output, errCancelled()
+	default:
+		return reply.Output, &failure.Error
+	}
+}
+
+// classify recovers what the activity said. If it said nothing, its outcome is unknown.
+func classify(name string, err error) task.Failure {
+	failure := task.Failure{Unsure: true}
+	_, timedOut := errors.AsType[*temporal.TimeoutError](err)
+	application, failed := errors.AsType[*temporal.ApplicationError](err)
+	switch {
+	case timedOut:
+		failure.Error = *api.Errorf(api.SystemUnavailable, "%s did not finish: its worker was lost, or the system did not answer", name)
+	case failed && application.HasDetails():
+		failure.Unsure = false
+		if application.Details(&failure) == nil {
+			break
+		}
+		fallthrough
+	default:
+		failure.Error = *api.Errorf(api.Internal, "%s failed: %v", name, errors.Unwrap(err))
+	}
+	return failure
+}

@@ -1,0 +1,106 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway-dev/slipway/api"
+)
+
+// decision is what a person told a run that was waiting for one.
+type decision int
+
+const (
+	undecided decision = iota
+	approve
+	retry
+	abandon
+	cancel
+)
+
+// listen installs the query and the updates. Handlers only note the decision, so none ever blocks.
+func (r *Run) listen() error {
+	note := func(d decision) func(workflow.Context) error {
+		return func(workflow.Context) error {
+			r.decision = d
+			return nil
+		}
+	}
+	return errors.Join(
+		workflow.SetQueryHandlerWithOptions(r.root, api.QueryReport,
+			func() (api.Report, error) { return r.report(), nil },
+			workflow.QueryHandlerOptions{Description: "The report so far"}),
+		workflow.SetUpdateHandlerWithOptions(r.root, api.UpdateApprove,
+			func(ctx workflow.Context, _ api.Approval) error { return note(approve)(ctx) },
+			workflow.UpdateHandlerOptions{Validator: r.canApprove, Description: "Approve the plan with this plan_hash"}),
+		workflow.SetUpdateHandlerWithOptions(r.root, api.UpdateRetry, note(retry),
+			workflow.UpdateHandlerOptions{Validator: r.canRetry, Description: "Try the failed step or undo again"}),
+		workflow.SetUpdateHandlerWithOptions(r.root, api.UpdateAbandon, note(abandon),
+			workflow.UpdateHandlerOptions{Validator: r.canAbandon, Description: "End a stuck run as it is, or decline a plan"}),
+	)
+}
+
+func (r *Run) awaitsApproval() bool {
+	return r.waiting != nil && r.waiting.Approval && r.decision == undecided
+}
+
+func (r *Run) canApprove(approval api.Approval) error {
+	if !r.awaitsApproval() {
+		return errors.New("the run is not waiting for approval")
+	}
+	if !strings.EqualFold(approval.PlanHash, r.planHash) {
+		return fmt.Errorf("the plan that waits for approval is %s, not %q; read it before you approve it", r.planHash, approval.PlanHash)
+	}
+	return nil
+}
+
+func (r *Run) canRetry() error {
+	if r.outcome != api.Stuck || r.decision != undecided {
+		return errors.New("the run is not stuck")
+	}
+	return nil
+}
+
+func (r *Run) canAbandon() error {
+	if r.canRetry() != nil && !r.awaitsApproval() {
+		return errors.New("the run is not stuck; to stop it and undo its work, cancel it")
+	}
+	return nil
+}
+
+func (r *Run) awaitApproval() error {
+	r.decision = undecided
+	defer r.waitingFor(api.Wait{For: "approval of plan " + r.planHash, Approval: true})()
+	options := workflow.AwaitOptions{Timeout: r.setup.Timing.Approval, TimerOptions: workflow.TimerOptions{Summary: "Wait for approval"}}
+	decided, err := workflow.AwaitWithOptions(r.ctx, options, func() bool { return r.decision != undecided })
+	switch {
+	case err != nil:
+		return errCancelled()
+	case !decided:
+		return api.Errorf(api.NotApproved, "nobody approved the plan within %s", r.setup.Timing.Approval).WithHint("start the run again")
+	case r.decision != approve:
+		return api.Errorf(api.NotApproved, "the plan was declined")
+	default:
+		return nil
+	}
+}
+
+// stick stops the run until a person decides. A cancellation is a decision only if the run can still be undone.
+func (r *Run) stick(failure *api.Error, cancellable bool) decision {
+	r.outcome, r.failure, r.decision = api.Stuck, failure, undecided
+	done := r.waitingFor(api.Wait{For: "retry or abandon"})
+	ctx := r.root
+	if !cancellable {
+		ctx = r.detached().ctx
+	}
+	if err := workflow.Await(ctx, func() bool { return r.decision != undecided }); err != nil {
+		r.decision = cancel
+	}
+	r.outcome, r.failure = "", nil
+	r.deadline = r.Now().Add(r.setup.Timeout)
+	done()
+	return r.decision
+}

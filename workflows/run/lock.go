@@ -1,0 +1,139 @@
+package run
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway-dev/slipway/activities/runs"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+)
+
+const (
+	releaseSignal = "release"
+	// releaseLimit bounds the wait for a lock to close. One that does not is ended by the next run that wants it.
+	releaseLimit = 30 * time.Second
+)
+
+// Lock names a resource, such as {"maas", "hostname", "node01"}.
+type Lock struct {
+	System, Kind, Name string
+}
+
+type heldLock struct {
+	Lock
+	id    string
+	child workflow.ChildWorkflowFuture
+}
+
+// holdLock is the lock: Temporal allows one open workflow for each ID. Its parent is its holder.
+func holdLock(ctx workflow.Context) error {
+	workflow.GetSignalChannel(ctx, releaseSignal).Receive(ctx, nil)
+	return nil
+}
+
+// lock takes all the locks or none, in one order for every run.
+func (r *Run) lock(locks []Lock) error {
+	for _, l := range locks {
+		r.locks = append(r.locks, &heldLock{Lock: l, id: "lock/" + l.System + "/" + r.pin(l.System) + "/" + l.Kind + "/" + l.Name})
+	}
+	slices.SortFunc(r.locks, func(a, b *heldLock) int { return cmp.Compare(a.id, b.id) })
+	r.locks = slices.CompactFunc(r.locks, func(a, b *heldLock) bool { return a.id == b.id })
+
+	giveUp := r.Now().Add(time.Duration(r.options.WaitForLock))
+	for {
+		taken, err := r.takeLocks()
+		if taken == nil {
+			return err
+		}
+		r.unlock()
+		if !r.Now().Before(giveUp) {
+			return err
+		}
+		what := "the lock on " + taken.Kind + " " + taken.Name
+		if _, err := Wait(r, runs.AwaitLock, what, taken.id, Within(giveUp.Sub(r.Now()))); err != nil && !api.IsType(err, api.TimedOut) {
+			return err
+		}
+	}
+}
+
+// retakeLocks replaces any lock that someone ended by hand.
+func (r *Run) retakeLocks() error {
+	_, err := r.takeLocks()
+	return err
+}
+
+// takeLocks takes the locks that are not held. If another run has one, it returns that with the error.
+func (r *Run) takeLocks() (*heldLock, error) {
+	for _, l := range r.locks {
+		for l.child == nil || l.child.IsReady() {
+			err := r.startLock(l)
+			if err == nil {
+				break
+			}
+			if !temporal.IsWorkflowExecutionAlreadyStartedError(err) {
+				return nil, api.Errorf(api.Internal, "lock %s %s: %v", l.Kind, l.Name, err)
+			}
+			holder, err := Do(r, runs.FindHolder, l.id)
+			if err != nil {
+				return nil, err
+			}
+			if holder.ID != "" {
+				return l, busy(l.Lock, holder)
+			}
+		}
+	}
+	return nil, nil
+}
+
+func (r *Run) startLock(l *heldLock) error {
+	// Detached, because a cancelled run needs its locks for the undo.
+	ctx := workflow.WithChildOptions(r.detached().ctx, workflow.ChildWorkflowOptions{
+		WorkflowID:        l.id,
+		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_TERMINATE,
+		StaticSummary:     text.Markdown(text.Clip("Lock "+l.Kind+" "+l.Name, 90)),
+	})
+	l.child = nil
+	child := workflow.ExecuteChildWorkflow(ctx, api.LockWorkflow)
+	if err := child.GetChildWorkflowExecution().Get(ctx, nil); err != nil {
+		return err
+	}
+	l.child = child
+	return nil
+}
+
+func busy(l Lock, holder runs.Holder) error {
+	id := text.Shell(holder.ID)
+	if holder.Stuck {
+		return api.Errorf(api.ResourceBusy, "%s %s is held by run %s, which is stuck", l.Kind, l.Name, holder.ID).
+			WithHint("see `slipway status %s`, then `slipway retry %[1]s` or `slipway abandon %[1]s`", id)
+	}
+	return api.Errorf(api.ResourceBusy, "%s %s is held by run %s", l.Kind, l.Name, holder.ID).
+		WithHint("finish it with `slipway resume %s`, stop it with `slipway cancel %[1]s`, or set wait_for_lock", id)
+}
+
+// unlock frees the locks, and returns once the next run can take them.
+func (r *Run) unlock() {
+	ctx, stop := workflow.NewDisconnectedContext(r.root)
+	defer stop()
+	var closing []workflow.Future
+	for _, l := range r.locks {
+		if l.child != nil && !l.child.IsReady() {
+			l.child.SignalChildWorkflow(ctx, releaseSignal, nil)
+			closing = append(closing, l.child)
+		}
+		l.child = nil
+	}
+	if len(closing) == 0 {
+		return
+	}
+	options := workflow.AwaitOptions{Timeout: releaseLimit, TimerOptions: workflow.TimerOptions{Summary: "Release the locks"}}
+	_, _ = workflow.AwaitWithOptions(ctx, options, func() bool {
+		return !slices.ContainsFunc(closing, func(f workflow.Future) bool { return !f.IsReady() })
+	})
+}

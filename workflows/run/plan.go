@@ -1,0 +1,116 @@
+package run
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/input"
+)
+
+// prepare locks and plans, and returns once the plan may be carried out.
+func (r *Run) prepare(op Operation) error {
+	r.mirror()
+	locks, err := op.Locks(r)
+	if err != nil {
+		return err
+	}
+	if !r.options.DryRun {
+		if err := r.lock(locks); err != nil {
+			return err
+		}
+	}
+	// The world moves while a person reads, so an approved plan is made again,
+	// and goes ahead only if it comes out the same.
+	lockWarnings := slices.Clone(r.warnings)
+	for approved := ""; ; approved = r.planHash {
+		r.steps, r.onFailure, r.warnings = nil, nil, slices.Clone(lockWarnings)
+		steps, err := op.Plan(r)
+		if err != nil {
+			return err
+		}
+		if err := r.insert(0, steps); err != nil {
+			return err
+		}
+		if err := r.checkExpected(); err != nil {
+			return err
+		}
+		if r.options.DryRun || len(steps) == 0 || !r.options.RequireApproval || r.planHash == approved {
+			return nil
+		}
+		if err := r.awaitApproval(); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *Run) checkExpected() error {
+	if r.options.ExpectPlan == "" || strings.EqualFold(r.options.ExpectPlan, r.planHash) {
+		return nil
+	}
+	return api.Errorf(api.PlanChanged, "the plan is now %s, not the expected %s", r.planHash, r.options.ExpectPlan).
+		WithHint("read the steps of a new dry run, and pass its hash")
+}
+
+// Extend, called from a step's Do, adds steps that could not be known before;
+// they run next. An irreversible one needs a new approval if the plan needed
+// one, and is an error under expect_plan.
+func (r *Run) Extend(steps ...Step) error {
+	at, before := slices.Index(r.steps, r.step)+1, r.planHash
+	err := r.insert(at, steps)
+	if err == nil && slices.ContainsFunc(steps, func(s Step) bool { return s.Irreversible }) {
+		if err = r.checkExpected(); err == nil && r.options.RequireApproval {
+			err = r.awaitApproval()
+		}
+	}
+	if err != nil {
+		r.steps, r.planHash = slices.Delete(r.steps, at, at+len(steps)), before
+	}
+	return err
+}
+
+func (r *Run) insert(at int, steps []Step) (err error) {
+	for i, step := range steps {
+		r.steps = slices.Insert(r.steps, at+i, &progress{Step: step, state: api.StepPlanned})
+	}
+	// Recorded, so that rewording a summary cannot change the path of an open run.
+	r.planHash, err = record(r.ctx, "Hash the plan", r.hashPlan)
+	return err
+}
+
+// hashPlan covers the systems, the request and the steps. It leaves out the
+// options, which differ between a dry run and the real one, and sealed values,
+// which differ each time they are sealed.
+func (r *Run) hashPlan() string {
+	restore := []func(){func() { *r.input.Common() = r.options }}
+	*r.input.Common() = api.Options{}
+	for _, field := range input.Secrets(r.input) {
+		if secret := *field.Secret; secret.Sealed != "" {
+			restore = append(restore, func() { *field.Secret = secret })
+			field.Secret.Sealed = "-"
+		}
+	}
+	hash := sha256.New()
+	_ = json.NewEncoder(hash).Encode(struct { // a hash accepts every write, and a valid input encodes
+		Workflow string
+		Pins     api.Pins
+		Input    api.Input
+		Steps    []api.Step
+	}{r.name, r.setup.Pins, r.input, r.plan()})
+	for _, undo := range restore {
+		undo()
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:12])
+}
+
+// plan lists the steps as they were planned.
+func (r *Run) plan() []api.Step {
+	steps := make([]api.Step, len(r.steps))
+	for i, s := range r.steps {
+		steps[i] = api.Step{Name: s.Name, Summary: s.Summary, Details: s.Details, Irreversible: s.Irreversible, State: api.StepPlanned}
+	}
+	return steps
+}

@@ -1,0 +1,127 @@
+package run
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/memo"
+	"github.com/slipway-dev/slipway/internal/text"
+)
+
+func (r *Run) memo() api.Memo {
+	m := api.Memo{
+		Outcome: r.outcome, Waiting: r.waiting, Warnings: r.warnings, Error: r.failure,
+		PlanHash: r.planHash, Plan: r.plan(), Pins: r.setup.Pins,
+	}
+	for _, step := range r.steps {
+		m.States = append(m.States, step.state)
+	}
+	if r.outcome == api.Stuck || r.outcome == api.Abandoned {
+		m.Leftovers = r.leftovers()
+	}
+	if r.outcome == api.Stuck {
+		m.Output = r.outputJSON()
+	}
+	return m
+}
+
+func (r *Run) report() api.Report {
+	report := r.memo().Report(r.name, r.setup.Owner.ID)
+	report.Output = r.outputJSON()
+	return report
+}
+
+// waitingFor shows a wait until the returned function is called. The next step or the end then mirrors that it is over.
+func (r *Run) waitingFor(wait api.Wait) (done func()) {
+	wait.Since = r.Now()
+	r.waiting = &wait
+	r.mirror()
+	return func() {
+		r.waiting = nil
+		if wait.Approval {
+			// Whoever approved must not be asked again while the plan is checked.
+			r.mirror()
+		}
+	}
+}
+
+// mirror shows the run's state in the memo and the Web UI. It always adds one
+// event, whatever changed, so that wording never decides the shape of a history.
+func (r *Run) mirror() {
+	m := r.memo()
+	workflow.SetCurrentDetails(r.root, details(m.Report(r.name, r.setup.Owner.ID)))
+	fields, err := memo.Split(m)
+	if err == nil {
+		changed := map[string]any{"outcome": m.Outcome}
+		for _, key := range workflow.DeterministicKeys(fields) {
+			if !bytes.Equal(fields[key], r.mirrored[key]) {
+				changed[key] = fields[key]
+			}
+		}
+		r.mirrored = fields
+		err = workflow.UpsertMemo(r.root, changed)
+	}
+	if err != nil {
+		workflow.GetLogger(r.root).Warn("cannot mirror the report in the memo", "error", err)
+	}
+}
+
+// end releases the locks and closes the workflow with the report.
+func (r *Run) end(outcome api.Outcome, failure *api.Error) (api.Report, error) {
+	r.unlock()
+	r.outcome, r.failure, r.waiting = outcome, failure, nil
+	for _, step := range r.steps {
+		if step.state == api.StepPlanned && outcome != api.Planned {
+			step.state = api.StepSkipped
+		}
+	}
+	r.mirror()
+	report := r.report()
+	switch {
+	case failure == nil:
+		return report, nil
+	case outcome == api.RolledBack && r.cancelled():
+		return report, temporal.NewCanceledError(report)
+	default:
+		message := string(outcome) + ": " + failure.Message
+		return report, temporal.NewNonRetryableApplicationError(message, string(failure.Type), nil, report)
+	}
+}
+
+// details is the report as Markdown, for the Web UI.
+func details(report api.Report) string {
+	var page strings.Builder
+	line := func(label, value string) { fmt.Fprintf(&page, "**%s** %s\n\n", label, text.Markdown(value)) }
+	if report.Outcome != "" {
+		line("Outcome:", string(report.Outcome))
+	}
+	if wait := report.Waiting; wait != nil {
+		line("Waiting for", wait.For+", since "+wait.Since.Format(time.DateTime)+" UTC")
+	}
+	if failure := report.Error; failure != nil {
+		line(string(failure.Type)+":", failure.Message)
+		if failure.Hint != "" {
+			line("Next:", failure.Hint)
+		}
+	}
+	for _, leftover := range report.Leftovers {
+		line("Left:", leftover)
+	}
+	for _, warning := range report.Warnings {
+		line("Warning:", warning)
+	}
+	for i, step := range report.Steps {
+		note := ""
+		if step.Irreversible {
+			note = " (irreversible)"
+		}
+		fmt.Fprintf(&page, "%d. %s%s: **%s**\n", i+1, text.Markdown(step.Summary), note, text.Markdown(string(step.State)))
+	}
+	return page.String()
+}

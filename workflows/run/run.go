@@ -1,0 +1,157 @@
+package run
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/memo"
+)
+
+// Run is an operation's handle on the run, for the piece of work in hand.
+type Run struct {
+	*state
+	// ctx is disconnected where cancellation must wait: in an undo, and past the point of no return.
+	ctx workflow.Context
+	// step is nil outside any step.
+	step    *progress
+	undoing bool
+}
+
+// state is everything that a run knows.
+type state struct {
+	// root is the workflow's own context, which a cancellation ends.
+	root    workflow.Context
+	name    string
+	input   api.Input
+	options api.Options
+	setup   setup
+	output  func() ([]byte, error)
+
+	locks []*heldLock
+	steps []*progress
+	// committed lists the units that are past their point of no return.
+	committed   []string
+	rollingBack bool
+	deadline    time.Time
+	// unsureUntil is when the last write of unknown outcome has had its time to land.
+	unsureUntil time.Time
+	onFailure   []func(*Run)
+
+	planHash string
+	outcome  api.Outcome
+	failure  *api.Error
+	waiting  *api.Wait
+	warnings []string
+	decision decision
+	mirrored memo.Fields
+}
+
+// setup is recorded in history, so that a replay under other settings, or a
+// release that validates differently, takes the same path.
+type setup struct {
+	Owner   task.Owner    `json:"owner"`
+	Pins    api.Pins      `json:"pins"`
+	Timing  task.Timing   `json:"timing"`
+	Timeout time.Duration `json:"timeout"`
+	Invalid *api.Error    `json:"invalid,omitempty"`
+}
+
+func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (*Run, error) {
+	r := &Run{ctx: ctx, state: &state{root: ctx, name: e.Name, input: in, options: *in.Common()}}
+	info := workflow.GetInfo(ctx)
+	var err error
+	r.setup, err = record(ctx, "Check the input and settings", func() setup {
+		s := setup{
+			// OriginalRunID survives a reset, which is how an activity notices one.
+			Owner:   task.Owner{Installation: e.env.Installation, ID: info.WorkflowExecution.ID, Run: cmp.Or(info.OriginalRunID, info.WorkflowExecution.RunID)},
+			Pins:    memo.Read(info.Memo).Pins,
+			Timing:  e.env.Timing,
+			Timeout: cmp.Or(time.Duration(r.options.Timeout), e.timeout),
+			Invalid: api.AsError(problems.Err()),
+		}
+		if s.Invalid == nil && len(s.Pins) == 0 {
+			var unpinned error
+			s.Pins, unpinned = e.env.Pins(e.Systems, r.options.ConnectionName())
+			s.Invalid = api.AsError(unpinned)
+		}
+		return s
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r, r.listen()
+}
+
+// record computes a value once and keeps it in history.
+func record[T any](ctx workflow.Context, summary string, compute func() T) (value T, err error) {
+	options := workflow.SideEffectOptions{Summary: summary}
+	err = workflow.SideEffectWithOptions(ctx, options, func(workflow.Context) any { return compute() }).Get(&value)
+	return value, err
+}
+
+// carryOut takes a valid input to its outcome.
+func (r *Run) carryOut(op Operation) (api.Outcome, *api.Error) {
+	err := r.prepare(op)
+	switch {
+	case api.IsType(err, api.RunWasReset):
+		for r.stick(api.AsError(err), false) != abandon {
+			continue
+		}
+		return api.Abandoned, api.AsError(err)
+	case err != nil:
+		return api.AsError(err).Outcome(), api.AsError(err)
+	case r.options.DryRun:
+		return api.Planned, nil
+	case len(r.steps) == 0:
+		return api.Unchanged, nil
+	default:
+		return r.act()
+	}
+}
+
+// Owner names this run in the marks that it leaves.
+func (r *Run) Owner() task.Owner { return r.setup.Owner }
+
+// Now is the workflow's clock.
+func (r *Run) Now() time.Time { return workflow.Now(r.ctx).UTC() }
+
+// Context is for what this package does not wrap, such as workflow.GetVersion.
+func (r *Run) Context() workflow.Context { return r.ctx }
+
+// Warn adds a warning to the report, once.
+func (r *Run) Warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(r.warnings, warning) {
+		r.warnings = append(r.warnings, warning)
+	}
+}
+
+// OnFailure, called from Plan, has explain run after a step fails and before
+// anything is undone, while the evidence is still there.
+func (r *Run) OnFailure(explain func(*Run)) { r.onFailure = append(r.onFailure, explain) }
+
+// detached returns a handle whose work goes on after a cancellation.
+func (r *Run) detached() *Run {
+	handle := *r
+	handle.ctx, _ = workflow.NewDisconnectedContext(r.root)
+	return &handle
+}
+
+func (r *Run) cancelled() bool { return r.root.Err() != nil }
+
+func errCancelled() *api.Error { return api.Errorf(api.Cancelled, "the run was cancelled") }
+
+func (r *Run) outputJSON() json.RawMessage {
+	if r.output != nil {
+		if data, err := r.output(); err == nil {
+			return data
+		}
+	}
+	return json.RawMessage("{}")
+}

@@ -1,0 +1,125 @@
+// Package run is the life that every workflow shares: validate, lock, plan,
+// approve, act, and end with a report. A workflow supplies an Operation, and
+// the package keeps the promise that a run finishes, undoes its own work, or
+// stops and says what is left.
+package run
+
+import (
+	"encoding/json"
+	"reflect"
+	"time"
+
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/input"
+)
+
+// Operation is one thing that a run can do, such as enrolling a machine.
+type Operation interface {
+	// Locks names the resources that the operation will change. It may read, to
+	// resolve other names for a resource to one. It is called once, before Plan.
+	Locks(r *Run) ([]Lock, error)
+	// Plan looks at the systems, checks every guard and returns the steps; none
+	// means unchanged. It only reads. It is called again after an approval, so
+	// it must start afresh, and the same world must give the same steps.
+	Plan(r *Run) ([]Step, error)
+}
+
+// Step is one change, beside its undo.
+type Step struct {
+	// Name is stable, for scripts. Summary and Details are for people. All three are in the plan's hash.
+	Name    string
+	Summary string
+	Details []string
+
+	// Irreversible marks the point of no return: once the step starts, its Unit only goes forward.
+	Irreversible bool
+	// Forward has the same effect for a step that destroys nothing.
+	Forward bool
+	// Unit is the node or volume that the step belongs to, in a run that handles
+	// several one by one. A cancel or timeout finishes the units that are past
+	// their point of no return, and undoes the others.
+	Unit string
+
+	// Guard checks once more, just before the step starts, that it is safe.
+	Guard func(r *Run) error
+	// Do is run again by a retry, so it must cope with its own earlier work.
+	Do func(r *Run) error
+	// Undo is recorded before Do starts, so it must cope with Do having done nothing, part or all.
+	Undo func(r *Run) error
+	// Leftover says what remains while a step with an Undo is neither undone nor past the point of no return.
+	Leftover string
+}
+
+// Spec describes a workflow. Out is the type of its report's output.
+type Spec[In api.Input, Out any] struct {
+	// Systems are those that the run is pinned to.
+	Systems []string
+	// Timeout applies when the input gives none.
+	Timeout time.Duration
+	// New makes the operation for a valid input. It fills out as it goes.
+	New func(in In, out *Out) Operation
+}
+
+// Workflow is a Spec without its type parameters.
+type Workflow struct {
+	Name    string
+	Systems []string
+	// NewInput returns an empty input.
+	NewInput func() api.Input
+
+	timeout time.Duration
+	begin   func(in api.Input) (op Operation, output func() ([]byte, error))
+}
+
+// Define turns a Spec into a Workflow. In is a pointer to the input's struct.
+func Define[In api.Input, Out any](spec Spec[In, Out]) Workflow {
+	newInput := func() api.Input { return reflect.New(reflect.TypeFor[In]().Elem()).Interface().(In) }
+	return Workflow{
+		Name: newInput().Workflow(), Systems: spec.Systems, NewInput: newInput, timeout: spec.Timeout,
+		begin: func(in api.Input) (Operation, func() ([]byte, error)) {
+			out := new(Out)
+			return spec.New(in.(In), out), func() ([]byte, error) { return json.Marshal(out) }
+		},
+	}
+}
+
+// Env is what a worker gives its workflows. A run records it once, at its start.
+type Env struct {
+	Installation string
+	Timing       task.Timing
+	// Pins returns the pins of a connection's systems, or says how to set the connection up.
+	Pins func(systems []string, connection string) (api.Pins, error)
+}
+
+// Register adds workflows, and the lock that they share, to a worker.
+func Register(registry worker.WorkflowRegistry, env Env, workflows ...Workflow) {
+	registry.RegisterWorkflowWithOptions(holdLock, workflow.RegisterOptions{Name: api.LockWorkflow})
+	for _, w := range workflows {
+		registry.RegisterWorkflowWithOptions(entry{w, env}.execute, workflow.RegisterOptions{Name: w.Name})
+	}
+}
+
+type entry struct {
+	Workflow
+	env Env
+}
+
+// execute takes the input as raw JSON, because the SDK would silently drop a misspelt field.
+func (e entry) execute(ctx workflow.Context, raw json.RawMessage) (api.Report, error) {
+	in := e.NewInput()
+	problems := input.DecodeJSON(raw, in)
+	r, err := begin(ctx, e, in, problems)
+	if err != nil {
+		return api.Report{}, err
+	}
+	if r.setup.Invalid != nil {
+		return r.end(api.Invalid, r.setup.Invalid)
+	}
+	op, output := e.begin(in)
+	r.output = output
+	return r.end(r.carryOut(op))
+}

@@ -1,0 +1,29 @@
+// Package workflows holds slipway's workflows, a file each. Each is an
+// operation for the shared run of package run: its locks, its plan and its steps.
+package workflows
+
+import "github.com/slipway-dev/slipway/workflows/run"
+
+// All lists the workflows that a worker registers.
+var All = []run.Workflow{
+	Enroll,
+}
+
+// Named returns the workflow of that type.
+func Named(name string) (run.Workflow, bool) {
+	for _, w := range All {
+		if w.Name == name {
+			return w, true
+		}
+	}
+	return run.Workflow{}, false
+}
+
+// Names lists the workflow types.
+func Names() []string {
+	names := make([]string, len(All))
+	for i, w := range All {
+		names[i] = w.Name
+	}
+	return names
+}
