@@ -3,6 +3,7 @@ package worker
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	sdkworker "go.temporal.io/sdk/worker"
 
@@ -107,4 +108,13 @@ func (c *Connections) All() api.Pins {
 		pins[key] = connection.Pin()
 	}
 	return pins
+}
+
+// ConnectionVariables names the environment variables that define connections.
+func ConnectionVariables() string {
+	variables := make([]string, len(systems))
+	for i, system := range systems {
+		variables[i] = system.variables
+	}
+	return strings.Join(variables, ", or ")
 }

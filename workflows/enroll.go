@@ -112,7 +112,7 @@ func (e *enroll) create() run.Step {
 				return err
 			}
 			e.out.SystemID = e.SystemID
-			r.SetLeftover(fmt.Sprintf("MAAS has a row for %s (%s) that this run added", e.Hostname, e.SystemID))
+			r.SetLeftover(fmt.Sprintf("MAAS has a row for %s (%s) with this run's marker", e.Hostname, e.SystemID))
 			return nil
 		},
 		Undo: func(r *run.Run) error {

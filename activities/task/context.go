@@ -12,7 +12,7 @@ type attemptKey struct{}
 func current(ctx context.Context) *attempt { return ctx.Value(attemptKey{}).(*attempt) }
 
 // Standalone returns a context in which a client works outside any activity,
-// as it does for `slipway doctor`. Pass its errors through Redact.
+// as it does for `slipway doctor`. Pass its errors through Report.
 func Standalone(ctx context.Context, env *Env) context.Context {
 	return context.WithValue(ctx, attemptKey{}, &attempt{env: env, number: 1})
 }

@@ -53,18 +53,28 @@ type Failure struct {
 // maxMessage keeps a failure within the 4 KiB that Temporal stores of a retried one.
 const maxMessage = 1500
 
+// Report is an error of a Standalone call as a run would report it, without secrets. It returns nil for nil.
+func Report(ctx context.Context, err error) *api.Error {
+	if err == nil {
+		return nil
+	}
+	return new(current(ctx).describe(err))
+}
+
+func (a *attempt) describe(err error) api.Error {
+	described := api.Error{Type: api.SystemUnavailable, Message: a.redactor.Redact(err.Error())}
+	if known, ok := errors.AsType[*api.Error](err); ok {
+		described.Type, described.Hint = known.Type, a.redactor.Redact(known.Hint)
+	}
+	return described
+}
+
 // failure builds the error that Temporal sees. It has no cause, whose text would escape redaction.
 func (a *attempt) failure(err error) error {
-	failure := Failure{Error: api.Error{Type: api.SystemUnavailable, Message: err.Error()}}
-	known, isKnown := errors.AsType[*api.Error](err)
-	if isKnown {
-		failure.Error.Type, failure.Error.Hint = known.Type, a.redactor.Redact(known.Hint)
-	}
-	failure.Error.Message = a.redactor.Redact(failure.Error.Message)
-
+	failure := Failure{Error: a.describe(err)}
 	retry, marked := errors.AsType[*retryable](err)
 	if !marked {
-		retry = &retryable{unsure: !isKnown}
+		retry = &retryable{unsure: !IsFinal(err)}
 	}
 	options := temporal.ApplicationErrorOptions{NonRetryable: IsFinal(err)}
 	if a.kind == KindWait && time.Now().After(a.scope.Deadline) && !errors.Is(err, context.Canceled) {

@@ -76,7 +76,7 @@ func (t target) name() string {
 
 func (s *Server) serve(r *http.Request) reply {
 	t := targetOf(r)
-	if err := r.ParseMultipartForm(maxBody); err != nil && !errors.Is(err, http.ErrNotMultipart) { //nolint:gosec // Handler bounds the body
+	if err := r.ParseMultipartForm(maxBody); err != nil && !errors.Is(err, http.ErrNotMultipart) {
 		return replyFor(badRequest("Bad Request"))
 	}
 	params := form(r.Form)

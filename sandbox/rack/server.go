@@ -8,7 +8,7 @@ import (
 // The account that every BMC leaves the factory with.
 const (
 	BMCUser     = "admin"
-	BMCPassword = "sandbox-bmc-pass" //nolint:gosec // it opens only imaginary machines
+	BMCPassword = "sandbox-bmc-pass"
 )
 
 // GB is the unit that disks are sold in.

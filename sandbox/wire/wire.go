@@ -57,10 +57,15 @@ func (t *Tap) Decide(decide func(Call) Fate) {
 
 // Once gives the next call of that name a fate, and delivers all others.
 func (t *Tap) Once(name string, fate Fate) {
+	t.OnceIf(func(c Call) bool { return c.Name == name }, fate)
+}
+
+// OnceIf gives the next call that matches a fate, and delivers all others.
+func (t *Tap) OnceIf(matches func(Call) bool, fate Fate) {
 	var once sync.Once
 	t.Decide(func(c Call) Fate {
 		chosen := Deliver
-		if c.Name == name {
+		if matches(c) {
 			once.Do(func() { chosen = fate })
 		}
 		return chosen

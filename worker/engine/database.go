@@ -42,7 +42,7 @@ func sqlConfig(path string, pragmas map[string]string) *config.SQL {
 // openDatabase returns the settings of a database that is there and whole.
 func openDatabase(ctx context.Context, dir statedir.Dir) (*config.SQL, error) {
 	var disk syscall.Statfs_t
-	if syscall.Statfs(string(dir), &disk) == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < minFree { //nolint:gosec // a block size is positive
+	if syscall.Statfs(string(dir), &disk) == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < minFree {
 		return nil, dir.ErrFull()
 	}
 	path := dir.Path(DatabaseFile)

@@ -21,6 +21,9 @@ const (
 	cancel
 )
 
+// aDecision is what a stuck run waits for.
+const aDecision = "retry or abandon"
+
 // listen installs the query and the updates. Handlers only note the decision, so none ever blocks.
 func (r *Run) listen() error {
 	note := func(d decision) func(workflow.Context) error {
@@ -91,7 +94,7 @@ func (r *Run) awaitApproval() error {
 // stick stops the run until a person decides. A cancellation is a decision only if the run can still be undone.
 func (r *Run) stick(failure *api.Error, cancellable bool) decision {
 	r.outcome, r.failure, r.decision = api.Stuck, failure, undecided
-	done := r.waitingFor(api.Wait{For: "retry or abandon"})
+	done := r.waitingFor(api.Wait{For: aDecision})
 	ctx := r.root
 	if !cancellable {
 		ctx = r.detached().ctx

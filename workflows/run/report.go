@@ -44,8 +44,8 @@ func (r *Run) waitingFor(wait api.Wait) (done func()) {
 	r.mirror()
 	return func() {
 		r.waiting = nil
-		if wait.Approval {
-			// Whoever approved must not be asked again while the plan is checked.
+		if wait.Approval || wait.For == aDecision {
+			// Whoever decided must see at once that the run has moved on.
 			r.mirror()
 		}
 	}

@@ -1,0 +1,80 @@
+version: "2"
+
+run:
+  build-tags: [real]
+  timeout: 20m
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+  settings:
+    gocritic:
+      disabled-checks: [appendAssign]
+    misspell:
+      ignore-rules: [cancelled, cancelling]
+    revive:
+      rules:
+        - name: exported
+          arguments: [disableStutteringCheck]
+        - name: package-comments
+        - name: indent-error-flow
+        - name: superfluous-else
+        - name: unreachable-code
+        - name: var-naming
+    # Imports point one way: cmd, starter, worker, workflows, activities, api.
+    depguard:
+      rules:
+        api:
+          files: ["**/api/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
+        internal:
+          files: ["**/internal/**", "!$test"]
+          deny:
+            - &activities {pkg: github.com/slipway-dev/slipway/activities, desc: imports point one way}
+            - &workflows {pkg: github.com/slipway-dev/slipway/workflows, desc: imports point one way}
+            - &worker {pkg: github.com/slipway-dev/slipway/worker, desc: imports point one way}
+            - &starter {pkg: github.com/slipway-dev/slipway/starter, desc: imports point one way}
+        activities:
+          files: ["**/activities/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/slipway-dev/slipway/activities/task]
+          deny:
+            - {pkg: github.com/slipway-dev/slipway/activities, desc: what spans systems is a workflow}
+            - *workflows
+            - *worker
+            - *starter
+        workflows:
+          files: ["**/workflows/**", "!$test"]
+          deny: [*worker, *starter]
+        worker:
+          files: ["**/worker/**", "!$test"]
+          deny: [*starter]
+        product:
+          files: ["!**/sandbox/**", "!**/testsuite/**", "!**/starter/rehearse/**", "!$test"]
+          deny:
+            - {pkg: github.com/slipway-dev/slipway/sandbox, desc: product code never knows of the sandbox}
+            - {pkg: github.com/slipway-dev/slipway/testsuite, desc: product code never imports tests}
+        sandbox:
+          files: ["**/sandbox/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/slipway-dev/slipway/sandbox]
+          deny:
+            - {pkg: github.com/slipway-dev/slipway, desc: "the sandbox shares no logic with the product, so that one mistake cannot agree with itself"}
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt]

@@ -1,0 +1,32 @@
+# `make demo` and `make test` need only Go. The first build takes minutes.
+export CGO_ENABLED := 0
+GO ?= go
+WORKFLOWCHECK := go.temporal.io/sdk/contrib/tools/workflowcheck@v0.5.0
+
+.PHONY: build demo test test-real lint bench fixtures
+
+build:
+	$(GO) build -o bin/slipway ./cmd/slipway
+
+demo: build
+	bin/slipway demo
+
+# One package at a time: the larger ones already run their cases side by side.
+test:
+	$(GO) test -p 1 -timeout 30m ./...
+
+# Needs the programs that docs/testing.md lists, and fails if one is missing.
+test-real:
+	$(GO) test -p 1 -timeout 30m -tags real -run '^TestReal' ./testsuite/...
+
+lint:
+	$(GO) vet -tags real ./...
+	golangci-lint run ./...
+	$(GO) run $(WORKFLOWCHECK) -config workflowcheck.yaml ./workflows/...
+
+bench: build
+	SLIPWAY_BINARY=$(CURDIR)/bin/slipway $(GO) test -timeout 60m -tags real -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 5x ./testsuite
+
+# Adds the replay fixtures that are missing. It never replaces one.
+fixtures:
+	SLIPWAY_RECORD_FIXTURES=1 $(GO) test -count 1 -timeout 30m -run '^TestMatrix' ./testsuite

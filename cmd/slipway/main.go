@@ -1,0 +1,14 @@
+// Command slipway brings machines into service and takes them out again.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/slipway-dev/slipway/starter"
+	"github.com/slipway-dev/slipway/starter/rehearse"
+)
+
+func main() {
+	os.Exit(starter.Main(context.Background(), starter.ThisProcess(), rehearse.Commands))
+}

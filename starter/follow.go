@@ -1,0 +1,197 @@
+package starter
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+	"github.com/slipway-dev/slipway/starter/view"
+)
+
+const followInterval = 100 * time.Millisecond
+
+// consent is what a command does when its run waits for approval.
+type consent int
+
+const (
+	consentMissing consent = iota
+	consentAsked
+	consentGiven
+	// consentElsewhere leaves it to `slipway approve`.
+	consentElsewhere
+)
+
+// following says how to follow a run.
+type following struct {
+	consent       consent
+	check, detach bool
+	// decided is the hash of a plan that has had its answer.
+	decided string
+}
+
+func (a *app) interactive() bool { return view.IsTerminal(a.Stdin) && view.IsTerminal(a.Stderr) }
+
+// consentBy is the consent of a command that joins an open run.
+func (a *app) consentBy(yes bool) consent {
+	switch {
+	case yes:
+		return consentGiven
+	case a.interactive():
+		return consentAsked
+	default:
+		return consentMissing
+	}
+}
+
+// follow shows a run until it is closed or stuck, and ends the command with its report.
+func (s *session) follow(ctx context.Context, o *observation, how following) error {
+	id, runID := o.report.ID, o.runID
+	if link := s.link(id, runID); link != "" {
+		s.err.Note("Web UI: %s", link)
+	}
+	interrupted := make(chan struct{}, 1)
+	s.onInterrupt.Store(new(func() { interrupted <- struct{}{} }))
+	defer s.onInterrupt.Store(nil)
+
+	progress := view.NewProgress(s.err)
+	for {
+		progress.Show(o.report, o.trouble)
+		if !o.open || o.report.Outcome == api.Stuck {
+			return s.finish(progress, o.report, how.check)
+		}
+		if how.detach && (how.consent != consentAsked || how.decided != "") {
+			return s.leave(progress, o.report)
+		}
+		var answers <-chan bool
+		var err error
+		if wait := o.report.Waiting; wait != nil && wait.Approval && how.decided != o.report.PlanHash {
+			how.decided = o.report.PlanHash
+			answers, err = s.seekApproval(o.report, how.consent)
+		}
+		if err == nil {
+			err = s.pause(ctx, o, progress, answers, interrupted)
+		}
+		if err == nil {
+			var next *observation
+			if next, err = s.observeWhole(ctx, id, runID); err == nil {
+				o = next
+			} else if _, away := errors.AsType[*serviceerror.Unavailable](err); away || errors.Is(err, context.DeadlineExceeded) {
+				o.trouble, err = "Temporal does not answer", nil
+			}
+		}
+		if errors.Is(context.Cause(ctx), errSignalled) {
+			return s.leave(progress, o.report)
+		}
+		if err != nil {
+			progress.Close()
+			return err
+		}
+	}
+}
+
+// pause waits for the next look, and meanwhile passes on what the user says.
+func (s *session) pause(ctx context.Context, o *observation, progress *view.Progress, answers <-chan bool, interrupted <-chan struct{}) error {
+	var next <-chan time.Time
+	if answers == nil {
+		next = time.After(followInterval)
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-next:
+		return nil
+	case <-interrupted:
+		progress.Note("Cancelling: undoing what can be undone. Press Ctrl-C again to leave that for later.")
+		err := s.Client.CancelWorkflow(ctx, o.report.ID, o.runID)
+		if _, ended := errors.AsType[*serviceerror.NotFound](err); ended {
+			return nil
+		}
+		return err
+	case yes := <-answers:
+		if !yes {
+			return ignoreRefusal(s.update(ctx, o, api.UpdateAbandon))
+		}
+		return ignoreRefusal(s.update(ctx, o, api.UpdateApprove, api.Approval{PlanHash: o.report.PlanHash}))
+	}
+}
+
+// ignoreRefusal is for an answer that came after someone else's: the next look shows what became of the run.
+func ignoreRefusal(err error) error {
+	if api.IsType(err, api.RequestRejected) {
+		return nil
+	}
+	return err
+}
+
+// seekApproval returns where the answer will come from, or nil if it is not this command's to give.
+func (s *session) seekApproval(report api.Report, c consent) (<-chan bool, error) {
+	answers := make(chan bool, 1)
+	switch c {
+	case consentGiven:
+		answers <- true
+	case consentAsked:
+		s.err.Prompt("Go ahead? [y/N] ")
+		go func() {
+			answer, _ := bufio.NewReader(s.Stdin).ReadString('\n')
+			answer = strings.ToLower(strings.TrimSpace(answer))
+			answers <- answer == "y" || answer == "yes"
+		}()
+	case consentElsewhere:
+		s.err.Note("To go ahead: slipway approve %s --plan %s", text.Shell(report.ID), report.PlanHash)
+		return nil, nil
+	default:
+		return nil, errNobodyToAsk()
+	}
+	return answers, nil
+}
+
+// update sends an update and waits until the run has taken it.
+func (s *session) update(ctx context.Context, o *observation, name string, args ...any) error {
+	handle, err := s.Client.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
+		WorkflowID: o.report.ID, RunID: o.runID, UpdateName: name, Args: args, WaitForStage: client.WorkflowUpdateStageCompleted,
+	})
+	if err == nil {
+		err = handle.Get(ctx, nil)
+	}
+	if refusal, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		return api.Errorf(api.RequestRejected, "cannot %s %s: %s", name, o.report.ID, refusal.Message())
+	}
+	if _, closed := errors.AsType[*serviceerror.NotFound](err); closed {
+		return api.Errorf(api.RequestRejected, "cannot %s %s: it has ended", name, o.report.ID)
+	}
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", name, o.report.ID, err)
+	}
+	return nil
+}
+
+func (s *session) finish(progress *view.Progress, report api.Report, check bool) error {
+	progress.Close()
+	s.err.Ending(report)
+	if s.json {
+		s.out.JSON(report)
+	}
+	if check && report.Outcome == api.Planned && len(report.Steps) > 0 {
+		return exit(api.ExitDrift)
+	}
+	return exit(report.Outcome.ExitCode())
+}
+
+// leave ends the command while its run is still open.
+func (s *session) leave(progress *view.Progress, report api.Report) error {
+	progress.Close()
+	s.err.Note("The run is still open. To follow it to its end: slipway resume %s", text.Shell(report.ID))
+	if s.json {
+		s.out.JSON(report)
+	}
+	return exit(api.ExitNoOutcome)
+}

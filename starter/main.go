@@ -1,0 +1,130 @@
+// Package starter is the command line: it reads input, starts runs, follows
+// them and shows them. No guard, lock or undo lives here, so a run that is
+// started any other way is just as safe.
+package starter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/starter/view"
+)
+
+// Process is what a command has of the world around it.
+type Process struct {
+	Args           []string
+	Getenv         func(string) string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// ThisProcess returns the running process.
+func ThisProcess() Process {
+	return Process{Args: os.Args[1:], Getenv: os.Getenv, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+}
+
+// app is one invocation.
+type app struct {
+	Process
+	out, err *view.Printer
+	json     bool
+	// about is the report to give if the command fails before a run has made its own.
+	about api.Report
+}
+
+// exit ends a command that has already said everything.
+type exit int
+
+func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
+
+// Main runs one command and returns its exit code. more adds commands from packages that this one must not import.
+func Main(ctx context.Context, p Process, more ...func(Process) []*cobra.Command) int {
+	a := &app{Process: p, out: view.NewPrinter(p.Stdout, p.Getenv), err: view.NewPrinter(p.Stderr, p.Getenv), about: api.NewReport("", "")}
+	root := a.root()
+	for _, commands := range more {
+		root.AddCommand(commands(p)...)
+	}
+	began := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { began = true }
+	command, err := root.ExecuteContextC(ctx)
+	if code, said := errors.AsType[exit](err); said || err == nil {
+		return int(code)
+	}
+	if !began {
+		a.json = slices.Contains(p.Args, "--json")
+		err = api.Errorf(api.InvalidInput, "%v", err).WithHint("see `%s --help`", command.CommandPath())
+	}
+	return a.fail(err)
+}
+
+// fail reports an error that no run has reported.
+func (a *app) fail(err error) int {
+	report := a.about
+	report.Error = api.AsError(err)
+	if known, ok := errors.AsType[*api.Error](err); ok && known.Type != api.Internal {
+		report.Outcome = known.Outcome()
+	}
+	a.err.Failure(report.Error)
+	if a.json {
+		a.out.JSON(report)
+	}
+	return report.Outcome.ExitCode()
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "slipway",
+		Short: "Bring machines into service and take them out again",
+		Long: "slipway brings machines into service and takes them out again.\n" +
+			"A run finishes, undoes its own work, or stops and says exactly what is left.",
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	root.SetArgs(append([]string{}, a.Args...))
+	root.SetIn(a.Stdin)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+	for _, section := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Start a run:", a.workflowCommands()},
+		{"See and steer runs:", []*cobra.Command{a.list(), a.status(), a.resume(), a.cancel(), a.approve(), a.retry(), a.abandon()}},
+		{"Set up:", []*cobra.Command{a.serve(), a.env(), a.doctor(), a.seal(), a.schema(), a.version()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, command := range section.commands {
+			command.GroupID = section.title
+			root.AddCommand(command)
+		}
+	}
+	return root
+}
+
+// workflowCommands lists the commands that start runs, a group for each noun.
+func (a *app) workflowCommands() []*cobra.Command {
+	return []*cobra.Command{
+		a.machine(),
+	}
+}
+
+// group is a command that only holds others. A misspelt verb is an error, where cobra would show help and succeed.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	parent := &cobra.Command{
+		Use: name, Short: short, Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	parent.AddCommand(commands...)
+	return parent
+}
+
+func (a *app) jsonFlag(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVar(&a.json, "json", false, "print one JSON object on standard output")
+	return command
+}

@@ -1,0 +1,98 @@
+package starter
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	workflowpb "go.temporal.io/api/workflow/v1"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/memo"
+	"github.com/slipway-dev/slipway/worker"
+	"github.com/slipway-dev/slipway/workflows"
+)
+
+// observation is a run as Temporal describes it, which needs no worker.
+type observation struct {
+	report  api.Report
+	runID   string
+	queue   string
+	open    bool
+	started time.Time
+	pins    api.Pins
+	request string
+	// trouble is the failure that the activity in hand is being retried for.
+	trouble string
+}
+
+func observed(info *workflowpb.WorkflowExecutionInfo) *observation {
+	mirror := memo.Read(info.GetMemo())
+	o := &observation{
+		report: mirror.Report(info.GetType().GetName(), info.GetExecution().GetWorkflowId()),
+		runID:  info.GetExecution().GetRunId(), queue: info.GetTaskQueue(), started: info.GetStartTime().AsTime(),
+		open: info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING,
+		pins: mirror.Pins, request: memo.Request(info.GetMemo()),
+	}
+	if !o.open && (o.report.Outcome == "" || o.report.Outcome == api.Stuck) {
+		o.report.Outcome, o.report.Waiting = "", nil
+		o.report.Error = api.Errorf(api.RunTerminated, "Temporal ended the run (%s), so nothing was undone", strings.ToLower(info.GetStatus().String())).
+			WithHint("start it again: a new run carries on from what is there")
+	}
+	return o
+}
+
+// observe describes a run. An empty runID means the latest with that ID.
+func (s *session) observe(ctx context.Context, id, runID string) (*observation, error) {
+	described, err := s.Client.DescribeWorkflowExecution(ctx, id, runID)
+	if _, missing := errors.AsType[*serviceerror.NotFound](err); missing {
+		return nil, api.Errorf(api.NotFound, "there is no run %s", id)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("look up run %s: %w", id, err)
+	}
+	o := observed(described.GetWorkflowExecutionInfo())
+	o.queue = described.GetExecutionConfig().GetTaskQueue().GetName()
+	for _, activity := range described.GetPendingActivities() {
+		for _, payload := range activity.GetHeartbeatDetails().GetPayloads() {
+			if o.report.Waiting != nil {
+				_ = json.Unmarshal(payload.GetData(), &o.report.Waiting.Seen)
+			}
+		}
+		// A wait that is running again after a lost worker is in no trouble.
+		if failure := activity.GetLastFailure(); failure != nil && (o.report.Waiting == nil || activity.GetState() == enumspb.PENDING_ACTIVITY_STATE_SCHEDULED) {
+			o.trouble = failure.GetMessage()
+		}
+	}
+	return o, nil
+}
+
+// observeWhole is observe with the output of a closed run, which only its result has.
+func (s *session) observeWhole(ctx context.Context, id, runID string) (*observation, error) {
+	o, err := s.observe(ctx, id, runID)
+	if err != nil || o.open || o.report.Outcome == "" {
+		return o, err
+	}
+	o.report, err = worker.Result(ctx, s.Client.GetWorkflow(ctx, id, o.runID))
+	return o, err
+}
+
+// find is observeWhole for an ID that a person typed.
+func (s *session) find(ctx context.Context, id string) (*observation, error) {
+	s.about.ID = id
+	o, err := s.observeWhole(ctx, id, "")
+	if err == nil {
+		if _, known := workflows.Named(o.report.Workflow); !known {
+			err = api.Errorf(api.NotFound, "%s is a %s, not a run", id, o.report.Workflow)
+		}
+	}
+	if api.IsType(err, api.NotFound) {
+		return nil, api.Errorf(api.InvalidInput, "%v", err).WithHint("`slipway list` shows the runs and their IDs")
+	}
+	return o, err
+}

@@ -1,0 +1,132 @@
+package starter
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+)
+
+// steering is a command that acts on an open run, then follows it.
+type steering struct {
+	name, short string
+	// ends is true for a command that starts no step, and so may come from a shell with other connections.
+	ends bool
+	// cancels is true to cancel the run before it has a worker, which would otherwise begin the next step.
+	cancels bool
+	// act, if set, runs once the run has a worker.
+	act func(ctx context.Context, s *session, o *observation, how *following) error
+}
+
+func (a *app) steer(c steering) *cobra.Command {
+	var yes bool
+	command := a.jsonFlag(&cobra.Command{Use: c.name + " ID", Short: c.short, Args: cobra.ExactArgs(1)})
+	command.Flags().BoolVarP(&yes, "yes", "y", false, "approve the plan without asking, if it waits for that")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return a.connected(command.Context(), connection{}, func(ctx context.Context, s *session) error {
+			o, err := s.find(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			how := following{consent: a.consentBy(yes)}
+			s.about.Workflow = o.report.Workflow
+			if !o.open && c.act != nil {
+				return api.Errorf(api.RequestRejected, "cannot %s %s: it has ended", c.name, args[0]).
+					WithHint("see how with `slipway status %s`", text.Shell(args[0]))
+			}
+			if o.open {
+				if err := s.join(ctx, c, o, &how); err != nil {
+					return err
+				}
+			}
+			if o, err = s.observeWhole(ctx, args[0], o.runID); err != nil {
+				return err
+			}
+			return s.follow(ctx, o, how)
+		})
+	}
+	return command
+}
+
+func (s *session) join(ctx context.Context, c steering, o *observation, how *following) error {
+	if !c.ends {
+		if err := checkPins(o.pins, s.Connections.All(), "this shell", s.member != nil && o.queue != api.TaskQueue); err != nil {
+			return err
+		}
+	}
+	if c.cancels {
+		if err := s.Client.CancelWorkflow(ctx, o.report.ID, o.runID); err != nil {
+			return err
+		}
+	}
+	if err := s.work(o.queue, !c.ends); err != nil || c.act == nil {
+		return err
+	}
+	return c.act(ctx, s, o, how)
+}
+
+func (a *app) resume() *cobra.Command {
+	return a.steer(steering{name: "resume", short: "Carry on with an open run, and follow it to its end"})
+}
+
+func (a *app) cancel() *cobra.Command {
+	return a.steer(steering{
+		name: "cancel", short: "Stop a run and undo its work", cancels: true,
+		act: func(ctx context.Context, s *session, o *observation, how *following) error {
+			how.decided = o.report.PlanHash
+			if o.report.Outcome != api.Stuck {
+				return nil
+			}
+			// A query is answered only once the run has seen the cancellation, and so knows whether it stays stuck.
+			_, err := s.Client.QueryWorkflow(ctx, o.report.ID, o.runID, api.QueryReport)
+			return err
+		},
+	})
+}
+
+func (a *app) retry() *cobra.Command {
+	return a.steer(steering{
+		name: "retry", short: "Make a stuck run try again",
+		act: func(ctx context.Context, s *session, o *observation, _ *following) error {
+			return s.update(ctx, o, api.UpdateRetry)
+		},
+	})
+}
+
+func (a *app) abandon() *cobra.Command {
+	return a.steer(steering{
+		name: "abandon", short: "End a stuck run with its leftovers in place, or decline a plan", ends: true,
+		act: func(ctx context.Context, s *session, o *observation, how *following) error {
+			if err := s.update(ctx, o, api.UpdateAbandon); err != nil {
+				return err
+			}
+			how.decided = o.report.PlanHash
+			return nil
+		},
+	})
+}
+
+func (a *app) approve() *cobra.Command {
+	var plan string
+	command := a.steer(steering{
+		name: "approve", short: "Approve the plan that a run waits with",
+		act: func(ctx context.Context, s *session, o *observation, how *following) error {
+			switch waits := o.report.Waiting != nil && o.report.Waiting.Approval; {
+			case !waits:
+				return api.Errorf(api.RequestRejected, "%s is not waiting for approval", o.report.ID)
+			case plan != "":
+				how.decided = o.report.PlanHash
+				return s.update(ctx, o, api.UpdateApprove, api.Approval{PlanHash: plan})
+			case how.consent == consentMissing:
+				return api.Errorf(api.InvalidInput, "say which plan you approve").
+					WithHint("read it with `slipway status %s`, then pass --plan with its hash", text.Shell(o.report.ID))
+			default:
+				return nil
+			}
+		},
+	})
+	command.Flags().StringVar(&plan, "plan", "", "approve only the plan with this `HASH`")
+	return command
+}

@@ -1,0 +1,147 @@
+package starter
+
+import (
+	"cmp"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/input"
+	"github.com/slipway-dev/slipway/workflows/run"
+)
+
+// verb describes a command that starts a workflow.
+type verb struct {
+	workflow            run.Workflow
+	use, short, example string
+	// args is the field that positional arguments fill, if any.
+	args  string
+	flags []flag
+}
+
+// flag sets one field of the input, over the file. Its type is the field's, and so by default are its name and usage.
+type flag struct {
+	field, name, usage string
+}
+
+var commonFlags = []flag{
+	{field: "dry_run"}, {field: "require_approval"}, {field: "expect_plan"},
+	{field: "timeout"}, {field: "wait_for_lock"}, {field: "connection"},
+}
+
+// launch is how a run is to be started, apart from its input.
+type launch struct {
+	file               string
+	check, yes, detach bool
+}
+
+// start makes the command for a verb.
+func (a *app) start(v verb) *cobra.Command {
+	command := a.jsonFlag(&cobra.Command{Use: v.use, Short: v.short, Example: v.example, Args: cobra.NoArgs})
+	inputType := reflect.TypeOf(v.workflow.NewInput())
+	if v.args != "" {
+		command.Args = cobra.MaximumNArgs(1)
+		if isList(inputType, v.args) {
+			command.Args = cobra.ArbitraryArgs
+		}
+	}
+	var how launch
+	set := command.Flags()
+	set.SortFlags = false
+	set.StringVarP(&how.file, "file", "f", "", "read the input from a YAML or JSON `FILE`, or - for standard input")
+	flags := slices.Concat(v.flags, commonFlags)
+	for i := range flags {
+		flags[i].declare(set, inputType)
+	}
+	set.BoolVar(&how.check, "check", false, "a dry run that exits 7 if there are changes to make")
+	set.BoolVarP(&how.yes, "yes", "y", false, "go ahead without asking")
+	set.BoolVar(&how.detach, "detach", false, "hand the run to slipway serve, and do not wait for it")
+	set.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		// A flag also answers to its field's name.
+		if i := slices.IndexFunc(flags, func(f flag) bool { return dashed(f.field) == dashed(name) }); i >= 0 {
+			name = flags[i].name
+		}
+		return pflag.NormalizedName(name)
+	})
+
+	command.RunE = func(command *cobra.Command, args []string) error {
+		a.about.Workflow = v.workflow.Name
+		written, err := a.readFile(how.file)
+		if err != nil {
+			return err
+		}
+		for _, f := range flags {
+			f.apply(set, written)
+		}
+		switch {
+		case len(args) > 0 && isList(inputType, v.args):
+			written.SetList(v.args, args, "argument")
+		case len(args) > 0:
+			written.Set(v.args, args[0], "argument")
+		}
+		in := v.workflow.NewInput()
+		if err := input.Decode(written, in).Err(); err != nil {
+			return err
+		}
+		return a.launch(command.Context(), v.workflow, in, how)
+	}
+	return command
+}
+
+func (a *app) readFile(path string) (*input.Node, error) {
+	switch path {
+	case "":
+		return input.Empty(), nil
+	case "-":
+		return input.Read("stdin", a.Stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, api.Errorf(api.InvalidInput, "%v", err)
+	}
+	defer func() { _ = file.Close() }()
+	return input.Read(path, file)
+}
+
+func dashed(name string) string { return strings.ReplaceAll(name, "_", "-") }
+
+func isList(inputType reflect.Type, path string) bool {
+	field, _ := input.FieldAt(inputType, path)
+	return field.Type.Kind() == reflect.Slice
+}
+
+func (f *flag) declare(set *pflag.FlagSet, inputType reflect.Type) {
+	field, ok := input.FieldAt(inputType, f.field)
+	if !ok {
+		panic("no field " + f.field + " in " + inputType.String())
+	}
+	f.name = cmp.Or(f.name, dashed(f.field[strings.LastIndex(f.field, ".")+1:]))
+	if described := strings.TrimSuffix(field.Tag.Get("jsonschema"), "."); f.usage == "" && described != "" {
+		f.usage = strings.ToLower(described[:1]) + described[1:]
+	}
+	switch field.Type.Kind() {
+	case reflect.Bool:
+		set.Bool(f.name, false, f.usage)
+	case reflect.Slice:
+		set.StringSlice(f.name, nil, f.usage)
+	default:
+		set.String(f.name, "", f.usage)
+	}
+}
+
+func (f *flag) apply(set *pflag.FlagSet, written *input.Node) {
+	given := set.Lookup(f.name)
+	if !given.Changed {
+		return
+	}
+	if list, ok := given.Value.(pflag.SliceValue); ok {
+		written.SetList(f.field, list.GetSlice(), "--"+f.name)
+		return
+	}
+	written.Set(f.field, given.Value.String(), "--"+f.name)
+}

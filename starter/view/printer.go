@@ -1,0 +1,115 @@
+// Package view shows runs to people. Everything that it prints passes through
+// text.Line, so no name or error from another system can steer the terminal.
+package view
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+)
+
+// style is an ANSI graphic rendition.
+type style string
+
+const (
+	plain  style = ""
+	bold   style = "1"
+	faint  style = "2"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
+	cyan   style = "36"
+)
+
+// Printer writes to standard output or standard error.
+type Printer struct {
+	w io.Writer
+	// live is true when lines can be redrawn.
+	live   bool
+	colour bool
+}
+
+// NewPrinter uses colour only at a terminal, and never under NO_COLOR.
+func NewPrinter(w io.Writer, getenv func(string) string) *Printer {
+	live := IsTerminal(w) && getenv("TERM") != "dumb"
+	return &Printer{w: w, live: live, colour: live && getenv("NO_COLOR") == ""}
+}
+
+// IsTerminal reports whether a standard stream is a terminal.
+func IsTerminal[Stream any](stream Stream) bool {
+	file, ok := any(stream).(*os.File)
+	return ok && term.IsTerminal(descriptor(file))
+}
+
+func descriptor(file *os.File) int { return int(file.Fd()) }
+
+func (p *Printer) size() (width, height int) {
+	width, height, err := term.GetSize(descriptor(p.w.(*os.File)))
+	if err != nil || width < 20 || height < 8 {
+		return 80, 24
+	}
+	return width, height
+}
+
+// paint makes text inert, and colours it.
+func (p *Printer) paint(s style, words string) string {
+	if words = text.Line(words); p.colour && s != plain {
+		return "\x1b[" + string(s) + "m" + words + "\x1b[0m"
+	}
+	return words
+}
+
+// write drops errors: a closed pipe must not stop a run.
+func (p *Printer) write(painted string) { _, _ = io.WriteString(p.w, painted) }
+
+func (p *Printer) line(s style, format string, args ...any) {
+	p.write(p.paint(s, fmt.Sprintf(format, args...)) + "\n")
+}
+
+// labelled writes a label and a text, whose further lines are indented.
+func (p *Printer) labelled(s style, label, body string) {
+	first, rest, _ := strings.Cut(body, "\n")
+	p.write(p.paint(s, label) + " " + p.paint(plain, first) + "\n")
+	for more := range strings.Lines(rest) {
+		p.line(plain, "%s %s", strings.Repeat(" ", len(label)), strings.TrimRight(more, "\n"))
+	}
+}
+
+// Note writes a line.
+func (p *Printer) Note(format string, args ...any) { p.line(plain, format, args...) }
+
+// Heading writes a line that stands out.
+func (p *Printer) Heading(format string, args ...any) { p.line(bold, format, args...) }
+
+// Prompt writes a question, and leaves the cursor after it.
+func (p *Printer) Prompt(question string) { p.write(p.paint(bold, question)) }
+
+// Warning writes a warning.
+func (p *Printer) Warning(warning string) { p.labelled(yellow, "warning:", warning) }
+
+// Failure writes an error and its hint.
+func (p *Printer) Failure(failure *api.Error) {
+	label := "error (" + string(failure.Type) + "):"
+	if failure.Type == api.Internal {
+		label = "error:"
+	}
+	p.labelled(red, label, failure.Message)
+	if failure.Hint != "" {
+		p.labelled(cyan, "hint:", failure.Hint)
+	}
+}
+
+// JSON writes one value.
+func (p *Printer) JSON(value any) {
+	encoder := json.NewEncoder(p.w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+}

@@ -1,0 +1,152 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+)
+
+func (p *Printer) plan(report api.Report, states bool) {
+	p.line(bold, "Plan %s for %s:", report.PlanHash, report.ID)
+	for i, step := range report.Steps {
+		line := p.paint(plain, fmt.Sprintf("%3d. %s", i+1, step.Summary))
+		if step.Irreversible {
+			line += " " + p.paint(red, "(irreversible)")
+		}
+		if states {
+			line += " " + p.paint(look(step.State).style, "["+string(step.State)+"]")
+		}
+		p.write(line + "\n")
+		for _, detail := range step.Details {
+			p.line(diffStyle(detail), "       %s", detail)
+		}
+	}
+}
+
+func diffStyle(detail string) style {
+	switch {
+	case strings.HasPrefix(detail, "+ "):
+		return green
+	case strings.HasPrefix(detail, "- "):
+		return red
+	case strings.HasPrefix(detail, "~ "):
+		return yellow
+	default:
+		return faint
+	}
+}
+
+type appearance struct {
+	sign  string
+	style style
+}
+
+func look(state api.StepState) appearance {
+	switch state {
+	case api.StepRunning, api.StepUndoing:
+		return appearance{"▸", cyan}
+	case api.StepDone:
+		return appearance{"✓", green}
+	case api.StepFailed, api.StepUndoFailed:
+		return appearance{"✗", red}
+	case api.StepUndone:
+		return appearance{"↩", yellow}
+	default:
+		return appearance{"·", faint}
+	}
+}
+
+func describeWait(wait *api.Wait) string {
+	line := fmt.Sprintf("waiting for %s (%s)", wait.For, max(time.Since(wait.Since), 0).Round(time.Second))
+	if wait.Seen != "" {
+		line += ": " + wait.Seen
+	}
+	return line
+}
+
+// Status writes a whole report.
+func (p *Printer) Status(report api.Report, trouble string) {
+	if len(report.Steps) > 0 {
+		p.plan(report, true)
+	}
+	for _, warning := range report.Warnings {
+		p.Warning(warning)
+	}
+	if report.Outcome != "" || report.Error != nil && report.Error.Type == api.RunTerminated {
+		p.Ending(report)
+		return
+	}
+	if report.Waiting != nil {
+		p.line(plain, "%s", describeWait(report.Waiting))
+	}
+	if trouble != "" {
+		p.labelled(yellow, "retrying:", trouble)
+	}
+	p.line(bold, "%s: open", report.ID)
+	p.labelled(cyan, "hint:", "if nothing is working on it, carry on with `slipway resume "+text.Shell(report.ID)+"`")
+}
+
+// Ending writes how a run ended.
+func (p *Printer) Ending(report api.Report) {
+	p.output(report.Output)
+	if report.Error != nil {
+		p.Failure(report.Error)
+	}
+	for _, leftover := range report.Leftovers {
+		p.labelled(yellow, "left:", leftover)
+	}
+	tone, meaning := red, "ended from outside"
+	switch report.Outcome {
+	case api.Done:
+		tone, meaning = green, ""
+	case api.Unchanged:
+		tone, meaning = green, "it was already so"
+	case api.Planned:
+		tone, meaning = green, text.Count(len(report.Steps), "step")+" to take; nothing was changed"
+	case api.Invalid, api.Refused, api.Busy:
+		meaning = "nothing was changed"
+	case api.RolledBack:
+		tone, meaning = yellow, "this run's work is undone"
+	case api.Stuck:
+		meaning = fmt.Sprintf("mend the cause and `slipway retry %s`, or `slipway abandon %[1]s`", text.Shell(report.ID))
+	case api.Abandoned:
+		meaning = "a new run can carry on from what is left"
+	}
+	line := p.paint(bold, report.ID+": ") + p.paint(tone, string(report.Outcome))
+	if meaning != "" {
+		line += p.paint(plain, " ("+meaning+")")
+	}
+	p.write(line + "\n")
+}
+
+// output writes a workflow's output as YAML, with a line for each item of a list.
+func (p *Printer) output(raw []byte) {
+	var document yaml.Node
+	if yaml.Unmarshal(raw, &document) != nil || len(document.Content) == 0 || len(document.Content[0].Content) == 0 {
+		return
+	}
+	restyle(document.Content[0], false)
+	var written strings.Builder
+	encoder := yaml.NewEncoder(&written)
+	encoder.SetIndent(2)
+	if encoder.Encode(&document) != nil {
+		return
+	}
+	for line := range strings.Lines(written.String()) {
+		p.line(faint, "  %s", strings.TrimRight(line, "\n"))
+	}
+}
+
+func restyle(n *yaml.Node, inList bool) {
+	if n.Style = 0; inList && n.Kind != yaml.ScalarNode {
+		n.Style = yaml.FlowStyle
+	}
+	for _, child := range n.Content {
+		restyle(child, n.Kind == yaml.SequenceNode)
+	}
+}

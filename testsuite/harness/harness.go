@@ -1,0 +1,98 @@
+// Package harness runs workflows on the real embedded engine against a sandbox of their own.
+package harness
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"testing"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+
+	"github.com/slipway-dev/slipway/starter"
+	"github.com/slipway-dev/slipway/starter/rehearse"
+	"github.com/slipway-dev/slipway/worker/engine"
+	"github.com/slipway-dev/slipway/worker/statedir"
+)
+
+// asCommand makes a test binary behave as slipway, which saves linking the server a second time.
+const asCommand = "SLIPWAY_TEST_AS_COMMAND"
+
+// shared is the one engine that all the worlds of a test binary use.
+var shared struct {
+	path   string
+	once   sync.Once
+	member *engine.Member
+	client client.Client
+	err    error
+}
+
+// Main is the TestMain of a package that uses the harness.
+func Main(m *testing.M) {
+	if os.Getenv(asCommand) != "" {
+		os.Exit(starter.Main(context.Background(), starter.ThisProcess(), rehearse.Commands))
+	}
+	// Cases mostly wait, so more of them fit side by side than there are cores.
+	_ = flag.Set("test.parallel", "8")
+	var err error
+	if shared.path, err = os.MkdirTemp("", "slipway-test-"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	code := m.Run()
+	if shared.member != nil {
+		shared.member.Close()
+	}
+	_ = os.RemoveAll(shared.path)
+	os.Exit(code)
+}
+
+func sharedClient() (client.Client, error) {
+	shared.once.Do(func() {
+		var dir statedir.Dir
+		if dir, shared.err = statedir.Open(shared.path); shared.err != nil {
+			return
+		}
+		shared.member = engine.Join(dir, engine.Options{})
+		shared.client, shared.err = shared.member.Dial(context.Background(), client.Options{
+			Identity: "test", Logger: log.NewStructuredLogger(slog.New(slog.NewTextHandler(&logs, &slog.HandlerOptions{Level: slog.LevelDebug}))),
+		})
+	})
+	return shared.client, shared.err
+}
+
+// logs is all that the workers have logged, kept to be searched for secrets.
+var logs Buffer
+
+// Buffer is text that one goroutine writes while another reads.
+type Buffer struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (b *Buffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.data = append(b.data, p...)
+	return len(p), nil
+}
+
+func (b *Buffer) String() string { return b.From(0) }
+
+// From returns the text after the first n bytes.
+func (b *Buffer) From(n int) string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return string(b.data[n:])
+}
+
+// Len is the number of bytes so far.
+func (b *Buffer) Len() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.data)
+}

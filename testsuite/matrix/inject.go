@@ -1,0 +1,175 @@
+package matrix
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/stretchr/testify/assert"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/sandbox/wire"
+	"github.com/slipway-dev/slipway/testsuite/harness"
+)
+
+// Injected is the type of the error that the matrix makes an activity fail with.
+const Injected api.ErrorType = "Injected"
+
+// point is the nth execution of an activity, or the nth write of a kind on the wire.
+type point struct {
+	name   string
+	nth    int
+	onWire bool
+}
+
+type kind string
+
+// What can happen to an activity.
+const (
+	failBefore kind = "fails before its effect"
+	failAfter  kind = "fails after its effect"
+	cancelled  kind = "is cancelled"
+	workerLost kind = "loses its worker"
+)
+
+// What can happen to a write.
+const (
+	dropped       kind = "is dropped"
+	replyLost     kind = "loses its reply"
+	late          kind = "arrives late"
+	lateCancelled kind = "arrives after a cancel"
+)
+
+// passing reports whether a run must get over the fault by itself.
+func (k kind) passing() bool { return k == workerLost || k == dropped || k == replyLost || k == late }
+
+type fault struct {
+	point
+	kind kind
+}
+
+func (f fault) String() string { return fmt.Sprintf("%s #%d %s", f.name, f.nth, f.kind) }
+
+// injector records the points that a run passes, and makes each of its faults happen once.
+type injector struct {
+	interceptor.WorkerInterceptorBase
+	w *harness.World
+
+	mu      sync.Mutex
+	pending []fault
+	passed  []point
+	// writers are the activities during which something was written.
+	writers map[point]bool
+	// firstFault is how many points had been passed when the first fault happened.
+	firstFault int
+	current    point
+	info       activity.Info
+}
+
+func inject(w *harness.World, faults []fault) *injector {
+	in := &injector{w: w, pending: append([]fault{}, faults...), writers: map[point]bool{}}
+	w.Interceptors = append(w.Interceptors, in)
+	w.Tap.Decide(in.decide)
+	return in
+}
+
+// pass records a point, and returns the fault that is due at it, if any.
+func (in *injector) pass(name string, info *activity.Info) kind {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	at := point{name: name, nth: 1, onWire: info == nil}
+	for _, earlier := range in.passed {
+		if earlier.name == name {
+			at.nth++
+		}
+	}
+	in.passed = append(in.passed, at)
+	if at.onWire {
+		in.writers[in.current] = true
+	} else {
+		in.current, in.info = at, *info
+	}
+	if len(in.pending) == 0 || in.pending[0].point != at {
+		return ""
+	}
+	due := in.pending[0]
+	if in.pending = in.pending[1:]; in.firstFault == 0 {
+		in.firstFault = len(in.passed)
+	}
+	return due.kind
+}
+
+// missed returns the faults that never happened, and makes sure that they no longer can.
+func (in *injector) missed() []fault {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	missed := in.pending
+	in.pending = nil
+	return missed
+}
+
+func (in *injector) cancel() {
+	in.mu.Lock()
+	run := in.info.WorkflowExecution
+	in.mu.Unlock()
+	assert.NoError(in.w.T, in.w.Client().CancelWorkflow(context.Background(), run.ID, run.RunID))
+}
+
+func (in *injector) decide(call wire.Call) wire.Fate {
+	if !call.Write {
+		return wire.Deliver
+	}
+	switch in.pass(call.Name, nil) {
+	case dropped:
+		return wire.Drop
+	case replyLost:
+		return wire.LoseReply
+	case lateCancelled:
+		in.cancel()
+		return wire.Late
+	case late:
+		return wire.Late
+	default:
+		return wire.Deliver
+	}
+}
+
+// InterceptActivity puts the injector around every activity.
+func (in *injector) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
+	return &around{ActivityInboundInterceptorBase: interceptor.ActivityInboundInterceptorBase{Next: next}, injector: in}
+}
+
+type around struct {
+	interceptor.ActivityInboundInterceptorBase
+	injector *injector
+}
+
+func (a *around) ExecuteActivity(ctx context.Context, input *interceptor.ExecuteActivityInput) (any, error) {
+	info := activity.GetInfo(ctx)
+	if info.Attempt > 1 {
+		return a.Next.ExecuteActivity(ctx, input)
+	}
+	failure := task.Failure{Error: api.Error{Type: Injected, Message: "injected fault"}}
+	injected := temporal.NewNonRetryableApplicationError(failure.Error.Message, string(Injected), nil, failure)
+	switch a.injector.pass(info.ActivityType.Name, &info) {
+	case failBefore:
+		return nil, injected
+	case failAfter:
+		_, _ = a.Next.ExecuteActivity(ctx, input)
+		return nil, injected
+	case cancelled:
+		a.injector.cancel()
+	case workerLost:
+		// The work is done, but Temporal never hears of it, and another worker takes over.
+		_, _ = a.Next.ExecuteActivity(ctx, input)
+		a.injector.w.StopWorker()
+		a.injector.w.StartWorker()
+		return nil, activity.ErrResultPending
+	default:
+	}
+	return a.Next.ExecuteActivity(ctx, input)
+}

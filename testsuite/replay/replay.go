@@ -1,0 +1,90 @@
+// Package replay checks that today's workflow code can carry on with stored histories.
+package replay
+
+import (
+	"compress/gzip"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	historypb "go.temporal.io/api/history/v1"
+	"go.temporal.io/api/temporalproto"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway-dev/slipway/workflows"
+	"github.com/slipway-dev/slipway/workflows/run"
+)
+
+// RecordVariable, when it is set, makes Record add the fixtures that are missing.
+const RecordVariable = "SLIPWAY_RECORD_FIXTURES"
+
+// Suffix ends the name of a fixture.
+const Suffix = ".json.gz"
+
+// Check replays a history on a worker with no settings: whatever a run needs of them must be in its history.
+func Check(history *historypb.History) error {
+	replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{
+		DisableRegistrationAliasing: true, DisableDeadlockDetection: true,
+	})
+	if err != nil {
+		return err
+	}
+	run.Register(replayer, run.Env{}, workflows.All...)
+	started := history.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes()
+	return replayer.ReplayWorkflowHistoryWithOptions(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), history, worker.ReplayWorkflowHistoryOptions{
+		OriginalExecution: workflow.Execution{ID: started.GetWorkflowId(), RunID: started.GetOriginalExecutionRunId()},
+	})
+}
+
+// Dir holds the fixtures.
+func Dir() string {
+	_, source, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(source), "testdata")
+}
+
+// Record saves a history as a fixture. It never replaces one: a fixture stands for runs that users have stored.
+func Record(name string, history *historypb.History) error {
+	if os.Getenv(RecordVariable) == "" {
+		return nil
+	}
+	for _, event := range history.GetEvents() {
+		if queue := event.GetWorkflowTaskScheduledEventAttributes().GetTaskQueue(); queue.GetNormalName() != "" {
+			queue.Name = "sticky" // the real one names the host
+		}
+	}
+	data, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(history)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(filepath.Join(Dir(), strings.ReplaceAll(name, " ", "-")+Suffix), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	packed := gzip.NewWriter(file)
+	_, err = packed.Write(data)
+	return errors.Join(err, packed.Close(), file.Close())
+}
+
+// Load reads a fixture.
+func Load(path string) (*historypb.History, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	unpacked, err := gzip.NewReader(file)
+	if err != nil {
+		return nil, err
+	}
+	return client.HistoryFromJSON(unpacked, client.HistoryJSONOptions{})
+}
