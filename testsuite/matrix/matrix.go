@@ -65,6 +65,10 @@ func Run(t *testing.T, s Scenario) {
 	var undos []plan
 	for i, f := range slices.Backward(faults) {
 		if (f.kind == failBefore || f.kind == failAfter) && outcomes[i] == api.RolledBack {
+			if !clean.writers[f.point] {
+				// A wait must be over, or what the undo finds would depend on the clock.
+				f.kind = failAfter
+			}
 			undos = append(undos, plan{faults: []fault{f}, expect: api.RolledBack})
 			break
 		}
