@@ -1,7 +1,6 @@
 # `make demo` and `make test` need only Go. The first build takes minutes.
 export CGO_ENABLED := 0
 GO ?= go
-WORKFLOWCHECK := go.temporal.io/sdk/contrib/tools/workflowcheck@v0.5.0
 
 .PHONY: build demo test test-real lint bench fixtures
 
@@ -22,7 +21,7 @@ test-real:
 lint:
 	$(GO) vet -tags real ./...
 	golangci-lint run ./...
-	$(GO) run $(WORKFLOWCHECK) -config workflowcheck.yaml ./workflows/...
+	$(GO) run ./testsuite/workflowcheck -test=false -config workflowcheck.yaml ./workflows/...
 
 bench: build
 	SLIPWAY_BINARY=$(CURDIR)/bin/slipway $(GO) test -timeout 60m -tags real -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 5x ./testsuite

@@ -22,7 +22,7 @@ const (
 
 // Commissioning says how MAAS commissions a machine.
 type Commissioning struct {
-	Scripts       []string `json:"scripts,omitempty" jsonschema:"Names or tags of commissioning scripts to run beside the built-in ones; [none] for no others."`
+	Scripts       []string `json:"scripts,omitempty" jsonschema:"Names or tags of commissioning scripts to run beside the built-in ones."`
 	Tests         []string `json:"tests,omitempty" jsonschema:"Names or tags of testing scripts; [none] for no tests."`
 	SkipBMCConfig bool     `json:"skip_bmc_config,omitempty" jsonschema:"Keep MAAS from creating its own BMC account."`
 }

@@ -50,7 +50,7 @@ func (m *machine) saveEvidence(r *run.Run, into *api.Evidence) {
 func (m *machine) testBMC(hostname string) run.Step {
 	return run.Step{
 		Name: "test-bmc", Summary: "Check that MAAS can reach the BMC of " + hostname,
-		Do: func(r *run.Run) error {
+		Guard: func(r *run.Run) error {
 			state, err := run.Do(r, maas.TestBMC, m.SystemID)
 			if state == maas.On {
 				r.Warn("%s was powered on; commissioning restarts it", hostname)

@@ -110,7 +110,7 @@ func (c *Client) requireScripts(ctx context.Context, options api.Commissioning) 
 		Type int      `json:"type"`
 	}
 	return lookup(ctx, c, at("scripts"), func(scripts []script) error {
-		known := map[int][]string{commissioningScripts: {"none"}, testingScripts: {"none"}}
+		known := map[int][]string{testingScripts: {"none"}}
 		for _, s := range scripts {
 			known[s.Type] = append(append(known[s.Type], s.Name), s.Tags...)
 		}

@@ -85,6 +85,7 @@ func (d *decoder) value(n *Node, v reflect.Value, path string) {
 	_, textual := v.Addr().Interface().(encoding.TextUnmarshaler)
 	switch {
 	case n.kind == null:
+	case v.Kind() == reflect.Pointer && v.Type().Implements(reflect.TypeFor[api.Shorthand]()) && isFalse(n):
 	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		d.value(n, v.Elem(), path)
@@ -189,6 +190,14 @@ func (d *decoder) secret(n *Node, secret *api.Secret, path string) {
 	}
 }
 
+// booleans are the spellings of false and true, in pairs.
+var booleans = []string{"false", "true", "no", "yes", "off", "on", "n", "y", "0", "1"}
+
+// isFalse is how an optional object with a shorthand is switched off: `deploy: false`.
+func isFalse(n *Node) bool {
+	return n.kind == scalar && slices.Index(booleans, strings.ToLower(strings.TrimSpace(n.text)))%2 == 0
+}
+
 func setScalar(v reflect.Value, typed string) error {
 	// Spaces around a value are a slip. Line breaks mean that it is free text.
 	if !strings.Contains(typed, "\n") {
@@ -212,7 +221,7 @@ func setScalar(v reflect.Value, typed string) error {
 	case v.Kind() == reflect.String:
 		v.SetString(typed)
 	case v.Kind() == reflect.Bool:
-		i := slices.Index([]string{"false", "true", "no", "yes", "off", "on", "n", "y", "0", "1"}, strings.ToLower(typed))
+		i := slices.Index(booleans, strings.ToLower(typed))
 		if i < 0 {
 			return fmt.Errorf("%q is neither true nor false", typed)
 		}

@@ -38,14 +38,39 @@ func (s *Server) commission(r *request) error {
 
 	n.owner = r.who.name
 	s.startCommissioning(n, c)
-	r.postCommit = func() error {
-		err := s.netboot(n)
-		if err != nil {
-			s.revert(n)
-		}
+	r.postCommit = func() error { return s.netbootOrRevert(n) }
+	return nil
+}
+
+// test is simulated only where a passing test ends in Ready.
+func (s *Server) test(r *request) error {
+	n, p := r.node, problems{}
+	tests := s.scriptRefs(p, r.form, "testing_scripts", TestingScript)
+	if !n.status.in(Ready, FailedTesting) {
+		p.add(noField, "Test is not available because of the current state of the node.")
+	}
+	if err := p.err(); err != nil {
 		return err
 	}
+	s.queueTests(n, tests)
+	s.startTesting(n, commissioning{})
+	r.postCommit = func() error { return s.netbootOrRevert(n) }
 	return nil
+}
+
+func (s *Server) netbootOrRevert(n *node) error {
+	err := s.netboot(n)
+	if err != nil {
+		s.revert(n)
+	}
+	return err
+}
+
+func (s *Server) queueTests(n *node, tests []string) {
+	if len(tests) == 0 {
+		tests = []string{"commissioning"}
+	}
+	s.startScripts(n, TestingScript, s.scriptNames(TestingScript, func(sc *script) bool { return sc.matches(tests) }))
 }
 
 // revert follows a failed power action. It restores the status and nothing else.
@@ -72,12 +97,9 @@ func (s *Server) startCommissioning(n *node, c commissioning) {
 	if c.skipBMC {
 		first(set.results, func(r *scriptResult) bool { return r.name == bmcScript }).status = skipped
 	}
-	if len(c.tests) == 0 {
-		c.tests = []string{"commissioning"}
-	}
 	testing := !c.enlisting && !slices.Contains(c.tests, "none")
 	if testing {
-		s.startScripts(n, TestingScript, s.scriptNames(TestingScript, func(sc *script) bool { return sc.matches(c.tests) }))
+		s.queueTests(n, c.tests)
 	}
 	s.setStatus(n, Commissioning)
 	s.log(n, levelInfo, string(Commissioning), "")

@@ -68,7 +68,7 @@ func (s *Server) readLink(r *request, i *nic) (link, error) {
 	case modeLinkUp:
 		if !force && slices.ContainsFunc(i.links, func(l link) bool { return l.mode != modeLinkUp }) {
 			p.add("mode", "Cannot configure interface to link up (with no IP address) while other links are already configured. "+
-				"Specify force=True to override this behavior and delete all links.") //nolint:misspell // MAAS's own spelling
+				"Specify force=True to override this behavior and delete all links.")
 		}
 	default:
 		p.add("mode", "'%s' is not a valid mode.  It should be one of: 'auto', 'dhcp', 'link_up', 'static'.", l.mode)

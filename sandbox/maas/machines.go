@@ -167,7 +167,7 @@ func (s *Server) applyHostname(n *node, f form, p problems) {
 	if short, domain, dotted := strings.Cut(n.hostname, "."); dotted {
 		n.hostname, n.domain = short, domain
 		if !slices.Contains(s.names[domains], domain) {
-			p.add("hostname", "Nonexistant domain.") //nolint:misspell // MAAS's own spelling
+			p.add("hostname", "Nonexistant domain.")
 		}
 	}
 	switch {

@@ -76,6 +76,7 @@ var routes = map[string]route{
 	"POST " + machinePath + " power_on":                         {edit, onMachine((*Server).powerOn)},
 	"POST " + machinePath + " power_off":                        {edit, (*Server).powerOff},
 	"POST " + machinePath + " commission":                       {admin, onMachine((*Server).commission)},
+	"POST " + machinePath + " test":                             {admin, onMachine((*Server).test)},
 	"POST " + machinePath + " abort":                            {edit, onMachine((*Server).abort)},
 	"POST " + machinePath + " deploy":                           {edit, onMachine((*Server).deploy)},
 	"POST " + machinePath + " release":                          {edit, onMachine((*Server).release)},

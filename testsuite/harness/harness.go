@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
@@ -63,6 +64,22 @@ func sharedClient() (client.Client, error) {
 		})
 	})
 	return shared.client, shared.err
+}
+
+// OutsideCluster starts a Temporal server that has no worker, and returns its address.
+func OutsideCluster(t testing.TB) string {
+	dir, err := statedir.Open(t.TempDir())
+	require.NoError(t, err)
+	member := engine.Join(dir, engine.Options{})
+	t.Cleanup(member.Close)
+	c, err := member.Dial(t.Context(), client.Options{Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	require.NoError(t, err)
+	c.Close()
+	listener, err := engine.Listen(t.Context(), 0)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go member.Forward(listener)
+	return listener.Addr().String()
 }
 
 // logs is all that the workers have logged, kept to be searched for secrets.

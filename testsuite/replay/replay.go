@@ -22,7 +22,7 @@ import (
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
-// RecordVariable, when it is set, makes Record add the fixtures that are missing.
+// RecordVariable names the variable that makes Record add the fixtures that are missing.
 const RecordVariable = "SLIPWAY_RECORD_FIXTURES"
 
 // Suffix ends the name of a fixture.

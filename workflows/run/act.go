@@ -32,8 +32,14 @@ func Hold(err error) error {
 
 // HoldOnFailure applies Hold to every failure of the steps.
 func HoldOnFailure(steps []Step) []Step {
+	holding := func(work func(*Run) error) func(*Run) error {
+		if work == nil {
+			return nil
+		}
+		return func(r *Run) error { return Hold(work(r)) }
+	}
 	for i, step := range steps {
-		steps[i].Do = func(r *Run) error { return Hold(step.Do(r)) }
+		steps[i].Guard, steps[i].Do = holding(step.Guard), holding(step.Do)
 	}
 	return steps
 }
@@ -113,6 +119,10 @@ func (r *Run) perform(step *progress) error {
 	}
 	if handle.ctx.Err() != nil {
 		return errCancelled()
+	}
+	if step.Do == nil {
+		step.state = api.StepDone
+		return nil
 	}
 	commits := (step.Irreversible || step.Forward) && !wasCommitted
 	if commits {

@@ -55,8 +55,8 @@ func (r *Run) checkExpected() error {
 		WithHint("read the steps of a new dry run, and pass its hash")
 }
 
-// Extend, called from a step's Do, adds steps that could not be known before;
-// they run next. An irreversible one needs a new approval if the plan needed
+// Extend lets a step's Do add steps that could not be known before; they run
+// next. An irreversible one needs a new approval if the plan needed
 // one, and is an error under expect_plan.
 func (r *Run) Extend(steps ...Step) error {
 	at, before := slices.Index(r.steps, r.step)+1, r.planHash

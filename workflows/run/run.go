@@ -132,8 +132,8 @@ func (r *Run) Warn(format string, args ...any) {
 	}
 }
 
-// OnFailure, called from Plan, has explain run after a step fails and before
-// anything is undone, while the evidence is still there.
+// OnFailure lets Plan have explain run after a step fails and before anything
+// is undone, while the evidence is still there.
 func (r *Run) OnFailure(explain func(*Run)) { r.onFailure = append(r.onFailure, explain) }
 
 // detached returns a handle whose work goes on after a cancellation.

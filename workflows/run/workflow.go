@@ -46,7 +46,7 @@ type Step struct {
 
 	// Guard checks once more, just before the step starts, that it is safe.
 	Guard func(r *Run) error
-	// Do is run again by a retry, so it must cope with its own earlier work.
+	// Do is run again by a retry, so it must cope with its own earlier work. A step that only checks has none.
 	Do func(r *Run) error
 	// Undo is recorded before Do starts, so it must cope with Do having done nothing, part or all.
 	Undo func(r *Run) error
