@@ -48,7 +48,9 @@ linters:
         activities:
           files: ["**/activities/**", "!$test"]
           list-mode: lax
-          allow: [github.com/slipway-dev/slipway/activities/task]
+          allow:
+            - github.com/slipway-dev/slipway/activities/task
+            - github.com/slipway-dev/slipway/activities/maas/layout
           deny:
             - {pkg: github.com/slipway-dev/slipway/activities, desc: what spans systems is a workflow}
             - *workflows

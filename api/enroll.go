@@ -1,6 +1,10 @@
 package api
 
-import "strings"
+import (
+	"errors"
+	"slices"
+	"strings"
+)
 
 // EnrollMachine is the workflow that adds a machine to MAAS and commissions it.
 const EnrollMachine = "EnrollMachine"
@@ -19,7 +23,30 @@ type EnrollInput struct {
 	Commissioning   Commissioning   `json:"commissioning,omitzero" jsonschema:"Which scripts and tests commissioning runs."`
 	Adopt           bool            `json:"adopt,omitempty" jsonschema:"Take over a machine with this MAC that MAAS lists but has not commissioned."`
 	KeepOnFailure   bool            `json:"keep_on_failure,omitempty" jsonschema:"After a failure, keep the machine in MAAS for debugging and end stuck."`
+	Layout          *Layout         `json:"layout,omitempty" jsonschema:"The network and storage configuration, applied once the machine is commissioned."`
+	Deploy          *Deploy         `json:"deploy,omitempty" jsonschema:"Install an operating system, which overwrites the disks."`
 	Options
+}
+
+// DeployFailed means that MAAS could not install the operating system.
+const DeployFailed ErrorType = "DeployFailed"
+
+// Deploy says what to install. It may be written as true, for MAAS's defaults, or as just the distro_series.
+type Deploy struct {
+	DistroSeries string `json:"distro_series,omitempty" jsonschema:"The operating system, such as noble or custom/talos; MAAS's default if not given."`
+	HWEKernel    string `json:"hwe_kernel,omitempty" jsonschema:"The kernel, such as hwe-24.04."`
+	UserData     Secret `json:"user_data,omitzero" jsonschema:"Cloud-init user data, as text. It is a secret."`
+}
+
+// SetShorthand takes true or a series.
+func (d *Deploy) SetShorthand(text string) error {
+	if text == "" {
+		return errors.New("is empty; write true, or the operating system to install")
+	}
+	if !slices.Contains([]string{"true", "yes", "on", "y", "1"}, strings.ToLower(text)) {
+		d.DistroSeries = text
+	}
+	return nil
 }
 
 // EnrollOutput is the output of EnrollMachine.
@@ -29,6 +56,8 @@ type EnrollOutput struct {
 	// Status is MAAS's name for the status that a successful run left.
 	Status  string `json:"status,omitempty"`
 	Adopted bool   `json:"adopted,omitempty"`
+	// Changes are the lines of the layout's diff.
+	Changes []string `json:"changes,omitempty"`
 	Evidence
 }
 
@@ -52,5 +81,6 @@ func (in *EnrollInput) Validate() Problems {
 	}
 	validateTags("tags", in.Tags, &problems)
 	in.Commissioning.validate(&problems)
+	in.Layout.validate(&problems)
 	return problems
 }

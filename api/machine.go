@@ -91,3 +91,13 @@ func validateTags(field string, tags []string, problems *Problems) {
 		}
 	}
 }
+
+var machineName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]{0,253}$`)
+
+func validateMachine(name string, problems *Problems) {
+	if _, err := ParseMAC(name); name == "" {
+		problems.Addf("machine", "is required; give a hostname, a system ID or a MAC")
+	} else if err != nil && !machineName.MatchString(name) {
+		problems.Addf("machine", "%q is not a hostname, a system ID or a MAC", name)
+	}
+}

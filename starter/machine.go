@@ -1,13 +1,17 @@
 package starter
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-dev/slipway/activities/maas"
+	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/workflows"
 )
 
 func (a *app) machine() *cobra.Command {
-	return group("machine", "Enroll machines in MAAS",
+	return group("machine", "Enroll, configure and decommission machines in MAAS",
 		a.start(verb{
 			workflow: workflows.Enroll,
 			use:      "enroll [HOSTNAME]", short: "Add a machine to MAAS and commission it",
@@ -30,7 +34,56 @@ func (a *app) machine() *cobra.Command {
 				{field: "commissioning.skip_bmc_config"},
 				{field: "adopt"},
 				{field: "keep_on_failure"},
+				{field: "deploy.distro_series", name: "deploy", usage: "install this operating `SYSTEM`, such as noble, which overwrites the disks"},
+				{field: "deploy.hwe_kernel"},
+				{field: "deploy.user_data.secret", name: "user-data-secret", usage: "read cloud-init user data from the secret `NAME`"},
 			},
 		}),
+		a.start(verb{
+			workflow: workflows.Configure,
+			use:      "configure [MACHINE]", short: "Converge a machine on a layout, or commission it again",
+			example: "  slipway machine configure -f examples/configure.yaml\n" +
+				"  slipway machine configure -f examples/configure.yaml --check\n" +
+				"  slipway machine configure node01 --recommission",
+			args:  "machine",
+			flags: []flag{{field: "machine"}, {field: "recommission"}, {field: "commissioning.skip_bmc_config"}},
+		}),
+		a.start(verb{
+			workflow: workflows.Decommission,
+			use:      "decommission [MACHINE]", short: "Release a machine, erase it, power it off and delete its record",
+			example: "  slipway machine decommission node01 --allow-deployed --erase secure",
+			args:    "machine",
+			flags: []flag{
+				{field: "machine"}, {field: "erase"}, {field: "keep_record"}, {field: "record_only"},
+				{field: "allow_deployed"}, {field: "missing_ok"},
+			},
+		}),
+		a.export(),
 	)
+}
+
+func (a *app) export() *cobra.Command {
+	var connection string
+	command := a.jsonFlag(&cobra.Command{
+		Use: "export MACHINE", Short: "Print a machine's configuration as a file for `machine configure`", Args: cobra.ExactArgs(1),
+		Example: "  slipway machine export node01 > node01.yaml",
+		RunE: func(command *cobra.Command, args []string) error {
+			return ask(command.Context(), a, maas.System, connection, func(ctx context.Context, client *maas.Client) error {
+				exported, notes, err := client.Export(ctx, args[0])
+				if err != nil {
+					return err
+				}
+				for _, note := range notes {
+					a.err.Warning(note)
+				}
+				if a.json {
+					a.out.JSON(exported)
+					return nil
+				}
+				return a.out.YAML(exported)
+			})
+		},
+	})
+	command.Flags().StringVar(&connection, "connection", api.DefaultConnection, "a connection named in the config file")
+	return command
 }

@@ -60,9 +60,17 @@ func (e *enroll) Plan(r *run.Run) ([]run.Step, error) {
 		if e.in.PowerType != api.PowerManual {
 			steps = append(steps, e.testBMC(e.in.Hostname))
 		}
-		steps = append(steps, e.commission(found.Start))
+		steps = append(steps, e.reportingStatus(e.commission(found.Start)))
 	}
 	steps = append(steps, e.tag()...)
+	configuring, err := e.configure(r, found)
+	if err != nil {
+		return nil, err
+	}
+	steps = append(steps, configuring...)
+	if found.Deploy {
+		steps = append(steps, e.reportingStatus(e.deploy(e.in.Hostname, *e.in.Deploy)))
+	}
 	if markedBy != (task.Owner{}) {
 		steps = append(steps, e.unmark(markedBy))
 	}
@@ -159,13 +167,7 @@ func (e *enroll) commission(start maas.Start) run.Step {
 	return run.Step{
 		Name: "commission", Summary: "Commission " + e.in.Hostname, Details: commissioningDetails(e.in.Commissioning),
 		Leftover: e.in.Hostname + " may be powered on",
-		Do: func(r *run.Run) error {
-			if err := c.do(r); err != nil {
-				return err
-			}
-			e.out.Status = e.StatusName
-			return nil
-		},
+		Do:       c.do,
 		Undo: func(r *run.Run) error {
 			e.out.Status = ""
 			if start != maas.StartFresh {
@@ -173,6 +175,27 @@ func (e *enroll) commission(start maas.Start) run.Step {
 			}
 			return c.undo(r)
 		},
+	}
+}
+
+// reportingStatus has the status that a step brings the machine to put into the report.
+func (e *enroll) reportingStatus(step run.Step) run.Step {
+	return step.Then(func() { e.out.Status = e.StatusName })
+}
+
+func (e *enroll) configure(r *run.Run, found maas.Enrollment) ([]run.Step, error) {
+	wanted := &configuration{
+		machine: &e.machine, name: e.in.Hostname, changes: &e.out.Changes,
+		request: maas.LayoutRequest{Layout: e.in.Layout, Deploy: found.Deploy},
+	}
+	switch {
+	case found.Start == maas.StartEnrolled && (e.in.Layout != nil || found.Deploy):
+		wanted.request.ReportOnly = e.in.DryRun
+		return wanted.stepsNow(r)
+	case e.in.Layout != nil:
+		return wanted.stepsLater(e.in.Layout.HasNetwork(), e.in.Layout.HasStorage()), nil
+	default:
+		return nil, nil
 	}
 }
 

@@ -24,6 +24,12 @@ func machineLocks(hostname, systemID string) []run.Lock {
 	return locks
 }
 
+// find resolves the name that an input gives a machine, and returns its locks.
+func (m *machine) find(r *run.Run, name string) ([]run.Lock, error) {
+	err := m.see(run.Do(r, maas.FindMachine, name))
+	return machineLocks(m.Hostname, m.SystemID), err
+}
+
 // see keeps the row that an activity returned, if it succeeded.
 func (m *machine) see(row maas.Row, err error) error {
 	if err == nil {

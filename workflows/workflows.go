@@ -7,6 +7,8 @@ import "github.com/slipway-dev/slipway/workflows/run"
 // All lists the workflows that a worker registers.
 var All = []run.Workflow{
 	Enroll,
+	Configure,
+	Decommission,
 }
 
 // Named returns the workflow of that type.

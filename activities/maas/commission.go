@@ -36,6 +36,19 @@ func (m machine) commissioned() bool {
 	return m.Status == Ready && !slices.Contains([]int{scriptPending, scriptRunning, scriptAborted}, m.CommissioningStatus)
 }
 
+// RequireRecommissionable refuses a machine that MAAS would not commission again, or that someone is using.
+func RequireRecommissionable(m Row) error {
+	switch {
+	case m.Status == FailedTesting:
+		return api.Errorf(api.MachineInUse, "MAAS will not commission %s from its status", m.Label()).
+			WithHint("in MAAS, override the failed tests or run them again first")
+	case m.Locked || !m.Status.In(New, FailedCommissioning, Ready, Broken):
+		return errInUse(m, "commissioning would wipe its configuration and restart it")
+	default:
+		return nil
+	}
+}
+
 func (c *Client) commission(ctx context.Context, in CommissionRequest) (task.None, error) {
 	m, err := c.mustRead(ctx, in.SystemID)
 	if err != nil {

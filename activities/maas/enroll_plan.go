@@ -40,6 +40,8 @@ type Enrollment struct {
 	Row Row `json:"row,omitzero"`
 	// LeftBy is the earlier run of this installation whose marker the row carries.
 	LeftBy task.Owner `json:"left_by,omitzero"`
+	// Deploy is true when an operating system is asked for and not there yet.
+	Deploy bool `json:"deploy,omitempty"`
 }
 
 func (c *Client) findByMAC(ctx context.Context, mac api.MAC) (string, error) {
@@ -71,10 +73,20 @@ func (c *Client) planEnrollment(ctx context.Context, in api.EnrollInput) (Enroll
 		}
 	}
 	plan, err := decideEnrollment(in, byMAC, byName, task.ScopeOf(ctx).Owner.Installation)
-	if err == nil && plan.Start == StartEnrolled {
-		err = c.warnOfDifferences(ctx, in, plan.Row)
+	if err != nil {
+		return plan, err
 	}
-	return plan, err
+	plan.Deploy = in.Deploy != nil
+	if plan.Start != StartEnrolled {
+		// The hardware is unknown as yet, but the site is not.
+		return plan, c.checkLinks(ctx, in.Layout, plan.Row.SystemID, nil)
+	}
+	if plan.Deploy {
+		if plan.Deploy, err = c.needsDeploy(ctx, *byMAC, *in.Deploy); err != nil {
+			return plan, err
+		}
+	}
+	return plan, c.warnOfDifferences(ctx, in, plan.Row)
 }
 
 func (c *Client) checkSite(ctx context.Context, in api.EnrollInput) error {
@@ -88,6 +100,11 @@ func (c *Client) checkSite(ctx context.Context, in api.EnrollInput) error {
 	}
 	if err := c.requireManualTags(ctx, in.Tags); err != nil {
 		return err
+	}
+	if in.Deploy != nil {
+		if err := c.checkDeployInput(ctx, *in.Deploy); err != nil {
+			return err
+		}
 	}
 	return c.requireScripts(ctx, in.Commissioning)
 }

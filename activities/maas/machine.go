@@ -84,6 +84,10 @@ type machine struct {
 	PowerState          string `json:"power_state"`
 	StatusMessage       string `json:"status_message"`
 	CommissioningStatus int    `json:"commissioning_status"`
+	OS                  string `json:"osystem"`
+	Series              string `json:"distro_series"`
+	Kernel              string `json:"hwe_kernel"`
+	hardware
 }
 
 // Read returns a machine's row.
@@ -130,12 +134,21 @@ func (c *Client) find(ctx context.Context, filter, value string) (*machine, erro
 	return nodes[0], nil
 }
 
+func (r Row) state() string {
+	if r.Locked {
+		return r.StatusName + " and locked"
+	}
+	return r.StatusName
+}
+
+// errInUse is for a machine whose status forbids what a plan needs.
+func errInUse(m Row, why string) *api.Error {
+	return api.Errorf(api.MachineInUse, "%s (%s) is %s, and %s", m.Hostname, m.SystemID, m.state(), why).
+		WithHint("it must be Ready and unlocked; `slipway machine decommission --keep-record` takes a machine out of service")
+}
+
 // errTaken is for a machine that someone put to use while the run had it in hand.
 func errTaken(m Row, what string) error {
-	state := m.StatusName
-	if m.Locked {
-		state += " and locked"
-	}
-	return api.Errorf(api.ChangedMeanwhile, "%s (%s) is now %s, so slipway will not %s", m.Hostname, m.SystemID, state, what).
+	return api.Errorf(api.ChangedMeanwhile, "%s (%s) is now %s, so slipway will not %s", m.Hostname, m.SystemID, m.state(), what).
 		WithHint("someone else is using the machine; find out who before you go on")
 }

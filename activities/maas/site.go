@@ -68,9 +68,13 @@ func (c *Client) requireAdmin(ctx context.Context) (username string, err error) 
 		return nil
 	})
 	if isGone(err) {
-		return "", api.Errorf(api.InvalidSettings, "there is no MAAS API at %s", c.url).WithHint("the URL usually ends in :5240/MAAS")
+		return "", c.errNoAPI()
 	}
 	return username, err
+}
+
+func (c *Client) errNoAPI() error {
+	return api.Errorf(api.InvalidSettings, "there is no MAAS API at %s", c.url).WithHint("the URL usually ends in :5240/MAAS")
 }
 
 // named is anything of which slipway needs only the name.

@@ -14,17 +14,20 @@ const (
 // group is a RAID or a volume group. Its members and devices point at it.
 type group struct {
 	id int
-	// kind is volumeGroup or a RAID level.
+	// kind is volumeGroup, a RAID level, or the layout that made it: bcache or VMFS.
 	kind, name string
 }
 
 func (g *group) isLVM() bool { return g.kind == volumeGroup }
 
-func (g *group) isRAID() bool { return !g.isLVM() }
+func (g *group) isRAID() bool { return leastMembers[g.kind] > 0 }
 
 func (g *group) noun() string {
 	if g.isLVM() {
 		return "volume group"
+	}
+	if !g.isRAID() {
+		return g.kind
 	}
 	return "RAID"
 }

@@ -242,7 +242,7 @@ func (n *node) snapshotDisk(d *disk) Disk {
 	}
 	if d.isPhysical() {
 		out.Key, out.Type = d.serial, physical
-	} else if d.group.isRAID() {
+	} else if !d.group.isLVM() {
 		out.Type = d.group.kind
 	}
 	for _, p := range d.partitions {

@@ -28,6 +28,7 @@ type story struct {
 
 var stories = []story{
 	{"enroll", "A wrong BMC address leaves nothing behind", tellEnroll},
+	{"configure", "A re-commission renames everything, and the layout survives", tellConfigure},
 }
 
 func demoCommand(p starter.Process) *cobra.Command {

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
 )
@@ -122,31 +120,4 @@ func (p *Printer) Ending(report api.Report) {
 		line += p.paint(plain, " ("+meaning+")")
 	}
 	p.write(line + "\n")
-}
-
-// output writes a workflow's output as YAML, with a line for each item of a list.
-func (p *Printer) output(raw []byte) {
-	var document yaml.Node
-	if yaml.Unmarshal(raw, &document) != nil || len(document.Content) == 0 || len(document.Content[0].Content) == 0 {
-		return
-	}
-	restyle(document.Content[0], false)
-	var written strings.Builder
-	encoder := yaml.NewEncoder(&written)
-	encoder.SetIndent(2)
-	if encoder.Encode(&document) != nil {
-		return
-	}
-	for line := range strings.Lines(written.String()) {
-		p.line(faint, "  %s", strings.TrimRight(line, "\n"))
-	}
-}
-
-func restyle(n *yaml.Node, inList bool) {
-	if n.Style = 0; inList && n.Kind != yaml.ScalarNode {
-		n.Style = yaml.FlowStyle
-	}
-	for _, child := range n.Content {
-		restyle(child, n.Kind == yaml.SequenceNode)
-	}
 }

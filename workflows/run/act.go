@@ -243,9 +243,13 @@ func (r *Run) leftovers() []string {
 		}
 	}
 	for _, step := range r.steps {
-		if step.state != api.StepDone && !r.rollingBack {
-			left = append(left, "not done: "+step.Summary)
+		if step.state == api.StepDone || r.rollingBack {
+			continue
 		}
+		if step.started && step.Leftover != "" && !slices.Contains(left, step.Leftover) {
+			left = append(left, step.Leftover)
+		}
+		left = append(left, "not done: "+step.Summary)
 	}
 	return left
 }

@@ -50,8 +50,21 @@ type Step struct {
 	Do func(r *Run) error
 	// Undo is recorded before Do starts, so it must cope with Do having done nothing, part or all.
 	Undo func(r *Run) error
-	// Leftover says what remains while a step with an Undo is neither undone nor past the point of no return.
+	// Leftover says what remains if the run sticks in this step, or while its Undo is owed.
 	Leftover string
+}
+
+// Then returns the step with something to note once its Do has succeeded.
+func (s Step) Then(note func()) Step {
+	do := s.Do
+	s.Do = func(r *Run) error {
+		err := do(r)
+		if err == nil {
+			note()
+		}
+		return err
+	}
+	return s
 }
 
 // Spec describes a workflow. Out is the type of its report's output.

@@ -1,0 +1,150 @@
+package maas
+
+import (
+	"context"
+	"strings"
+
+	"github.com/slipway-dev/slipway/activities/maas/layout"
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+)
+
+// PlanDecommission checks every guard of a decommission, and takes down the machine's particulars.
+var PlanDecommission = task.Read(Tasks, "MAASPlanDecommission", "Check the machine, its BMC and the site", (*Client).planDecommission)
+
+// Retirement is the input of PlanDecommission.
+type Retirement struct {
+	SystemID      string    `json:"system_id"`
+	Erase         api.Erase `json:"erase"`
+	KeepRecord    bool      `json:"keep_record,omitempty"`
+	RecordOnly    bool      `json:"record_only,omitempty"`
+	AllowDeployed bool      `json:"allow_deployed,omitempty"`
+}
+
+// RetirementPlan is the result of PlanDecommission. Its Row is empty if the machine is gone.
+type RetirementPlan struct {
+	Row   Row               `json:"row,omitzero"`
+	MACs  []api.MAC         `json:"macs,omitempty"`
+	Disks []api.DiskReceipt `json:"disks,omitempty"`
+	// Release is true when the machine must be released, with or without an erase.
+	Release bool `json:"release,omitempty"`
+	// SiteErases is true when the site erases on every release.
+	SiteErases bool `json:"site_erases,omitempty"`
+	// Power is empty when the BMC was not asked.
+	Power PowerState `json:"power,omitempty"`
+}
+
+func (c *Client) planDecommission(ctx context.Context, in Retirement) (plan RetirementPlan, err error) {
+	if _, err := c.requireAdmin(ctx); err != nil {
+		return plan, err
+	}
+	m, err := c.read(ctx, in.SystemID)
+	if m == nil {
+		return plan, err
+	}
+	plan = m.particulars()
+	ours := false
+	if m.Status == Allocated {
+		if ours, err = c.allocatedByUs(ctx, m.SystemID); err != nil {
+			return plan, err
+		}
+	}
+	if plan.Release, err = decideRetirement(in, *m, ours); err != nil {
+		return plan, err
+	}
+	if err := c.requireNoVMHost(ctx, m.Row); err != nil || in.RecordOnly {
+		return plan, err
+	}
+	if plan.Release {
+		if plan.SiteErases, err = c.checkSiteErase(ctx, in.Erase); err != nil {
+			return plan, err
+		}
+	}
+	if m.PowerType == api.PowerManual {
+		return plan, nil
+	}
+	// This also refreshes the stored power state, which a release trusts.
+	if plan.Power, err = c.queryPower(ctx, m.SystemID); task.IsFinal(err) {
+		err = api.AsError(err).WithHint("mend the BMC; if it is dead for good, --record-only deletes the record with no erase and no power-off")
+	}
+	return plan, err
+}
+
+func (m machine) particulars() RetirementPlan {
+	plan, config := RetirementPlan{Row: m.Row}, m.config(layout.Site{}, nil)
+	for _, nic := range config.NICs() {
+		plan.MACs = append(plan.MACs, api.MAC(nic.Key))
+	}
+	for _, disk := range config.Disks() {
+		plan.Disks = append(plan.Disks, api.DiskReceipt{Name: disk.Name, Serial: disk.Serial, Model: disk.Model, Bytes: disk.Size})
+	}
+	return plan
+}
+
+// decideRetirement holds the guards that the machine's row decides, and says whether it must be released.
+func decideRetirement(in Retirement, m machine, allocatedByUs bool) (release bool, err error) {
+	inUse := func(why string) *api.Error {
+		return api.Errorf(api.MachineInUse, "%s %s", m.Label(), why)
+	}
+	// A machine marked broken while deployed keeps its owner, and its data.
+	serving := m.Status.In(Deployed, Deploying, Reserved) || m.Status == Allocated && !allocatedByUs || m.Status == Broken && (m.OS != "" || m.Owner != "")
+	idle := m.Status.In(New, FailedCommissioning, FailedTesting, Ready)
+	releasable := m.Status.In(Reserved, Deployed, Broken, Deploying, Allocated, FailedDeployment, Releasing, FailedReleasing, DiskErasing, FailedDiskErasing)
+
+	switch {
+	case m.Locked:
+		return false, inUse("is locked").WithHint("whoever locked it wants it left alone; unlock it in MAAS first")
+	// Releasing a VM that an allocation composed destroys it too, and MAAS does not show which VMs those are.
+	case m.VMHost != nil && (!in.KeepRecord || !idle):
+		return false, inUse("is a VM on host " + m.VMHost.Name + ", and removing or releasing it can destroy the VM").
+			WithHint("if that is what you want, do it in MAAS")
+	case !idle && !releasable && (!in.RecordOnly || !m.Status.In(Commissioning, Testing) && !in.AllowDeployed):
+		return false, inUse("is in a status from which MAAS cannot release it").WithHint("let what it is doing end, or abort that in MAAS")
+	case serving && !in.AllowDeployed:
+		return false, inUse(strings.TrimSuffix("is in use by "+m.Owner, " by ")).
+			WithHint("if nothing on it is needed any more, pass --allow-deployed (allow_deployed: true)")
+	case in.RecordOnly:
+		return false, nil
+	case idle && m.Status != Ready && in.Erase != api.EraseNone:
+		return false, api.Errorf(api.EraseUnavailable, "%s has not passed commissioning, and MAAS erases only a machine that has", m.Label()).
+			WithHint("commission it first, or pass --erase none to leave its disks as they are")
+	default:
+		return releasable || in.Erase != api.EraseNone, nil
+	}
+}
+
+func (c *Client) requireNoVMHost(ctx context.Context, m Row) error {
+	hosts, err := get[[]struct {
+		Name string `json:"name"`
+		Host struct {
+			SystemID string `json:"system_id"`
+		} `json:"host"`
+	}](ctx, c, at("pods"))
+	for _, host := range hosts {
+		if host.Host.SystemID == m.SystemID {
+			return api.Errorf(api.MachineInUse, "%s is the VM host %s", m.Label(), host.Name).WithHint("move its VMs away and remove the VM host in MAAS first")
+		}
+	}
+	return err
+}
+
+// checkSiteErase reports whether the site forces an erase. Its method then replaces the one that was asked for, so it must be as strong.
+func (c *Client) checkSiteErase(ctx context.Context, asked api.Erase) (bool, error) {
+	setting := func(name string) (bool, error) {
+		return get[bool](ctx, c, at("maas").do("get_config").with("name", name))
+	}
+	forced, err := setting("enable_disk_erasing_on_release")
+	if err != nil || !forced || asked == api.EraseNone || asked == api.EraseQuick {
+		return forced, err
+	}
+	secure, err := setting("disk_erase_with_secure_erase")
+	if err != nil {
+		return true, err
+	}
+	quick, err := setting("disk_erase_with_quick_erase")
+	if err == nil && (quick || asked == api.EraseSecure && !secure) {
+		err = api.Errorf(api.EraseUnavailable, "this site erases every released machine by its own method, which may be weaker than a %s erase", asked).
+			WithHint("in MAAS's storage settings, switch on secure erase and switch off quick erase, or stop erasing on release")
+	}
+	return true, err
+}

@@ -1,0 +1,107 @@
+package maas
+
+import (
+	"context"
+	"encoding/base64"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+)
+
+// The activities that install an operating system.
+var (
+	// Deploy allocates a machine and starts one deployment, however often it is repeated.
+	Deploy = task.Change(Tasks, "MAASDeploy", "Start the deployment", (*Client).deploy)
+	// AwaitDeployed waits until the deployment has ended well.
+	AwaitDeployed = task.Wait(Tasks, "MAASAwaitDeployed", (*Client).awaitDeployed)
+)
+
+func (c *Client) checkDeployInput(ctx context.Context, in api.Deploy) error {
+	if _, err := task.Reveal(ctx, in.UserData); err != nil || in.DistroSeries == "" {
+		return err
+	}
+	return lookup(ctx, c, at("boot-resources"), func(images []named) error {
+		// MAAS takes a series with or without its "ubuntu/" or "custom/".
+		var known []string
+		for _, image := range images {
+			known = append(known, path.Base(image.Name))
+		}
+		slices.Sort(known)
+		return requireAmong("image", path.Base(in.DistroSeries), slices.Compact(known))
+	})
+}
+
+// needsDeploy judges an enrolled machine. It never deploys over a running system.
+func (c *Client) needsDeploy(ctx context.Context, m machine, in api.Deploy) (bool, error) {
+	same := (in.DistroSeries == "" || path.Base(in.DistroSeries) == m.Series) && (in.HWEKernel == "" || in.HWEKernel == m.Kernel)
+	running := strings.TrimSpace("it has " + m.OS + "/" + m.Series + " " + m.Kernel)
+	switch {
+	case m.Status == Deployed && same:
+		if !in.UserData.IsZero() {
+			task.Warn(ctx, "%s is already deployed; MAAS does not show its user data, so that was not compared", m.Hostname)
+		}
+		return false, nil
+	case m.Status.In(Deployed, Deploying) && !same:
+		return false, errInUse(m.Row, running+", which deploying would overwrite")
+	case m.Status == Ready:
+		return true, nil
+	}
+	ours, err := c.allocatedByUs(ctx, m.SystemID)
+	if err == nil && (!ours || m.Locked || !m.Status.In(Allocated, Deploying, FailedDeployment)) {
+		err = errInUse(m.Row, "cannot be deployed by this run")
+	}
+	return true, err
+}
+
+// Deployment is the input of Deploy.
+type Deployment struct {
+	SystemID string `json:"system_id"`
+	api.Deploy
+}
+
+func (c *Client) deploy(ctx context.Context, in Deployment) (task.None, error) {
+	userData, err := task.Reveal(ctx, in.UserData)
+	if err != nil {
+		return task.None{}, err
+	}
+	m, err := c.mustRead(ctx, in.SystemID)
+	if err != nil {
+		return task.None{}, err
+	}
+	if m.Status == Ready {
+		err = c.allocate(ctx, in.SystemID)
+	} else {
+		var ours bool
+		switch ours, err = c.allocatedByUs(ctx, in.SystemID); {
+		case err != nil:
+		case !ours || !m.Status.In(Allocated, Deploying, Deployed, FailedDeployment):
+			err = errTaken(m.Row, "deploy it")
+		case m.Status != Allocated:
+			return task.None{}, nil
+		}
+	}
+	if err != nil {
+		return task.None{}, err
+	}
+	_, err = c.send(ctx, http.MethodPost, at("machines", in.SystemID).do("deploy").with("agent_name", agent(ctx)).
+		withAny("distro_series", in.DistroSeries).withAny("hwe_kernel", in.HWEKernel).
+		withAny("user_data", base64.StdEncoding.EncodeToString([]byte(userData))))
+	return task.None{}, againOnConflict(err)
+}
+
+func (c *Client) awaitDeployed(ctx context.Context, systemID string) (Row, error) {
+	m, err := c.awaitLeaving(ctx, systemID, Deploying)
+	switch {
+	case err != nil || m.Status == Deployed:
+		return m.Row, err
+	case m.Status.In(FailedDeployment, Allocated):
+		return m.Row, api.Errorf(api.DeployFailed, "%s ended in status %s: %s", m.Hostname, m.StatusName, c.reason(ctx, m)).
+			WithHint("MAAS has the installation log; retry releases the machine and deploys it again")
+	default:
+		return m.Row, errTaken(m.Row, "go on")
+	}
+}

@@ -1,0 +1,97 @@
+package maas
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+)
+
+// FindMachine resolves a hostname, system ID or MAC. It fails with NotFound, and the nearest names, if there is no such machine.
+var FindMachine = task.Read(Tasks, "MAASFindMachine", "Find the machine", func(c *Client, ctx context.Context, name string) (Row, error) {
+	m, err := c.findMachine(ctx, name)
+	return m.Row, err
+})
+
+var systemIDShape = regexp.MustCompile(`^[a-z0-9]{6}$`)
+
+func (c *Client) findMachine(ctx context.Context, name string) (machine, error) {
+	short, domain, _ := strings.Cut(name, ".")
+	var filters [][]string
+	if mac, err := api.ParseMAC(name); err == nil {
+		filters, domain = append(filters, []string{"mac_address", string(mac)}), ""
+	}
+	if !strings.Contains(name, ":") && (len(filters) == 0 || short == name) {
+		filters = append(filters, slices.Compact([]string{"hostname", short, strings.ToLower(short)}))
+	}
+	if systemIDShape.MatchString(name) {
+		filters = append(filters, []string{"id", name})
+	}
+	var found []machine
+	for _, filter := range filters {
+		nodes, err := get[[]machine](ctx, c, at("nodes").with(filter[0], filter[1:]...))
+		if isGone(err) {
+			// Not a word about the machine, which missing_ok must not take it for.
+			return machine{}, c.errNoAPI()
+		}
+		if err != nil {
+			return machine{}, err
+		}
+		found = append(found, nodes...)
+	}
+	found = slices.CompactFunc(found, func(a, b machine) bool { return a.SystemID == b.SystemID })
+	switch {
+	case len(found) == 0:
+		return machine{}, c.errNoMachine(ctx, name, short)
+	case len(found) > 1:
+		return machine{}, api.Errorf(api.MachineConflict, "%s could mean %s or %s", name, found[0].Label(), found[1].Label()).WithHint("name the machine by a MAC")
+	case found[0].NodeType != 0:
+		return machine{}, api.Errorf(api.MachineConflict, "%s is not a machine", found[0].Label())
+	case domain != "" && !strings.EqualFold(strings.TrimSuffix(domain, "."), found[0].Domain.Name):
+		return machine{}, api.Errorf(api.MachineConflict, "%s is in domain %s, not %s", found[0].Label(), found[0].Domain.Name, domain)
+	default:
+		return found[0], nil
+	}
+}
+
+// errNoMachine asks for the names that are one slip away, since listing every machine grows with the site.
+func (c *Client) errNoMachine(ctx context.Context, name, short string) error {
+	// MAAS hides other people's machines from a user who is no administrator.
+	if _, err := c.requireAdmin(ctx); err != nil {
+		return err
+	}
+	missing := api.Errorf(api.NotFound, "MAAS has no machine %s", name)
+	if strings.Contains(name, ":") {
+		return missing
+	}
+	nodes, err := get[[]Row](ctx, c, at("machines").with("hostname", slips(strings.ToLower(short))...))
+	var names []string
+	for _, node := range nodes {
+		names = append(names, node.Hostname)
+	}
+	if err == nil && len(names) > 0 {
+		missing.Message += "; the nearest names are " + strings.Join(text.Nearest(short, names, 3), ", ")
+	}
+	return missing
+}
+
+// slips lists likely mistypings of a name, few enough for one URL.
+func slips(name string) []string {
+	near := []string{name + "1"}
+	for i := len(name) - 1; i >= 0; i-- {
+		before, here, after := name[:i], name[i:i+1], name[i+1:]
+		near = append(near, before+after, before+"0"+here+after, before+"-"+here+after)
+		if after != "" {
+			near = append(near, before+after[:1]+here+after[1:])
+		}
+		for digit := '0'; digit <= '9' && strings.ContainsAny(here, "0123456789ol"); digit++ {
+			near = append(near, before+string(digit)+after)
+		}
+	}
+	near = slices.DeleteFunc(near, func(slip string) bool { return slip == "" })
+	return near[:min(len(near), 4000/(len(name)+len("&hostname=")))]
+}

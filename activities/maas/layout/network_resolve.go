@@ -1,0 +1,303 @@
+package layout
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+)
+
+// declared is an interface that the layout describes.
+type declared struct {
+	field    string
+	settings api.InterfaceSettings
+	vid      int
+}
+
+type networkResolver struct {
+	*resolver
+	wanted   *api.Layout
+	declared map[string]declared
+}
+
+func (r *resolver) network(wanted *api.Layout) error {
+	n := &networkResolver{resolver: r, wanted: wanted, declared: map[string]declared{}}
+	if err := n.declare(); err != nil {
+		return err
+	}
+	n.dropUndeclared()
+	if err := n.checkStacking(); err != nil {
+		return err
+	}
+	sortByDepth(&n.target)
+	for i := range n.target.Interfaces {
+		if err := n.applySettings(&n.target.Interfaces[i]); err != nil {
+			return err
+		}
+	}
+	if err := n.placeOnVLANs(); err != nil {
+		return err
+	}
+	if err := n.settleMTUs(); err != nil {
+		return err
+	}
+	return n.settleLinks()
+}
+
+// keyOf resolves a name for an interface: a MAC, pxe, a bond or bridge, or PARENT.VID.
+func (n *networkResolver) keyOf(field, name string) (string, error) {
+	if slices.ContainsFunc(n.wanted.Bonds, func(b api.Bond) bool { return b.Name == name }) ||
+		slices.ContainsFunc(n.wanted.Bridges, func(b api.Bridge) bool { return b.Name == name }) {
+		return name, nil
+	}
+	mac, notMAC := api.ParseMAC(name)
+	if pxe := strings.EqualFold(name, api.PXE); pxe || notMAC == nil {
+		if nic := find(n.found.NICs(), func(i Interface) bool { return i.Key == string(mac) || pxe && i.PXE }); nic != nil {
+			return nic.Key, nil
+		}
+		return "", api.Errorf(api.HardwareMismatch, "%s: no NIC matches %s. %s", field, name, n.found.describeNICs())
+	}
+	if dot := strings.LastIndex(name, "."); dot > 0 {
+		if vid, err := strconv.Atoi(name[dot+1:]); err == nil {
+			parent, err := n.keyOf(field, name[:dot])
+			return vlanKey(parent, vid), err
+		}
+	}
+	return "", api.Errorf(api.HardwareMismatch, "%s: %q is not a MAC, pxe, or a bond or bridge of this layout; a re-commission changes kernel names, so they cannot be used. %s",
+		field, name, n.found.describeNICs())
+}
+
+func vlanKey(parent string, vid int) string { return fmt.Sprintf("%s.%d", parent, vid) }
+
+// put declares an interface. One that is there already keeps what the layout does not mention.
+func (n *networkResolver) put(d declared, next Interface, parents ...string) error {
+	for _, name := range parents {
+		key, err := n.keyOf(d.field, name)
+		if err != nil {
+			return err
+		}
+		next.Parents = union(next.Parents, []string{key})
+	}
+	if next.Kind == Tagged {
+		next.Key = vlanKey(next.Parents[0], d.vid)
+	}
+	if earlier, twice := n.declared[next.Key]; twice {
+		return errUnfit(d.field, "is the same interface as %s; keep one", earlier.field)
+	}
+	n.declared[next.Key] = d
+	there := n.target.findInterface(next.Key)
+	switch {
+	case there == nil:
+		n.target.Interfaces = append(n.target.Interfaces, next)
+	case there.Kind != next.Kind:
+		*there = next
+	default:
+		if len(next.Options) > 0 {
+			options := map[string]string{}
+			maps.Copy(options, there.Options)
+			maps.Copy(options, next.Options)
+			there.Options = options
+		}
+		if !sameSet(there.Parents, next.Parents) {
+			there.Parents = next.Parents
+		}
+	}
+	return nil
+}
+
+func (n *networkResolver) declare() error {
+	var failures []error
+	at := func(list string, i int, settings api.InterfaceSettings) declared {
+		return declared{field: fmt.Sprintf("layout.%s[%d]", list, i), settings: settings}
+	}
+	for i, nic := range n.wanted.Interfaces {
+		d := at("interfaces", i, nic.InterfaceSettings)
+		key, err := n.keyOf(d.field+".match", cmp.Or(string(nic.Match.MAC), api.PXE))
+		if err != nil {
+			return err
+		}
+		failures = append(failures, n.put(d, Interface{Key: key, Kind: Physical}))
+	}
+	for i, bond := range n.wanted.Bonds {
+		failures = append(failures, n.put(at("bonds", i, bond.InterfaceSettings), Interface{Key: bond.Name, Kind: Bond, Options: bondOptions(bond)}, bond.Parents...))
+	}
+	for i, vlan := range n.wanted.VLANs {
+		d := at("vlans", i, vlan.InterfaceSettings)
+		d.vid = vlan.VID
+		failures = append(failures, n.put(d, Interface{Kind: Tagged}, vlan.Parent))
+	}
+	for i, bridge := range n.wanted.Bridges {
+		failures = append(failures, n.put(at("bridges", i, bridge.InterfaceSettings), Interface{Key: bridge.Name, Kind: Bridge, Options: bridgeOptions(bridge)}, bridge.Parent))
+	}
+	return cmp.Or(failures...)
+}
+
+// dropUndeclared removes what stands on an interface whose use the layout decides, unless the layout has it too.
+func (n *networkResolver) dropUndeclared() {
+	var owned []string
+	for _, i := range n.target.Interfaces {
+		if d, ok := n.declared[i.Key]; ok && (i.Kind != Physical || d.settings.Links != nil) {
+			owned = union(owned, append([]string{i.Key}, i.Parents...))
+		}
+	}
+	for _, i := range n.found.Interfaces { // parents come first
+		if _, ok := n.declared[i.Key]; !ok && len(without(i.Parents, owned)) < len(i.Parents) {
+			owned = append(owned, i.Key)
+			n.target.Interfaces = where(n.target.Interfaces, func(other Interface) bool { return other.Key != i.Key })
+		}
+	}
+}
+
+// checkStacking holds MAAS's rules for what may stand on what.
+func (n *networkResolver) checkStacking() error {
+	for _, i := range n.target.Interfaces {
+		d, ok := n.declared[i.Key]
+		if !ok {
+			continue
+		}
+		if twin := find(n.found.NICs(), func(nic Interface) bool { return nic.Name == i.Key }); twin != nil {
+			return errUnfit(d.field, "%s is at present the name of NIC %s; choose another", i.Key, twin.Key)
+		}
+		if over := n.target.joiner(i.Key); over != nil && len(d.settings.Links) > 0 {
+			return errUnfit(d.field, "%s is part of %s, so it can have no links; move them there", i.label(), over.label())
+		}
+		for _, key := range i.Parents {
+			parent, over := n.target.findInterface(key), n.target.joiner(key)
+			switch {
+			case parent == nil:
+				return errUnfit(d.field, "its parent %s is not in layout.vlans; add it there", key)
+			case i.Kind == Bond && parent.Kind != Physical, i.Kind == parent.Kind, n.target.depth(i.Key, 0) < 0:
+				return errUnfit(d.field, "a %s cannot stand on %s", i.Kind, parent.label())
+			case over != nil && over.Key != i.Key && (i.Kind != Tagged || over.Kind == Bond):
+				return errUnfit(d.field, "%s is already part of %s", parent.label(), over.label())
+			}
+		}
+	}
+	return nil
+}
+
+func (n *networkResolver) applySettings(i *Interface) error {
+	d := n.declared[i.Key]
+	if n.target.joiner(i.Key) != nil {
+		i.Links = nil
+	}
+	if len(d.settings.Tags) > 0 {
+		i.Tags = union(i.Tags, d.settings.Tags)
+	}
+	if len(d.settings.Links) > 0 || slices.ContainsFunc(n.target.children(i.Key), n.isDeclared) {
+		i.Disabled = false
+	}
+	if d.settings.Links == nil {
+		return nil
+	}
+	i.Links = nil
+	for k, wanted := range d.settings.Links {
+		link := Link{Mode: wanted.Mode, Subnet: wanted.Subnet, IP: wanted.IPAddress, Gateway: wanted.DefaultGateway}
+		if wanted.Subnet != "" {
+			subnet, err := n.site.SubnetOf(fmt.Sprintf("%s.links[%d]", d.field, k), wanted)
+			if err != nil {
+				return err
+			}
+			link.SubnetID = subnet.ID
+		}
+		if !link.isImplicit() {
+			i.Links = append(i.Links, link)
+		}
+	}
+	return nil
+}
+
+func (n *networkResolver) isDeclared(i Interface) bool {
+	_, ok := n.declared[i.Key]
+	return ok
+}
+
+// SubnetOf finds a link's subnet, and checks what the subnet alone decides.
+func (s Site) SubnetOf(field string, link api.Link) (Subnet, error) {
+	subnet := find(s.Subnets, func(s Subnet) bool { return s.CIDR == link.Subnet })
+	switch {
+	case subnet == nil:
+		var known []string
+		for _, s := range s.Subnets {
+			known = append(known, string(s.CIDR))
+		}
+		return Subnet{}, api.Errorf(api.NotFound, "%s: MAAS has no subnet %s; it has %s", field, link.Subnet, text.Few(text.Nearest(string(link.Subnet), known, len(known)), 10))
+	case link.DefaultGateway && subnet.Gateway == "":
+		return Subnet{}, errUnfit(field, "subnet %s has no gateway in MAAS, so it cannot give the default one", link.Subnet)
+	case link.IPAddress != "" && link.IPAddress == subnet.Gateway:
+		return Subnet{}, api.Errorf(api.AddressTaken, "%s: %s is the gateway of %s", field, link.IPAddress, link.Subnet)
+	default:
+		return *subnet, nil
+	}
+}
+
+// settleMTUs does what MAAS does: a parent's MTU is at least that of each child.
+func (n *networkResolver) settleMTUs() error {
+	for k := range n.target.Interfaces { // parents first
+		i := &n.target.Interfaces[k]
+		// An MTU that the VLAN gives anyway needs no change.
+		if mtu := n.declared[i.Key].settings.MTU; mtu != 0 && (i.MTU != 0 || mtu != i.VLAN.MTU) {
+			i.MTU = mtu
+		}
+		for _, key := range i.Parents {
+			if limit := n.mtuLimit(key); limit != 0 && n.declared[i.Key].settings.MTU > limit {
+				return errUnfit(n.declared[i.Key].field+".mtu", "is above the %d of an interface under it; raise that, or leave it out", limit)
+			} else if limit != 0 {
+				i.MTU = min(i.MTU, limit)
+			}
+		}
+	}
+	for _, i := range slices.Backward(n.target.Interfaces) {
+		for _, key := range i.Parents {
+			if parent := n.target.findInterface(key); n.isDeclared(i) || n.isDeclared(*parent) {
+				parent.MTU = max(parent.MTU, i.MTU)
+			}
+		}
+	}
+	return nil
+}
+
+// mtuLimit is the lowest MTU that the layout sets on an interface or under it, or 0.
+func (n *networkResolver) mtuLimit(key string) int {
+	limit := n.declared[key].settings.MTU
+	for _, parent := range n.target.findInterface(key).Parents {
+		if below := n.mtuLimit(parent); below != 0 && (limit == 0 || below < limit) {
+			limit = below
+		}
+	}
+	return limit
+}
+
+// settleLinks gives the layout's gateways and addresses precedence, and keeps each link that is already right as it was found.
+func (n *networkResolver) settleLinks() error {
+	var asked []Link
+	for _, i := range n.target.Interfaces {
+		if n.declared[i.Key].settings.Links != nil {
+			asked = append(asked, i.Links...)
+		}
+	}
+	for k := range n.target.Interfaces {
+		i := &n.target.Interfaces[k]
+		if n.declared[i.Key].settings.Links != nil {
+			if was := n.found.findInterface(i.Key); was != nil && sameLinks(was.Links, i.Links) {
+				i.Links = was.Links
+			}
+			continue
+		}
+		for l, link := range i.Links {
+			if link.IP != "" && slices.ContainsFunc(asked, func(a Link) bool { return a.IP == link.IP }) {
+				return api.Errorf(api.AddressTaken, "%s is on this machine's %s, whose links the layout leaves alone", link.IP, i.label()).
+					WithHint("list that interface in the layout too, with the links that it should keep")
+			}
+			if slices.ContainsFunc(asked, func(a Link) bool { return a.Gateway && a.Subnet.IsV6() == link.Subnet.IsV6() }) {
+				i.Links[l].Gateway = false
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,284 @@
+package layout
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/slipway-dev/slipway/api"
+)
+
+type storageResolver struct {
+	*resolver
+	// fields says which entry of the layout decides a device's content.
+	fields map[string]string
+}
+
+func (r *resolver) storage(wanted *api.Layout) error {
+	s := &storageResolver{resolver: r, fields: map[string]string{}}
+	keys, err := s.pickDisks(wanted.Disks)
+	if err != nil {
+		return err
+	}
+	if wanted.StorageLayout != nil {
+		if err := s.named(*wanted.StorageLayout); err != nil {
+			return err
+		}
+	}
+	for i, disk := range wanted.Disks {
+		for _, key := range keys[i] {
+			if disk.Partitions != nil || disk.Use != (api.Use{}) {
+				s.fill(fmt.Sprintf("layout.disks[%d]", i), s.target.findDevice(key), disk.Use, disk.Partitions)
+			}
+		}
+	}
+	for i, raid := range wanted.RAIDs {
+		device := s.put(Device{Key: RAIDKey(raid.Name), Kind: RAID, Name: raid.Name, Level: raid.Level})
+		s.fill(fmt.Sprintf("layout.raids[%d]", i), device, raid.Use, raid.Partitions)
+	}
+	for i, group := range wanted.VolumeGroups {
+		s.volumeGroup(fmt.Sprintf("layout.volume_groups[%d]", i), group)
+	}
+	if s.target.Opaque != nil {
+		if len(s.fields) > 0 {
+			return errUnfit("layout.disks", "the machine has %s storage, which cannot be changed piece by piece", s.target.Opaque.Name).
+				WithHint("add storage_layout: blank to the layout, to start from empty disks")
+		}
+		return nil
+	}
+	s.clearTheWay()
+	return s.measure()
+}
+
+// pickDisks matches every entry, and sets what does not depend on content: tags and the boot disk.
+func (s *storageResolver) pickDisks(disks []api.Disk) ([][]string, error) {
+	picked := make([][]string, len(disks))
+	filledBy := map[string]string{}
+	for i, disk := range disks {
+		field := fmt.Sprintf("layout.disks[%d]", i)
+		var err error
+		if picked[i], err = s.matchDisks(field+".match", disk.Match); err != nil {
+			return nil, err
+		}
+		for _, key := range picked[i] {
+			if disk.Partitions != nil || disk.Use != (api.Use{}) {
+				if earlier := filledBy[key]; earlier != "" {
+					return nil, api.Errorf(api.HardwareMismatch, "%s and %s both match %s. %s", earlier, field, key, s.found.describeDisks())
+				}
+				filledBy[key] = field
+			}
+			if device := s.target.findDevice(key); len(disk.Tags) > 0 {
+				device.Tags = union(device.Tags, disk.Tags)
+			}
+			for k := 0; disk.Boot && k < len(s.target.Devices); k++ {
+				s.target.Devices[k].Boot = s.target.Devices[k].Key == key
+			}
+		}
+	}
+	return picked, nil
+}
+
+// put declares a virtual device. One that is there already keeps its tags.
+func (s *storageResolver) put(next Device) *Device {
+	if was := s.found.findDevice(next.Key); was != nil {
+		next.Tags = was.Tags
+	}
+	s.target.Devices = append(where(s.target.Devices, func(d Device) bool { return d.Key != next.Key }), next)
+	return &s.target.Devices[len(s.target.Devices)-1]
+}
+
+func (s *storageResolver) fill(field string, device *Device, use api.Use, partitions []api.Partition) {
+	s.fields[device.Key] = field
+	device.Content, device.Partitions = contentOf(use), nil
+	for _, p := range partitions {
+		device.Partitions = append(device.Partitions, Partition{Size: align(int64(p.Size)), Rest: p.Size <= 0, Bootable: p.Bootable, Content: contentOf(p.Use)})
+	}
+}
+
+func contentOf(use api.Use) Content {
+	content := Content{FSType: use.FSType, Label: use.Label, Options: use.MountOptions, Spare: use.Spare}
+	switch {
+	case use.RAID != "":
+		content.Member = RAIDKey(use.RAID)
+	case use.VolumeGroup != "":
+		content.Member = GroupKey(use.VolumeGroup)
+	case use.FSType == api.Swap:
+		content.Mount = swapMount
+	case use.MountPoint != "":
+		content.Mount = path.Clean(use.MountPoint)
+	}
+	return content
+}
+
+func (s *storageResolver) volumeGroup(field string, group api.VolumeGroup) {
+	key := GroupKey(group.Name)
+	s.target.Devices = where(s.target.Devices, func(d Device) bool { return d.Group != key })
+	s.fill(field, s.put(Device{Key: key, Kind: VolumeGroup, Name: group.Name}), api.Use{}, nil)
+	for i, v := range group.Volumes {
+		device := s.put(Device{Key: VolumeKey(group.Name, v.Name), Kind: LogicalVolume, Name: v.Name, Group: key, Size: align(int64(v.Size)), Rest: v.Size <= 0})
+		s.fill(fmt.Sprintf("%s.volumes[%d]", field, i), device, v.Use, nil)
+	}
+}
+
+// named spells out flat, lvm and blank as MAAS lays them out, so that they can be compared and changed like any layout.
+func (s *storageResolver) named(named api.StorageLayout) error {
+	const field = "layout.storage_layout"
+	boot := find(s.target.Devices, func(d Device) bool { return d.Boot })
+	if boot == nil {
+		return api.Errorf(api.HardwareMismatch, "%s: the machine has no boot disk. %s", field, s.found.describeDisks())
+	}
+	bootKey, rootKey := boot.Key, boot.Key
+	if named.RootDevice != nil {
+		match := *named.RootDevice
+		match.All = false
+		keys, err := s.matchDisks(field+".root_device", match)
+		if err != nil {
+			return err
+		}
+		rootKey = keys[0]
+	}
+	if s.found.Opaque != nil && s.found.Opaque.Name == named.Name {
+		return nil
+	}
+	s.target.Opaque, s.target.Devices = nil, s.target.Disks()
+	partitions := map[string][]api.Partition{}
+	switch {
+	case named.Name.IsOpaque():
+		s.target.Opaque = &Opaque{Name: named.Name, Root: rootKey, RootSize: max(int64(named.RootSize), 0), BootSize: int64(named.BootSize)}
+		hasCache := slices.ContainsFunc(s.target.Devices, func(d Device) bool { return !d.Boot && slices.Contains(d.Tags, "ssd") })
+		if named.Name == api.LayoutBcache && !hasCache {
+			return api.Errorf(api.HardwareMismatch, "%s: bcache needs a disk tagged ssd beside the boot disk. %s", field, s.found.describeDisks())
+		}
+		return nil
+	case named.Name != api.LayoutBlank:
+		if s.found.UEFI {
+			partitions[bootKey] = []api.Partition{{Size: api.Size(512 * mib), Bootable: true, Use: api.Use{FSType: "fat32", Label: "efi", MountPoint: efiMount}}}
+		}
+		if named.BootSize > 0 {
+			partitions[bootKey] = append(partitions[bootKey], api.Partition{Size: named.BootSize, Bootable: true, Use: api.Use{FSType: "ext4", Label: "boot", MountPoint: "/boot"}})
+		}
+		root := api.Use{FSType: "ext4", Label: "root", MountPoint: "/"}
+		if named.Name == api.LayoutLVM {
+			s.volumeGroup(field, api.VolumeGroup{Name: "vgroot", Volumes: []api.LogicalVolume{{Name: "lvroot", Use: root}}})
+			root = api.Use{VolumeGroup: "vgroot"}
+		}
+		partitions[rootKey] = append(partitions[rootKey], api.Partition{Size: named.RootSize, Use: root})
+	}
+	for _, disk := range s.target.Disks() {
+		s.fill(field, s.target.findDevice(disk.Key), api.Use{}, partitions[disk.Key])
+	}
+	return nil
+}
+
+func (s *storageResolver) isDeclared(key string) bool { return s.fields[key] != "" }
+
+// clearTheWay removes what the layout does not mention but cannot stand beside:
+// usually MAAS's default layout on another disk, which holds the mount points.
+func (s *storageResolver) clearTheWay() {
+	var mounts []string
+	for _, v := range s.target.volumes() {
+		if mount := v.content().Mount; s.isDeclared(v.device.Key) && mount != "" && mount != swapMount {
+			mounts = append(mounts, mount)
+		}
+	}
+	for k := range s.target.Devices {
+		device := &s.target.Devices[k]
+		if s.isDeclared(device.Key) {
+			continue
+		}
+		// A group that the layout declares has only the members that the layout gives it.
+		for _, v := range device.volumes() {
+			if s.isDeclared(v.content().Member) || v.partition == 0 && slices.Contains(mounts, v.content().Mount) {
+				*v.content() = Content{}
+			}
+		}
+		device.Partitions = slices.DeleteFunc(device.Partitions, func(p Partition) bool { return slices.Contains(mounts, p.Content.Mount) })
+	}
+	// Whatever stood on something that is no longer there goes too.
+	for _, was := range s.found.Devices { // from the bottom up
+		group := s.target.findDevice(was.Key)
+		if group == nil || was.Kind == Physical || s.isDeclared(was.Key) {
+			continue
+		}
+		if len(s.target.members(was.Key)) == len(s.found.members(was.Key)) && (was.Group == "" || s.target.findDevice(was.Group) != nil) {
+			continue
+		}
+		for _, member := range s.target.members(was.Key) {
+			*member.content() = Content{}
+		}
+		s.target.Devices = where(s.target.Devices, func(d Device) bool { return d.Key != was.Key })
+	}
+}
+
+// measure works out every size from the bottom up, and checks that all fits.
+func (s *storageResolver) measure() error {
+	if !sortDevices(&s.target) {
+		return errUnfit("layout.raids", "a RAID or volume group stands on itself")
+	}
+	free, mounted := map[string]int64{}, map[string]volume{}
+	for k := range s.target.Devices {
+		device := &s.target.Devices[k]
+		field := cmp.Or(s.fields[device.Key], "layout.disks")
+		if device.Boot && device.Content != (Content{}) {
+			return errUnfit(field, "%s is the boot disk, which MAAS cannot use whole", device.Key).WithHint("give it partitions, and use those")
+		}
+		for _, v := range device.volumes() {
+			if other, twice := mounted[v.content().Mount]; twice {
+				return errUnfit(field, "%s would be mounted from both %s and %s", v.content().Mount, other, v)
+			} else if mount := v.content().Mount; mount != "" && mount != swapMount {
+				mounted[mount] = v
+			}
+		}
+		if !s.isDeclared(device.Key) {
+			continue
+		}
+		if err := s.sizeDevice(field, device, free); err != nil {
+			return err
+		}
+		room := align(device.Size - s.target.tableSize())
+		for i := range device.Partitions {
+			p := &device.Partitions[i]
+			if p.Size, room = take(p.Size, p.Rest, room); room < 0 {
+				return errUnfit(field, "the partitions do not fit: %s has %s, and partition %d needs %s more. %s",
+					device.Key, human(device.Size), i+1, human(-room), s.found.describeDisks())
+			}
+		}
+	}
+	return nil
+}
+
+// take takes a size, or the rest, out of the room that there is.
+func take(size int64, rest bool, room int64) (taken, left int64) {
+	if rest {
+		size = max(room, alignment)
+	}
+	return size, room - size
+}
+
+func (s *storageResolver) sizeDevice(field string, device *Device, free map[string]int64) error {
+	if twin := find(s.target.Devices, func(d Device) bool {
+		return d.Key != device.Key && d.Name == device.Name && d.Kind != VolumeGroup && device.Kind != VolumeGroup
+	}); twin != nil {
+		return errUnfit(field, "%s is also the name of %s; choose another", device.Name, twin.Key)
+	}
+	members := s.target.members(device.Key)
+	active := len(where(members, func(v volume) bool { return !v.content().Spare }))
+	switch device.Kind {
+	case LogicalVolume:
+		if device.Size, free[device.Group] = take(device.Size, device.Rest, free[device.Group]); free[device.Group] < 0 {
+			return errUnfit(field, "the volumes do not fit: %s needs %s more", device.Group, human(-free[device.Group]))
+		}
+	case RAID, VolumeGroup:
+		if least := max(device.Level.LeastMembers(), 1); active < least {
+			return errUnfit(field, "%s has %d members, but needs %d; members name it in their raid or volume_group field. %s", device.Key, active, least, s.found.describeDisks())
+		}
+		if device.Level == "0" && active < len(members) {
+			return errUnfit(field, "a RAID of level 0 can have no spare")
+		}
+		device.Size = s.target.groupSize(*device)
+		free[device.Key] = device.Size
+	default:
+	}
+	return nil
+}

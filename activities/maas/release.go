@@ -1,0 +1,221 @@
+package maas
+
+import (
+	"context"
+	"encoding/base64"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+)
+
+// The activities that release and erase a machine.
+var (
+	// PrepareRelease checks that the machine is still as it was seen, and notes where its records stand.
+	PrepareRelease = task.Read(Tasks, "MAASPrepareRelease", "Check that the machine is as planned", (*Client).prepareRelease)
+	// Release starts one release, however often it is repeated.
+	Release = task.Change(Tasks, "MAASRelease", "Release the machine", (*Client).release)
+	// AwaitReleased waits for the release to end, and finds the proof of the erase.
+	AwaitReleased = task.Wait(Tasks, "MAASAwaitReleased", (*Client).awaitReleased)
+	// AwaitIdle waits out a release that this run did not start.
+	AwaitIdle = task.Wait(Tasks, "MAASAwaitIdle", func(c *Client, ctx context.Context, systemID string) (Row, error) {
+		m, err := c.awaitLeaving(ctx, systemID, Releasing, DiskErasing)
+		return m.Row, err
+	})
+)
+
+// ReleaseRequest is the input of the release activities.
+type ReleaseRequest struct {
+	// Seen is the machine as the plan, or the step before, found it.
+	Seen  Row       `json:"seen"`
+	Erase api.Erase `json:"erase"`
+	// LastEvent and LastWipe are the newest records from before the release. Only later ones are evidence of it.
+	LastEvent int `json:"last_event,omitempty"`
+	LastWipe  int `json:"last_wipe,omitempty"`
+}
+
+// requireSameUse makes sure that consent to release one deployment is never spent on the next one.
+func (c *Client) requireSameUse(ctx context.Context, seen, now Row) error {
+	same := now.Owner == seen.Owner && now.Results == seen.Results && (now.Status == seen.Status || seen.Status == Deploying)
+	if !now.Locked && (same || now.Status.In(Ready, FailedDiskErasing, FailedReleasing)) {
+		return nil
+	}
+	if now.Status == Allocated {
+		if ours, err := c.allocatedByUs(ctx, now.SystemID); ours || err != nil {
+			return err
+		}
+	}
+	return errTaken(now, "release it")
+}
+
+func (c *Client) prepareRelease(ctx context.Context, in ReleaseRequest) (ReleaseRequest, error) {
+	m, err := c.mustRead(ctx, in.Seen.SystemID)
+	if err != nil {
+		return in, err
+	}
+	if err := c.requireSameUse(ctx, in.Seen, m.Row); err != nil {
+		return in, err
+	}
+	events, err := c.events(ctx, at("events").with("id", m.SystemID).with("limit", "1"))
+	if err != nil {
+		return in, err
+	}
+	if len(events) > 0 {
+		in.LastEvent = events[0].ID
+	}
+	wipe, err := c.latestWipe(ctx, m.SystemID)
+	in.LastWipe = wipe.set
+	return in, err
+}
+
+func (c *Client) release(ctx context.Context, in ReleaseRequest) (task.None, error) {
+	m, err := c.mustRead(ctx, in.Seen.SystemID)
+	if err != nil || m.Status.In(Releasing, DiskErasing) {
+		return task.None{}, err
+	}
+	if m.Status.In(Ready, New, FailedDiskErasing, FailedReleasing) {
+		// These look the same before a release and after one whose reply was lost.
+		if sent, err := c.changedStatus(ctx, in, "to 'Releasing'", "to 'Disk erasing'"); sent || err != nil {
+			return task.None{}, err
+		}
+	}
+	if err := c.requireSameUse(ctx, in.Seen, m.Row); err != nil {
+		return task.None{}, err
+	}
+	if m.Status == Ready && in.Erase == api.EraseNone {
+		return task.None{}, nil
+	}
+	if m.Status == Ready {
+		// Releasing a Ready machine succeeds, and erases nothing.
+		if err := c.allocate(ctx, m.SystemID); err != nil {
+			return task.None{}, err
+		}
+	}
+	// With quick_erase as well, a secure erase would fall back on that and not on zeros.
+	_, err = c.send(ctx, http.MethodPost, at("machines", m.SystemID).do("release").with("comment", task.ScopeOf(ctx).Owner.Mark()).
+		with("erase", strconv.FormatBool(in.Erase != api.EraseNone)).
+		with("secure_erase", strconv.FormatBool(in.Erase == api.EraseSecure)).
+		with("quick_erase", strconv.FormatBool(in.Erase == api.EraseQuick)))
+	return task.None{}, againOnConflict(err)
+}
+
+type event struct {
+	ID          int    `json:"id"`
+	Description string `json:"description"`
+}
+
+// events includes status changes, which MAAS logs at its lowest level.
+func (c *Client) events(ctx context.Context, query request) ([]event, error) {
+	log, err := get[struct {
+		Events []event `json:"events"`
+	}](ctx, c, query.do("query").with("level", "DEBUG"))
+	return log.Events, err
+}
+
+// changedStatus reports whether, since the release was prepared, a status change was logged whose text ends in one of these ways.
+func (c *Client) changedStatus(ctx context.Context, in ReleaseRequest, endings ...string) (bool, error) {
+	events, err := c.events(ctx, at("events").with("id", in.Seen.SystemID).with("after", strconv.Itoa(in.LastEvent)).with("limit", "1000"))
+	return slices.ContainsFunc(events, func(e event) bool {
+		return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(e.Description, ending) })
+	}), err
+}
+
+// Released is the result of AwaitReleased.
+type Released struct {
+	Row Row `json:"row"`
+	// Erase is the weakest method that any disk got, or none.
+	Erase api.Erase `json:"erase"`
+}
+
+func (c *Client) awaitReleased(ctx context.Context, in ReleaseRequest) (Released, error) {
+	m, err := c.awaitLeaving(ctx, in.Seen.SystemID, Releasing, DiskErasing)
+	switch {
+	case err != nil:
+		return Released{}, err
+	case m.Status.In(FailedDiskErasing, FailedReleasing), m.Status == in.Seen.Status && m.Status != Ready && m.Results == in.Seen.Results:
+		return Released{}, api.Errorf(api.EraseFailed, "%s ended in status %s: %s", m.Hostname, m.StatusName, c.reason(ctx, m)).
+			WithHint("its disks may still hold data, so its record is kept; retry releases it again")
+	case !m.Status.In(Ready, New):
+		return Released{}, errTaken(m.Row, "go on")
+	}
+	done, err := c.eraseDone(ctx, in, m)
+	switch {
+	case err != nil:
+		return Released{}, err
+	case in.Erase != api.EraseNone && done == api.EraseNone:
+		return Released{}, api.Errorf(api.EraseFailed, "%s was released, but nothing in MAAS shows that its disks were erased", m.Hostname).
+			WithHint("its record is kept; retry erases it again")
+	case done == api.EraseQuick && (in.Erase == api.EraseFull || in.Erase == api.EraseSecure):
+		return Released{}, api.Errorf(api.EraseFailed, "MAAS gave %s only a quick erase, not the %s one that was asked for", m.Hostname, in.Erase).
+			WithHint("its record is kept; check the site's erase settings, then retry")
+	case in.Erase == api.EraseSecure && done == api.EraseFull:
+		task.Warn(ctx, "%s was not securely erased: MAAS overwrote at least one disk with zeros instead", m.Hostname)
+	case in.Erase == api.EraseSecure && done == api.EraseUnknown:
+		task.Warn(ctx, "MAAS erased %s but does not say how; it may have written zeros instead of a secure erase", m.Hostname)
+	}
+	return Released{Row: m.Row, Erase: done}, nil
+}
+
+func (c *Client) eraseDone(ctx context.Context, in ReleaseRequest, m machine) (api.Erase, error) {
+	wipe, err := c.latestWipe(ctx, m.SystemID)
+	if err == nil && wipe.set > in.LastWipe && wipe.passed {
+		return weakestErase(wipe.output, len(m.particulars().Disks)), nil
+	}
+	if err != nil || wipe.set > in.LastWipe {
+		return api.EraseNone, err
+	}
+	// MAAS 3.4 keeps no result of the script.
+	if erased, err := c.changedStatus(ctx, in, "From 'Disk erasing' to 'Releasing'", "From 'Disk erasing' to 'Ready'"); !erased {
+		return api.EraseNone, err
+	}
+	return api.EraseUnknown, nil
+}
+
+type wipe struct {
+	set    int
+	passed bool
+	output string
+}
+
+func (c *Client) latestWipe(ctx context.Context, systemID string) (latest wipe, err error) {
+	sets, err := get[[]scriptSet](ctx, c, at("nodes", systemID, "results").with("include_output", "true").with("filters", wipeScript))
+	for _, set := range sets {
+		for _, result := range set.Results {
+			if result.Name == wipeScript && set.ID > latest.set {
+				output, _ := base64.StdEncoding.DecodeString(result.Output)
+				latest = wipe{set: set.ID, passed: result.Status == scriptPassed, output: string(output)}
+			}
+		}
+	}
+	return latest, err
+}
+
+const wipeScript = "wipe-disks"
+
+// wipeReports are the lines in which that script says how it erased a disk, weakest first.
+var wipeReports = []struct {
+	erase api.Erase
+	line  *regexp.Regexp
+}{
+	{api.EraseQuick, regexp.MustCompile(`(?m)^\S+: successfully quickly wiped`)},
+	{api.EraseFull, regexp.MustCompile(`(?m)^\S+: successfully zeroed`)},
+	{api.EraseSecure, regexp.MustCompile(`(?m)^\S+: successfully securely erased|^Secure erase was successful on NVMe`)},
+}
+
+// weakestErase does not go by the disks' names, which can differ from one boot to the next.
+func weakestErase(output string, disks int) api.Erase {
+	weakest := api.EraseUnknown
+	for _, report := range slices.Backward(wipeReports) {
+		if n := len(report.line.FindAllString(output, -1)); n > 0 {
+			weakest, disks = report.erase, disks-n
+		}
+	}
+	if disks > 0 && weakest != api.EraseQuick {
+		return api.EraseUnknown
+	}
+	return weakest
+}

@@ -1,0 +1,57 @@
+package maas
+
+import (
+	"context"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+)
+
+// The activities that end a decommission. MAAS has no conditional write, so
+// each takes the row as the run last saw it, and reads it again just before it acts.
+var (
+	// CheckUnchanged is that look alone, for a guard.
+	CheckUnchanged = task.Read(Tasks, "MAASCheckUnchanged", "Check that nobody has touched the machine", func(c *Client, ctx context.Context, seen Row) (task.None, error) {
+		_, err := c.readUnchanged(ctx, seen, "go on")
+		return task.None{}, err
+	})
+	// PowerOff has the BMC confirm that a machine is off.
+	PowerOff = task.Change(Tasks, "MAASPowerOff", "Power the machine off", (*Client).powerOffUnchanged)
+	// Delete deletes a machine's record.
+	Delete = task.Change(Tasks, "MAASDeleteMachine", "Delete the machine", (*Client).deleteUnchanged)
+)
+
+// readUnchanged returns nil for a machine that is gone.
+func (c *Client) readUnchanged(ctx context.Context, seen Row, what string) (*machine, error) {
+	m, err := c.read(ctx, seen.SystemID)
+	switch {
+	case m == nil:
+		return nil, err
+	case m.Locked || m.Status != seen.Status || m.Owner != seen.Owner || (m.VMHost == nil) != (seen.VMHost == nil):
+		return nil, errTaken(m.Row, what)
+	case m.Results != seen.Results:
+		return nil, api.Errorf(api.ChangedMeanwhile, "someone has deployed or commissioned %s during the run, so slipway will not %s", m.Label(), what).
+			WithHint("its disks may hold new data; abandon this run and start another")
+	default:
+		return m, nil
+	}
+}
+
+func (c *Client) powerOffUnchanged(ctx context.Context, seen Row) (task.None, error) {
+	m, err := c.readUnchanged(ctx, seen, "power it off")
+	if err != nil {
+		return task.None{}, err
+	}
+	if m == nil {
+		return task.None{}, api.Errorf(api.ChangedMeanwhile, "someone deleted %s from MAAS, so it cannot be confirmed that it is off", seen.Hostname)
+	}
+	return task.None{}, c.powerOff(ctx, m.Row)
+}
+
+func (c *Client) deleteUnchanged(ctx context.Context, seen Row) (task.None, error) {
+	m, err := c.readUnchanged(ctx, seen, "delete it")
+	if m == nil {
+		return task.None{}, err
+	}
+	return task.None{}, c.deleteMachine(ctx, seen.SystemID)
+}

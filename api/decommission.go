@@ -1,0 +1,108 @@
+package api
+
+import (
+	"strings"
+	"time"
+)
+
+// DecommissionMachine is the workflow that releases a machine, erases it, powers it off and deletes its record.
+const DecommissionMachine = "DecommissionMachine"
+
+// Error types of a decommission.
+const (
+	// EraseFailed means that the release or the erase failed, or that nothing shows that the erase happened as asked.
+	EraseFailed ErrorType = "EraseFailed"
+	// EraseUnavailable means that MAAS cannot erase this machine in the way that was asked.
+	EraseUnavailable ErrorType = "EraseUnavailable"
+)
+
+// Erase is a way to erase a machine's disks.
+type Erase string
+
+// The ways to erase.
+const (
+	EraseNone Erase = "none"
+	// EraseQuick overwrites only the two ends of each disk.
+	EraseQuick Erase = "quick"
+	// EraseFull overwrites each disk with zeros.
+	EraseFull Erase = "full"
+	// EraseSecure uses each drive's own secure erase. MAAS writes zeros to a drive that has none.
+	EraseSecure Erase = "secure"
+	// EraseUnknown is only reported: MAAS erased the disks, but did not record how.
+	EraseUnknown Erase = "unknown"
+)
+
+// Values lists the ways that can be asked for.
+func (Erase) Values() []string { return []string{"none", "quick", "secure", "full"} }
+
+// DecommissionInput is the input of DecommissionMachine.
+type DecommissionInput struct {
+	Machine       string `json:"machine" jsonschema:"A hostname, a system ID or any of the machine's MACs."`
+	Erase         Erase  `json:"erase,omitempty" jsonschema:"How to erase the disks: none, quick (the default), secure or full."`
+	KeepRecord    bool   `json:"keep_record,omitempty" jsonschema:"Keep the machine in MAAS."`
+	RecordOnly    bool   `json:"record_only,omitempty" jsonschema:"Only delete the record, of a machine whose BMC is dead: no erase, no power-off."`
+	AllowDeployed bool   `json:"allow_deployed,omitempty" jsonschema:"Go ahead although the machine is deployed or allocated."`
+	MissingOK     bool   `json:"missing_ok,omitempty" jsonschema:"Succeed if MAAS has no such machine."`
+	Options
+}
+
+// Erasure is the erase that the input asks for.
+func (in *DecommissionInput) Erasure() Erase {
+	switch {
+	case in.RecordOnly:
+		return EraseNone
+	case in.Erase == "":
+		return EraseQuick
+	default:
+		return in.Erase
+	}
+}
+
+// DecommissionOutput is the receipt of DecommissionMachine.
+type DecommissionOutput struct {
+	SystemID   string        `json:"system_id,omitempty"`
+	Hostname   string        `json:"hostname,omitempty"`
+	MACs       []MAC         `json:"macs,omitempty"`
+	Disks      []DiskReceipt `json:"disks,omitempty"`
+	EraseAsked Erase         `json:"erase_asked,omitempty"`
+	// Erased is true once MAAS's own records show that an erase ended well.
+	Erased bool `json:"erased"`
+	// EraseDone is the weakest method that MAAS's wipe script reported for any disk.
+	EraseDone Erase `json:"erase_done,omitempty"`
+	// PoweredOff is true once the BMC has said so.
+	PoweredOff    bool `json:"powered_off"`
+	RecordDeleted bool `json:"record_deleted"`
+	// The times are those at which slipway acted or saw the result.
+	ReleaseStartedAt time.Time `json:"release_started_at,omitzero"`
+	ReleaseEndedAt   time.Time `json:"release_ended_at,omitzero"`
+	PoweredOffAt     time.Time `json:"powered_off_at,omitzero"`
+	RecordDeletedAt  time.Time `json:"record_deleted_at,omitzero"`
+	Evidence
+}
+
+// DiskReceipt is a disk of a decommissioned machine.
+type DiskReceipt struct {
+	Name   string `json:"name"`
+	Serial string `json:"serial"`
+	Model  string `json:"model,omitempty"`
+	Bytes  int64  `json:"bytes"`
+}
+
+// Workflow returns DecommissionMachine.
+func (*DecommissionInput) Workflow() string { return DecommissionMachine }
+
+// Subject returns the machine as it was named.
+func (in *DecommissionInput) Subject() string { return strings.ToLower(in.Machine) }
+
+// Validate lists what is wrong with the input.
+func (in *DecommissionInput) Validate() Problems {
+	var problems Problems
+	validateMachine(in.Machine, &problems)
+	if in.RecordOnly && in.KeepRecord {
+		problems.Addf("keep_record", "contradicts record_only; remove one")
+	}
+	if in.RecordOnly && in.Erase != "" && in.Erase != EraseNone {
+		problems.Addf("erase", "cannot happen with record_only; remove one")
+	}
+	return problems
+}

@@ -1,0 +1,236 @@
+package api
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// PXE stands for the NIC that a machine boots from, where a layout names a parent.
+const PXE = "pxe"
+
+// InterfaceSettings are what every kind of interface has.
+type InterfaceSettings struct {
+	MTU   int      `json:"mtu,omitempty"`
+	Tags  []string `json:"tags,omitempty" jsonschema:"Tags to add beside those that it has."`
+	Links []Link   `json:"links,omitzero" jsonschema:"All of its links; [] for none. Without this field they are left as they are."`
+}
+
+// NIC is a physical network card.
+type NIC struct {
+	Match NICMatch `json:"match"`
+	InterfaceSettings
+}
+
+// NICMatch picks a NIC by one of its fields.
+type NICMatch struct {
+	MAC MAC  `json:"mac,omitempty"`
+	PXE bool `json:"pxe,omitempty" jsonschema:"The NIC that the machine boots from."`
+}
+
+// Bond joins NICs. An option that is left out keeps MAAS's default, or the value that it has.
+type Bond struct {
+	Name           string     `json:"name"`
+	Parents        []string   `json:"parents" jsonschema:"Each is a MAC, or pxe. The bond takes the MAC of the first."`
+	Mode           BondMode   `json:"mode,omitempty"`
+	LACPRate       LACPRate   `json:"lacp_rate,omitempty"`
+	XmitHashPolicy HashPolicy `json:"xmit_hash_policy,omitempty"`
+	MIIMon         *int       `json:"miimon,omitempty"`
+	UpDelay        *int       `json:"updelay,omitempty"`
+	DownDelay      *int       `json:"downdelay,omitempty"`
+	NumGratARP     *int       `json:"num_grat_arp,omitempty"`
+	InterfaceSettings
+}
+
+// VLAN is a tagged interface. Elsewhere in the layout it is called PARENT.VID.
+type VLAN struct {
+	Parent string `json:"parent" jsonschema:"A MAC, pxe, or the name of a bond or bridge."`
+	VID    int    `json:"vid"`
+	InterfaceSettings
+}
+
+// Bridge is a bridge over one interface.
+type Bridge struct {
+	Name         string     `json:"name"`
+	Parent       string     `json:"parent" jsonschema:"A MAC, pxe, the name of a bond, or a VLAN as PARENT.VID."`
+	Type         BridgeType `json:"type,omitempty"`
+	STP          *bool      `json:"stp,omitempty"`
+	ForwardDelay *int       `json:"forward_delay,omitempty"`
+	InterfaceSettings
+}
+
+// Link ties an interface to a subnet.
+type Link struct {
+	Subnet         Subnet   `json:"subnet,omitempty" jsonschema:"A subnet that MAAS has, as a CIDR."`
+	Mode           LinkMode `json:"mode"`
+	IPAddress      IP       `json:"ip_address,omitempty" jsonschema:"For mode static; MAAS picks one if it is left out."`
+	DefaultGateway bool     `json:"default_gateway,omitempty"`
+}
+
+// LinkMode is how a link gets its address.
+type LinkMode string
+
+// The link modes.
+const (
+	LinkStatic LinkMode = "static"
+	LinkAuto   LinkMode = "auto"
+	LinkDHCP   LinkMode = "dhcp"
+	LinkUp     LinkMode = "link_up"
+)
+
+// Values lists the link modes.
+func (LinkMode) Values() []string { return []string{"static", "auto", "dhcp", "link_up"} }
+
+// BondMode is a mode of the Linux bonding driver.
+type BondMode string
+
+// Values lists the bond modes.
+func (BondMode) Values() []string {
+	return []string{"balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb"}
+}
+
+// LACPRate is how often an 802.3ad bond's partner is asked to speak.
+type LACPRate string
+
+// Values lists the rates.
+func (LACPRate) Values() []string { return []string{"fast", "slow"} }
+
+// HashPolicy is how a bond chooses a member for a packet.
+type HashPolicy string
+
+// Values lists the policies.
+func (HashPolicy) Values() []string {
+	return []string{"layer2", "layer2+3", "layer3+4", "encap2+3", "encap3+4"}
+}
+
+// BridgeType is the kind of a bridge.
+type BridgeType string
+
+// Values lists the kinds.
+func (BridgeType) Values() []string { return []string{"standard", "ovs"} }
+
+// IP is an IPv4 or IPv6 address. Once read from an input it is in canonical form.
+type IP string
+
+// UnmarshalText reads an address.
+func (ip *IP) UnmarshalText(text []byte) error {
+	address, err := netip.ParseAddr(string(text))
+	if err != nil || address.Zone() != "" {
+		return fmt.Errorf("%q is not an IP address; write it with no prefix length and no leading zeros, such as 198.19.0.11", text)
+	}
+	*ip = IP(address.String())
+	return nil
+}
+
+// Subnet is a network in CIDR form. Once read from an input it is canonical.
+type Subnet string
+
+// UnmarshalText reads a CIDR.
+func (s *Subnet) UnmarshalText(text []byte) error {
+	prefix, err := netip.ParsePrefix(string(text))
+	switch {
+	case err != nil:
+		return fmt.Errorf("%q is not a subnet; write it as a CIDR, such as 198.19.0.0/16", text)
+	case prefix != prefix.Masked():
+		return fmt.Errorf("%q is an address in a subnet; write subnet: %s, and the address in ip_address", text, prefix.Masked())
+	}
+	*s = Subnet(prefix.String())
+	return nil
+}
+
+// IsV6 reports whether the subnet is an IPv6 one.
+func (s Subnet) IsV6() bool { return strings.Contains(string(s), ":") }
+
+// Contains reports whether an address is in the subnet.
+func (s Subnet) Contains(ip IP) bool {
+	prefix, _ := netip.ParsePrefix(string(s))
+	address, _ := netip.ParseAddr(string(ip))
+	return prefix.Contains(address)
+}
+
+// EachInterface visits the settings of every interface of the layout, with the path of each.
+func (l *Layout) EachInterface(visit func(field string, settings InterfaceSettings)) {
+	for i, nic := range l.Interfaces {
+		visit(item("interfaces", i), nic.InterfaceSettings)
+	}
+	for i, bond := range l.Bonds {
+		visit(item("bonds", i), bond.InterfaceSettings)
+	}
+	for i, vlan := range l.VLANs {
+		visit(item("vlans", i), vlan.InterfaceSettings)
+	}
+	for i, bridge := range l.Bridges {
+		visit(item("bridges", i), bridge.InterfaceSettings)
+	}
+}
+
+func (l *Layout) validateNetwork(problems *Problems) {
+	for i, nic := range l.Interfaces {
+		if (nic.Match.MAC != "") == nic.Match.PXE {
+			problems.Addf(item("interfaces", i)+".match", "needs either mac or pxe: true")
+		}
+	}
+	taken := names{PXE: true}
+	for i, bond := range l.Bonds {
+		if taken.claim(item("bonds", i)+".name", bond.Name, problems); len(bond.Parents) == 0 {
+			problems.Addf(item("bonds", i)+".parents", "is required; list the MACs of its NICs")
+		}
+	}
+	for i, bridge := range l.Bridges {
+		if taken.claim(item("bridges", i)+".name", bridge.Name, problems); bridge.Parent == "" {
+			problems.Addf(item("bridges", i)+".parent", "is required")
+		}
+	}
+	for i, vlan := range l.VLANs {
+		if vlan.VID < 1 || vlan.VID > 4094 {
+			problems.Addf(item("vlans", i)+".vid", "must be from 1 to 4094")
+		}
+		if vlan.Parent == "" {
+			problems.Addf(item("vlans", i)+".parent", "is required")
+		}
+	}
+	var earlier []Link
+	l.EachInterface(func(field string, settings InterfaceSettings) {
+		if settings.MTU != 0 && (settings.MTU < 552 || settings.MTU > 65535) {
+			problems.Addf(field+".mtu", "must be from 552 to 65535")
+		}
+		validateDeviceTags(field+".tags", settings.Tags, problems)
+		for i, link := range settings.Links {
+			link.validate(fmt.Sprintf("%s.links[%d]", field, i), settings.Links[:i], earlier, problems)
+			earlier = append(earlier, link)
+		}
+	})
+}
+
+// validate checks a link against those before it on its interface, and in the whole layout.
+func (l Link) validate(field string, siblings, earlier []Link, problems *Problems) {
+	switch {
+	case l.Mode == "":
+		problems.Addf(field+".mode", "is required; choose from %s", strings.Join(l.Mode.Values(), ", "))
+	case l.Subnet == "" && (l.Mode == LinkStatic || l.Mode == LinkAuto || l.DefaultGateway):
+		problems.Addf(field+".subnet", "is required for this link")
+	case l.IPAddress != "" && l.Mode != LinkStatic:
+		problems.Addf(field+".ip_address", "is only for mode static")
+	case l.IPAddress != "" && !l.Subnet.Contains(l.IPAddress):
+		problems.Addf(field+".ip_address", "%s is not in subnet %s", l.IPAddress, l.Subnet)
+	case l.IPAddress != "" && slices.ContainsFunc(earlier, func(o Link) bool { return o.IPAddress == l.IPAddress }):
+		problems.Addf(field+".ip_address", "%s is used twice", l.IPAddress)
+	case l.DefaultGateway && l.Mode == LinkUp:
+		problems.Addf(field+".default_gateway", "needs a link with an address, not link_up")
+	case l.DefaultGateway && slices.ContainsFunc(earlier, func(o Link) bool { return o.DefaultGateway && o.Subnet.IsV6() == l.Subnet.IsV6() }):
+		problems.Addf(field+".default_gateway", "is set on an earlier link too; there can be one for IPv4 and one for IPv6")
+	case slices.ContainsFunc(siblings, func(o Link) bool { return o.Mode == LinkUp || l.Mode == LinkUp }):
+		problems.Addf(field+".mode", "link_up must be an interface's only link")
+	case l.Mode == LinkDHCP && slices.ContainsFunc(siblings, func(o Link) bool { return o.Mode == LinkDHCP }):
+		problems.Addf(field+".mode", "an interface can have one dhcp link")
+	}
+}
+
+func validateDeviceTags(field string, tags []string, problems *Problems) {
+	for i, tag := range tags {
+		if tag == "" || strings.ContainsAny(tag, ", \t\n") {
+			problems.Addf(fmt.Sprintf("%s[%d]", field, i), "%q must be one word with no comma", tag)
+		}
+	}
+}

@@ -1,0 +1,4 @@
+# slipway machine decommission -f examples/decommission.yaml
+machine: node01
+erase: secure
+allow_deployed: true

@@ -1,0 +1,56 @@
+package view
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// YAML writes a value under its JSON names, as a file that slipway reads back.
+func (p *Printer) YAML(value any) error {
+	raw, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	written, err := toYAML(raw)
+	p.write(written)
+	return err
+}
+
+// output writes a workflow's output, if it has any.
+func (p *Printer) output(raw []byte) {
+	written, err := toYAML(raw)
+	if err != nil || written == "{}\n" {
+		return
+	}
+	for line := range strings.Lines(written) {
+		p.line(faint, "  %s", strings.TrimRight(line, "\n"))
+	}
+}
+
+// toYAML keeps the order of the fields. The encoder escapes control characters.
+func toYAML(raw []byte) (string, error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal(raw, &document); err != nil {
+		return "", err
+	}
+	restyle(document.Content[0], 0)
+	var written strings.Builder
+	encoder := yaml.NewEncoder(&written)
+	encoder.SetIndent(2)
+	err := encoder.Encode(&document)
+	return written.String(), err
+}
+
+// restyle puts what is nested, and holds only plain values, on one line.
+func restyle(n *yaml.Node, depth int) {
+	flat := !slices.ContainsFunc(n.Content, func(child *yaml.Node) bool { return child.Kind != yaml.ScalarNode })
+	if n.Style = 0; depth > 1 && flat && n.Kind != yaml.ScalarNode {
+		n.Style = yaml.FlowStyle
+	}
+	for _, child := range n.Content {
+		restyle(child, depth+1)
+	}
+}
