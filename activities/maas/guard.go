@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/slipway-dev/slipway/api"
 )
@@ -23,7 +24,8 @@ func (c *Client) guard(ctx context.Context, r request) error {
 		return nil
 	}
 	hardware := len(r.path) > 2 && r.path[0] == "nodes" && (r.path[2] == "interfaces" || r.path[2] == "blockdevices")
-	forbidden := slices.Contains(forbiddenOps, r.op) || r.params.Has("op")
+	// An action can also be named in the form, or at the end of the path.
+	forbidden := slices.Contains(forbiddenOps, r.op) || r.params.Has("op") || strings.HasPrefix(r.path[len(r.path)-1], "op-") && r.path[0] != "tags"
 	switch {
 	case !hardware:
 	case len(r.path) == 3:
