@@ -34,10 +34,14 @@ func findSpecial(t reflect.Type, special map[reflect.Type]*jsonschema.Schema) er
 		}
 		return nil
 	}
-	if _, ok := value.(encoding.TextUnmarshaler); ok {
-		special[t] = &jsonschema.Schema{Type: "string"}
-		if t == reflect.TypeFor[api.LockWait]() {
+	if textual, ok := value.(encoding.TextUnmarshaler); ok {
+		switch {
+		case textual.UnmarshalText([]byte("true")) == nil:
 			special[t] = &jsonschema.Schema{Types: []string{"string", "boolean"}}
+		case textual.UnmarshalText([]byte("1")) == nil:
+			special[t] = &jsonschema.Schema{Types: []string{"string", "integer"}}
+		default:
+			special[t] = &jsonschema.Schema{Type: "string"}
 		}
 		return nil
 	}

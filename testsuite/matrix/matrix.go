@@ -106,6 +106,10 @@ func (r result) faults(from int) []fault {
 		return nil // the clean run was filtered out with -run
 	}
 	var faults []fault
+	// The writes of the activity that was made to fail are not part of the undo.
+	for from < len(r.passed) && r.passed[from].onWire {
+		from++
+	}
 	for _, at := range r.passed[from:] {
 		kinds := []kind{failBefore, cancelled, workerLost}
 		switch {
