@@ -8,6 +8,7 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/maas"
 	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/sandbox/wire"
+	"github.com/slipway-dev/slipway/sandbox/zos"
 )
 
 // Fault is something that a user can make happen to a running sandbox.
@@ -31,6 +32,9 @@ var Faults = []Fault{
 		s.Rack.Update(i, func(server *rack.Server) { server.BMC.Dead = false })
 		s.MAAS.SetFaults(i, maas.Faults{})
 	}),
+	onZOSNode("hold-queue", "Have another tenant's job occupy a ZOS node's queue", (*zos.Node).Hold),
+	onZOSNode("release-queue", "Free a ZOS node's queue", (*zos.Node).Release),
+	onZOSNode("reboot-node", "Reboot a ZOS node, which loses its queue", (*zos.Node).Reboot),
 	{"lose-reply", "SYSTEM", "Carry out a system's next write, but lose its reply", func(s *Sandbox, system string) error {
 		for _, simulator := range simulators {
 			if simulator.name == system {

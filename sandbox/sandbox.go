@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/maas"
 	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/sandbox/wire"
+	"github.com/slipway-dev/slipway/sandbox/zos"
 )
 
 // MaxMachines is the most servers that a sandbox racks.
@@ -36,6 +37,7 @@ type Options struct {
 type Sandbox struct {
 	Rack *rack.Rack
 	MAAS *maas.Server
+	ZOS  *zos.Grid
 	// Env holds the variables that point slipway, or a vendor's client, at the simulators.
 	Env map[string]string
 
@@ -51,6 +53,7 @@ type simulator struct {
 
 var simulators = []simulator{
 	{"maas", (*Sandbox).startMAAS},
+	{"zos", (*Sandbox).startZOS},
 }
 
 // Start serves the simulators until Close.

@@ -3,17 +3,28 @@ package starter
 import (
 	"context"
 
+	"github.com/spf13/cobra"
+
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 )
 
-// ask reads from a system directly, for a command that changes nothing and so needs no run.
+// asking makes a command talk to a system directly, where there is nothing to undo and so no need of a run.
+func asking[C task.Connection](a *app, command *cobra.Command, system string, body func(ctx context.Context, client C, args []string) error) *cobra.Command {
+	connection := command.Flags().String("connection", api.DefaultConnection, "a connection named in the config file")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return ask(command.Context(), a, system, *connection, func(ctx context.Context, client C) error { return body(ctx, client, args) })
+	}
+	return command
+}
+
 func ask[C task.Connection](ctx context.Context, a *app, system, connection string, read func(context.Context, C) error) error {
 	settings, err := a.loadSettings()
 	if err != nil {
 		return err
 	}
 	connections := settings.Connections()
+	defer connections.Close()
 	if _, err := connections.Pins([]string{system}, connection); err != nil {
 		return err
 	}

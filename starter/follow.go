@@ -139,12 +139,7 @@ func (s *session) seekApproval(report api.Report, c consent) (<-chan bool, error
 	case consentGiven:
 		answers <- true
 	case consentAsked:
-		s.err.Prompt("Go ahead? [y/N] ")
-		go func() {
-			answer, _ := bufio.NewReader(s.Stdin).ReadString('\n')
-			answer = strings.ToLower(strings.TrimSpace(answer))
-			answers <- answer == "y" || answer == "yes"
-		}()
+		return s.confirm(), nil
 	case consentElsewhere:
 		s.err.Note("To go ahead: slipway approve %s --plan %s", text.Shell(report.ID), report.PlanHash)
 		return nil, nil
@@ -152,6 +147,18 @@ func (s *session) seekApproval(report api.Report, c consent) (<-chan bool, error
 		return nil, errNobodyToAsk()
 	}
 	return answers, nil
+}
+
+// confirm asks at the terminal.
+func (a *app) confirm() <-chan bool {
+	a.err.Prompt("Go ahead? [y/N] ")
+	answers := make(chan bool, 1)
+	go func() {
+		answer, _ := bufio.NewReader(a.Stdin).ReadString('\n')
+		answer = strings.ToLower(strings.TrimSpace(answer))
+		answers <- answer == "y" || answer == "yes"
+	}()
+	return answers
 }
 
 // update sends an update and waits until the run has taken it.

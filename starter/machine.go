@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/activities/maas"
-	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/workflows"
 )
 
@@ -63,27 +62,22 @@ func (a *app) machine() *cobra.Command {
 }
 
 func (a *app) export() *cobra.Command {
-	var connection string
 	command := a.jsonFlag(&cobra.Command{
 		Use: "export MACHINE", Short: "Print a machine's configuration as a file for `machine configure`", Args: cobra.ExactArgs(1),
 		Example: "  slipway machine export node01 > node01.yaml",
-		RunE: func(command *cobra.Command, args []string) error {
-			return ask(command.Context(), a, maas.System, connection, func(ctx context.Context, client *maas.Client) error {
-				exported, notes, err := client.Export(ctx, args[0])
-				if err != nil {
-					return err
-				}
-				for _, note := range notes {
-					a.err.Warning(note)
-				}
-				if a.json {
-					a.out.JSON(exported)
-					return nil
-				}
-				return a.out.YAML(exported)
-			})
-		},
 	})
-	command.Flags().StringVar(&connection, "connection", api.DefaultConnection, "a connection named in the config file")
-	return command
+	return asking(a, command, maas.System, func(ctx context.Context, client *maas.Client, args []string) error {
+		exported, notes, err := client.Export(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		for _, note := range notes {
+			a.err.Warning(note)
+		}
+		if a.json {
+			a.out.JSON(exported)
+			return nil
+		}
+		return a.out.YAML(exported)
+	})
 }

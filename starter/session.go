@@ -131,6 +131,9 @@ func (s *session) connect(ctx context.Context, how connection, stop context.Canc
 	}
 	s.closers = append(s.closers, c.Close)
 	s.Host, err = worker.NewHost(ctx, s.settings, c, options.Namespace)
+	if err == nil {
+		s.closers = append(s.closers, s.Connections.Close)
+	}
 	return err
 }
 

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/maas"
 	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/activities/zos"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
 )
@@ -16,6 +18,7 @@ import (
 // ConnectionConfig is one named connection: the systems of one site.
 type ConnectionConfig struct {
 	MAAS *maas.Settings `json:"maas,omitempty"`
+	ZOS  *zos.Settings  `json:"zos,omitempty"`
 }
 
 // system is how a worker sets up one kind of backend.
@@ -30,6 +33,7 @@ type system struct {
 
 var systems = []system{
 	{maas.System, "MAAS_API_URL and MAAS_API_KEY", maas.Tasks.Register, opener(func(c ConnectionConfig) *maas.Settings { return c.MAAS }, maas.SettingsFromEnv, maas.NewClient)},
+	{zos.System, "MNEMONIC and NETWORK", zos.Tasks.Register, opener(func(c ConnectionConfig) *zos.Settings { return c.ZOS }, zos.SettingsFromEnv, zos.NewClient)},
 }
 
 // opener builds a system's open function. The environment wins over the config file.
@@ -75,6 +79,15 @@ func (s *Settings) Connections() *Connections {
 		}
 	}
 	return c
+}
+
+// Close hangs up the connections that stay open between calls.
+func (c *Connections) Close() {
+	for _, connection := range c.Open {
+		if closer, ok := connection.(io.Closer); ok {
+			_ = closer.Close()
+		}
+	}
 }
 
 // Pins returns where a connection's systems lead, or says how to set them up.

@@ -9,6 +9,7 @@ var All = []run.Workflow{
 	Enroll,
 	Configure,
 	Decommission,
+	UpdateDeployment,
 }
 
 // Named returns the workflow of that type.

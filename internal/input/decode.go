@@ -84,8 +84,8 @@ func (d *decoder) value(n *Node, v reflect.Value, path string) {
 	}
 	_, textual := v.Addr().Interface().(encoding.TextUnmarshaler)
 	switch {
-	case n.kind == null:
-	case v.Kind() == reflect.Pointer && v.Type().Implements(reflect.TypeFor[api.Shorthand]()) && isFalse(n):
+	case n.kind == null && (n.text == "" || v.Type() != reflect.TypeFor[*api.Secret]()):
+	case v.Kind() == reflect.Pointer && v.Type().Implements(reflect.TypeFor[api.Shorthand]()) && v.Type() != reflect.TypeFor[*api.Secret]() && isFalse(n):
 	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		d.value(n, v.Elem(), path)
@@ -176,7 +176,7 @@ func (d *decoder) secret(n *Node, secret *api.Secret, path string) {
 	switch {
 	case n.kind == null && n.text != "":
 		d.fail(path, "YAML reads this as no value; put it in quotes if it is the secret, or else remove the field")
-	case n.kind == null, n.kind == scalar && n.text == "":
+	case n.kind == null, n.kind == scalar && n.text == "", d.raw && n.kind == object && len(n.members) == 0:
 	case n.kind == scalar && d.raw:
 		d.fail(path, "is a plain secret, which is now stored in the workflow's history: rotate it, then pass %s", forms)
 	case n.kind == scalar:

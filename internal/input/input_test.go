@@ -39,6 +39,7 @@ var examples = map[string]func() api.Input{
 	"enroll-and-deploy.yaml": func() api.Input { return &api.EnrollInput{} },
 	"configure.yaml":         func() api.Input { return &api.ConfigureInput{} },
 	"configure-stacked.yaml": func() api.Input { return &api.ConfigureInput{} },
+	"update-deployment.yaml": func() api.Input { return &api.UpdateDeploymentInput{} },
 	"decommission.yaml":      func() api.Input { return &api.DecommissionInput{} },
 }
 

@@ -29,6 +29,7 @@ type story struct {
 var stories = []story{
 	{"enroll", "A wrong BMC address leaves nothing behind", tellEnroll},
 	{"configure", "A re-commission renames everything, and the layout survives", tellConfigure},
+	{"deployment", "A no-op is called a no-op, and nothing is reverted", tellDeployment},
 }
 
 func demoCommand(p starter.Process) *cobra.Command {

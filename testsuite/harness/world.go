@@ -84,6 +84,9 @@ func NewWith(t testing.TB, options sandbox.Options) *World {
 	t.Cleanup(func() {
 		w.StopWorker()
 		w.stopping.Wait()
+		if w.host != nil {
+			w.host.Connections.Close()
+		}
 	})
 	return w
 }
