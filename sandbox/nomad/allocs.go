@@ -22,6 +22,7 @@ type alloc struct {
 	next            string
 	migrated        bool
 	createIndex     uint64
+	created         int64
 	// purged hides the record. The process does not know.
 	purged bool
 	// process ends when the task does, which cuts short a plugin's calls.
@@ -43,6 +44,7 @@ func (a *alloc) stub() *api.AllocationListStub {
 		ID: a.id, Name: a.name(), Namespace: *a.spec.Namespace, NodeID: a.node.id, NodeName: a.node.Name,
 		JobID: *a.spec.ID, JobType: *a.spec.Type, JobVersion: *a.spec.Version, TaskGroup: *a.group.Name,
 		DesiredStatus: a.desired, ClientStatus: a.status, NextAllocation: a.next, CreateIndex: a.createIndex,
+		CreateTime: a.created, ModifyTime: a.created,
 	}
 }
 
@@ -52,6 +54,7 @@ func (a *alloc) whole() *api.Allocation {
 		JobID: *a.spec.ID, Job: a.spec, TaskGroup: *a.group.Name,
 		DesiredStatus: a.desired, DesiredTransition: api.DesiredTransition{Migrate: &a.migrated},
 		ClientStatus: a.status, NextAllocation: a.next, CreateIndex: a.createIndex,
+		CreateTime: a.created, ModifyTime: a.created,
 	}
 }
 

@@ -63,6 +63,12 @@ var routes = []route{
 	{"PUT", "volume/csi/{id}/create", volumeTable, (*Sim).createVolume},
 	{"DELETE", "volume/csi/{id}/delete", volumeTable, (*Sim).deleteVolume},
 	{"GET", "plugin/csi/{id}", nodeTable, (*Sim).readPlugin},
+
+	{"GET", "plugins", nodeTable, (*Sim).listPlugins},
+	{"PUT", "search", otherTable, (*Sim).search},
+	{"GET", "job/{id}/summary", allocTable, (*Sim).jobSummary},
+	{"GET", "job/{id}/evaluations", otherTable, (*Sim).noEvaluations},
+	{"GET", "job/{id}/deployment", otherTable, (*Sim).noDeployment},
 }
 
 // Handler serves Nomad's HTTP API.
@@ -92,7 +98,8 @@ func Describe(r *http.Request) wire.Call {
 	if r.URL.Query().Get("purge") == "true" {
 		name += " purge"
 	}
-	return wire.Call{System: System, Name: name, Write: r.Method != http.MethodGet && !strings.HasSuffix(name, "/plan")}
+	reads := r.Method == http.MethodGet || strings.HasSuffix(name, "/plan") || strings.HasSuffix(name, " search")
+	return wire.Call{System: System, Name: name, Write: !reads}
 }
 
 // request is an authenticated call.

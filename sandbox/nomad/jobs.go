@@ -65,7 +65,7 @@ func (s *Sim) listJobs(r *request) reply {
 			ID: k.id, Namespace: k.namespace, Name: *spec.Name, ParentID: *spec.ParentID, Type: *spec.Type, Priority: *spec.Priority,
 			Periodic: spec.IsPeriodic(), ParameterizedJob: spec.IsParameterized(), Stop: *spec.Stop, Status: s.jobStatus(s.jobs[k]),
 			CreateIndex: *spec.CreateIndex, ModifyIndex: *spec.ModifyIndex, JobModifyIndex: *spec.JobModifyIndex, SubmitTime: *spec.SubmitTime,
-			JobSummary: &api.JobSummary{JobID: k.id, Namespace: k.namespace},
+			JobSummary: s.summary(k),
 		})
 	}
 	return answer(list)

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 )
@@ -74,7 +75,7 @@ func (s *Sim) placeCount(j *job, g *api.TaskGroup) {
 
 func (s *Sim) place(j *job, g *api.TaskGroup, slot int, n *node) *alloc {
 	a := &alloc{
-		id: newID(), job: j, spec: j.spec(), group: g, slot: slot, node: n,
+		id: newID(), job: j, spec: j.spec(), group: g, slot: slot, node: n, created: time.Now().UnixNano(),
 		desired: api.AllocDesiredStatusRun, status: api.AllocClientStatusPending, createIndex: s.touch(allocTable),
 	}
 	s.allocs = append(s.allocs, a)

@@ -188,19 +188,24 @@ func (s *Sim) deleteSnapshot(r *request) reply {
 	return empty
 }
 
-func (s *Sim) readPlugin(r *request) reply {
-	if !r.readsPlugins() {
-		return denied
-	}
-	out := api.CSIPlugin{ID: r.id, ControllerRequired: true, Controllers: map[string]*api.CSIInfo{}, Nodes: map[string]*api.CSIInfo{}}
-	for _, a := range s.controllers(r.id) {
+func (s *Sim) describePlugin(id string) api.CSIPlugin {
+	out := api.CSIPlugin{ID: id, ControllerRequired: true, Controllers: map[string]*api.CSIInfo{}, Nodes: map[string]*api.CSIInfo{}}
+	for _, a := range s.controllers(id) {
 		out.Controllers[a.node.id] = controllerInfo(a)
 	}
-	for _, a := range s.instances(r.id, api.CSIPluginTypeController) {
+	for _, a := range s.instances(id, api.CSIPluginTypeController) {
 		out.Nodes[a.node.id] = nodeInfo(a)
 	}
 	out.ControllersHealthy, out.ControllersExpected = len(out.Controllers), len(out.Controllers)
 	out.NodesHealthy, out.NodesExpected = len(out.Nodes), len(out.Nodes)
+	return out
+}
+
+func (s *Sim) readPlugin(r *request) reply {
+	if !r.readsPlugins() {
+		return denied
+	}
+	out := s.describePlugin(r.id)
 	known := len(out.Controllers)+len(out.Nodes) > 0
 	for _, v := range s.volumes {
 		known = known || v.plugin == r.id
