@@ -8,6 +8,7 @@ import (
 	sdkworker "go.temporal.io/sdk/worker"
 
 	"github.com/slipway-dev/slipway/activities/maas"
+	"github.com/slipway-dev/slipway/activities/nomad"
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
@@ -15,7 +16,8 @@ import (
 
 // ConnectionConfig is one named connection: the systems of one site.
 type ConnectionConfig struct {
-	MAAS *maas.Settings `json:"maas,omitempty"`
+	MAAS  *maas.Settings  `json:"maas,omitempty"`
+	Nomad *nomad.Settings `json:"nomad,omitempty"`
 }
 
 // system is how a worker sets up one kind of backend.
@@ -30,6 +32,7 @@ type system struct {
 
 var systems = []system{
 	{maas.System, "MAAS_API_URL and MAAS_API_KEY", maas.Tasks.Register, opener(func(c ConnectionConfig) *maas.Settings { return c.MAAS }, maas.SettingsFromEnv, maas.NewClient)},
+	{nomad.System, "NOMAD_ADDR and NOMAD_TOKEN", nomad.Tasks.Register, opener(func(c ConnectionConfig) *nomad.Settings { return c.Nomad }, nomad.SettingsFromEnv, nomad.NewClient)},
 }
 
 // opener builds a system's open function. The environment wins over the config file.

@@ -9,6 +9,8 @@ var All = []run.Workflow{
 	Enroll,
 	Configure,
 	Decommission,
+	DeleteVolumes,
+	DrainNode,
 }
 
 // Named returns the workflow of that type.

@@ -1,0 +1,129 @@
+package nomad
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+
+	nomadapi "github.com/hashicorp/nomad/api"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+)
+
+// Settings say how to reach one Nomad cluster. Each stands for one of Nomad's own NOMAD_* variables.
+type Settings struct {
+	Address   string     `json:"address"`
+	Token     api.Secret `json:"token,omitzero"`
+	Namespace string     `json:"namespace,omitempty"`
+	Region    string     `json:"region,omitempty"`
+	// HTTPAuth is "user:password", for a proxy in front of Nomad.
+	HTTPAuth      api.Secret `json:"http_auth,omitzero"`
+	CAFile        string     `json:"ca_file,omitempty"`
+	CAPath        string     `json:"ca_path,omitempty"`
+	CertFile      string     `json:"cert_file,omitempty"`
+	KeyFile       string     `json:"key_file,omitempty"`
+	TLSServerName string     `json:"tls_server_name,omitempty"`
+	SkipVerify    bool       `json:"skip_verify,omitempty"`
+}
+
+// SettingsFromEnv reads the variables that the nomad command reads. It returns
+// nil without NOMAD_ADDR, rather than guess at a local agent.
+func SettingsFromEnv(getenv func(string) string) *Settings {
+	if getenv("NOMAD_ADDR") == "" {
+		return nil
+	}
+	s := &Settings{
+		Address: getenv("NOMAD_ADDR"), Namespace: getenv("NOMAD_NAMESPACE"), Region: getenv("NOMAD_REGION"),
+		CAFile: getenv("NOMAD_CACERT"), CAPath: getenv("NOMAD_CAPATH"), CertFile: getenv("NOMAD_CLIENT_CERT"), KeyFile: getenv("NOMAD_CLIENT_KEY"),
+		TLSServerName: getenv("NOMAD_TLS_SERVER_NAME"),
+	}
+	s.SkipVerify, _ = strconv.ParseBool(getenv("NOMAD_SKIP_VERIFY")) // anything else verifies
+	_ = s.Token.SetShorthand(getenv("NOMAD_TOKEN"))                  // never fails
+	_ = s.HTTPAuth.SetShorthand(getenv("NOMAD_HTTP_AUTH"))
+	return s
+}
+
+// Client is a worker's connection to one Nomad cluster.
+type Client struct {
+	api             *nomadapi.Client
+	pin, namespace  string
+	token, httpAuth api.Secret
+
+	// specs spares reading every job of a namespace again before each delete.
+	mu    sync.Mutex
+	specs map[string]map[string]spec
+}
+
+// NewClient checks the settings. It makes no call.
+func NewClient(s Settings) (*Client, error) {
+	address, err := canonicalAddress(s.Address)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{pin: address, namespace: s.Namespace, token: s.Token, httpAuth: s.HTTPAuth, specs: map[string]map[string]spec{}}
+	if c.namespace == "" || c.namespace == nomadapi.AllNamespacesNamespace {
+		c.namespace = nomadapi.DefaultNamespace
+	}
+	if s.Region != "" && s.Region != nomadapi.GlobalRegion {
+		c.pin += "?region=" + url.QueryEscape(s.Region)
+	}
+	c.api, err = nomadapi.NewClient(&nomadapi.Config{Address: address, Region: s.Region, TLSConfig: &nomadapi.TLSConfig{
+		CACert: s.CAFile, CAPath: s.CAPath, ClientCert: s.CertFile, ClientKey: s.KeyFile, TLSServerName: s.TLSServerName, Insecure: s.SkipVerify,
+	}})
+	if err != nil {
+		return nil, api.Errorf(api.InvalidSettings, "the TLS settings for Nomad cannot be used: %v", err)
+	}
+	return c, nil
+}
+
+// canonicalAddress gives one cluster one spelling, since pins and locks compare it.
+func canonicalAddress(raw string) (string, error) {
+	parsed, err := url.Parse(strings.TrimSpace(raw))
+	switch {
+	case err != nil || parsed.User != nil:
+	case parsed.Scheme == "unix" && parsed.Path != "":
+		return "unix://" + parsed.Path, nil
+	case parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https"):
+		defaultPort := map[string]string{"http": ":80", "https": ":443"}[parsed.Scheme]
+		return parsed.Scheme + "://" + strings.TrimSuffix(strings.ToLower(parsed.Host), defaultPort), nil
+	}
+	return "", api.Errorf(api.InvalidSettings, "the address of Nomad is malformed").
+		WithHint("write it like https://nomad.example:4646; a user and password go in NOMAD_HTTP_AUTH")
+}
+
+// Pin is the cluster's address and region.
+func (c *Client) Pin() string { return c.pin }
+
+// credentials returns what one call is to carry, and keeps it out of errors.
+func (c *Client) credentials(ctx context.Context) (token string, headers map[string]string, err error) {
+	token, err = task.Reveal(ctx, c.token)
+	login, loginErr := task.Reveal(ctx, c.httpAuth)
+	if user, password, _ := strings.Cut(login, ":"); login != "" {
+		task.Hide(ctx, password)
+		headers = map[string]string{"Authorization": "Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))}
+	}
+	return strings.TrimSpace(token), headers, cmp.Or(err, loginErr)
+}
+
+// Check says which of the two workflows the token is enough for.
+func (c *Client) Check(ctx context.Context) (string, error) {
+	r, err := c.rights(ctx)
+	if err != nil {
+		return "", err
+	}
+	deleting, draining := r.lacksToDelete(c.namespace), r.lacksToDrain()
+	switch {
+	case len(deleting) > 0 && len(draining) > 0:
+		return "", errLacks("delete volumes or drain nodes", append(deleting, draining...))
+	case len(deleting) > 0:
+		return "the token can drain nodes; to delete volumes it lacks " + strings.Join(deleting, ", "), nil
+	case len(draining) > 0:
+		return "the token can delete volumes; to drain nodes it lacks " + strings.Join(draining, ", "), nil
+	}
+	return "the token can delete volumes in namespace " + c.namespace + " and drain nodes", nil
+}

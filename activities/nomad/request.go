@@ -1,0 +1,143 @@
+package nomad
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	nomadapi "github.com/hashicorp/nomad/api"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+)
+
+// reading is the shape of the reads of Nomad's Go package.
+type reading[T any] func(*nomadapi.QueryOptions) (T, *nomadapi.QueryMeta, error)
+
+// byID adapts a read of one object.
+func byID[T any](call func(string, *nomadapi.QueryOptions) (T, *nomadapi.QueryMeta, error), id string) reading[T] {
+	return func(q *nomadapi.QueryOptions) (T, *nomadapi.QueryMeta, error) { return call(id, q) }
+}
+
+// read makes one bounded call. What is not found comes back as T's zero value.
+func read[T any](ctx context.Context, c *Client, what, namespace string, call reading[T]) (T, error) {
+	value, _, err := readWatching(ctx, c, what, namespace, call)
+	return value, err
+}
+
+// blocker returns when something may have changed, or after the wait.
+type blocker func(wait time.Duration)
+
+// readWatching is read, with a blocking query for the next change to what was read.
+func readWatching[T any](ctx context.Context, c *Client, what, namespace string, call reading[T]) (value T, changed blocker, err error) {
+	token, headers, err := c.credentials(ctx)
+	if err != nil {
+		return value, nil, err
+	}
+	do := func(q nomadapi.QueryOptions) (T, *nomadapi.QueryMeta, error) {
+		ctx, cancel := context.WithTimeout(ctx, q.WaitTime+task.TimingOf(ctx).Request)
+		defer cancel()
+		q.Namespace, q.AuthToken, q.Headers = namespace, token, headers
+		return call(q.WithContext(ctx))
+	}
+	value, meta, err := do(nomadapi.QueryOptions{})
+	if err != nil && statusOf(err) != http.StatusNotFound {
+		return value, nil, classify("read "+what, err)
+	}
+	if meta == nil || meta.LastIndex == 0 {
+		return value, nil, nil
+	}
+	return value, func(wait time.Duration) {
+		_, _, _ = do(nomadapi.QueryOptions{WaitIndex: meta.LastIndex, WaitTime: wait}) // the next look meets any error
+	}, nil
+}
+
+// write makes one bounded call. Its error is Nomad's own, for the caller to read and then classify.
+func (c *Client) write(ctx context.Context, namespace string, call func(*nomadapi.WriteOptions) error) error {
+	token, headers, err := c.credentials(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, task.TimingOf(ctx).Request)
+	defer cancel()
+	return call((&nomadapi.WriteOptions{Namespace: namespace, AuthToken: token, Headers: headers}).WithContext(ctx))
+}
+
+// watch is task.Poll with blocking queries, so that a wait ends when Nomad
+// changes and not at the next tick. A look with no blocker is followed by a short pause.
+func watch(ctx context.Context, look func() (seen string, changed blocker, err error)) error {
+	const shortestRound, shortestPause = 250 * time.Millisecond, 20 * time.Millisecond
+	pause, round := shortestPause, max(task.TimingOf(ctx).Poll, shortestRound)
+	return task.Poll(ctx, func() (string, error) {
+		for end := time.Now().Add(round); ; {
+			seen, changed, err := look()
+			left := time.Until(end)
+			if err != nil || seen == "" || left <= 0 {
+				return seen, err
+			}
+			task.Seen(ctx, seen)
+			if changed != nil {
+				changed(max(left, shortestPause))
+				continue
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(pause):
+				pause = min(pause*3/2, round)
+			}
+		}
+	})
+}
+
+func statusOf(err error) int {
+	answer, _ := errors.AsType[nomadapi.UnexpectedResponseError](err)
+	return answer.StatusCode()
+}
+
+// wordsOf is Nomad's answer on one line, or "" if there was none.
+func wordsOf(err error) string {
+	answer, _ := errors.AsType[nomadapi.UnexpectedResponseError](err)
+	return strings.Join(strings.Fields(answer.Body()), " ")
+}
+
+// says matches by substring, because most refusals are a 500 and forwarding adds prefixes.
+func says(err error, phrases ...string) bool {
+	for _, phrase := range phrases {
+		if strings.Contains(wordsOf(err), phrase) {
+			return true
+		}
+	}
+	return false
+}
+
+// classify decides whether a failed call is worth repeating. action completes "cannot ...".
+func classify(action string, err error) error {
+	if err == nil || task.IsFinal(err) {
+		return err
+	}
+	status := statusOf(err)
+	cause := err.Error()
+	if status != 0 {
+		cause = fmt.Sprintf("Nomad answered %d: %s", status, text.Clip(wordsOf(err), 600))
+	}
+	failure := api.Errorf(api.SystemUnavailable, "cannot %s: %s", action, cause)
+	network, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		failure.Type = api.PermissionDenied
+		return failure.WithHint("check NOMAD_TOKEN; docs/nomad.md has the policy that it needs")
+	case network != nil && network.Op == "dial":
+		return task.Again(failure.WithHint("check NOMAD_ADDR, and that the cluster is up"))
+	case status == http.StatusTooManyRequests || says(err, "No cluster leader", "No path to region"):
+		return task.Again(failure)
+	case status >= http.StatusBadRequest && status < http.StatusInternalServerError:
+		failure.Type = api.RequestRejected
+		return failure
+	}
+	return task.Unsure(failure)
+}
