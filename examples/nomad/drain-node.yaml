@@ -1,0 +1,3 @@
+# slipway node drain -f drain-node.yaml
+node: n-1
+deadline: 10m
