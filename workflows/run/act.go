@@ -57,6 +57,10 @@ func Untouched(err error) error {
 	return untouched{err}
 }
 
+// Unsettled says that a write may still land, so that an undo gives it time to.
+// A change that fails does this unasked; a wait that writes, and is cut short, needs the call.
+func (r *Run) Unsettled() { r.unsureUntil = r.Now().Add(r.setup.Timing.Settle) }
+
 // SetLeftover replaces the Leftover of the step in hand, once more is known. "" means that nothing is left.
 func (r *Run) SetLeftover(leftover string) { r.step.Leftover = leftover }
 

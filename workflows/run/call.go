@@ -127,7 +127,7 @@ func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], 
 		failure = classify(def.Name, err)
 	}
 	if failure.Unsure && def.Kind == task.KindChange {
-		r.unsureUntil = r.Now().Add(r.setup.Timing.Settle)
+		r.Unsettled()
 	}
 	switch {
 	case err == nil:
