@@ -17,11 +17,11 @@ var DeleteVolumes = run.Define(run.Spec[*api.DeleteVolumesInput, api.DeleteVolum
 	// Nomad can take ten minutes to free the claim of a node that is down.
 	Timeout: 30 * time.Minute,
 	New: func(in *api.DeleteVolumesInput, out *api.DeleteVolumesOutput) run.Operation {
-		return &deletion{in: *in, out: out}
+		return &volumeDeletion{in: *in, out: out}
 	},
 })
 
-type deletion struct {
+type volumeDeletion struct {
 	in  api.DeleteVolumesInput
 	out *api.DeleteVolumesOutput
 
@@ -29,7 +29,7 @@ type deletion struct {
 	volumes nomad.Volumes
 }
 
-func (d *deletion) Locks(r *run.Run) (locks []run.Lock, err error) {
+func (d *volumeDeletion) Locks(r *run.Run) (locks []run.Lock, err error) {
 	if d.locked, err = run.Do(r, nomad.FindVolumes, d.in); err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (d *deletion) Locks(r *run.Run) (locks []run.Lock, err error) {
 	return locks, nil
 }
 
-func (d *deletion) Plan(r *run.Run) (steps []run.Step, err error) {
+func (d *volumeDeletion) Plan(r *run.Run) (steps []run.Step, err error) {
 	plan, err := run.Do(r, nomad.PlanDeletion, d.in)
 	if err == nil {
 		err = d.adopt(r, plan)
@@ -77,7 +77,7 @@ func (d *deletion) Plan(r *run.Run) (steps []run.Step, err error) {
 }
 
 // adopt starts the output afresh. Its first volumes are the targets, in order.
-func (d *deletion) adopt(r *run.Run, plan nomad.Deletion) error {
+func (d *volumeDeletion) adopt(r *run.Run, plan nomad.Deletion) error {
 	*d.out, d.volumes = api.DeleteVolumesOutput{Namespace: plan.Namespace}, nomad.Volumes{Namespace: plan.Namespace}
 	for _, t := range plan.Targets {
 		if !slices.Contains(d.locked.Volumes, t.ID) {
@@ -95,7 +95,7 @@ func (d *deletion) adopt(r *run.Run, plan nomad.Deletion) error {
 	return nil
 }
 
-func (d *deletion) stop(job nomad.PlannedJob) run.Step {
+func (d *volumeDeletion) stop(job nomad.PlannedJob) run.Step {
 	family := nomad.Family{Namespace: d.in.Namespace, Root: job.JobRef}
 	stopped := nomad.Jobs{Namespace: d.in.Namespace, Volumes: d.volumes.Volumes}
 	return run.Step{
@@ -113,7 +113,7 @@ func (d *deletion) stop(job nomad.PlannedJob) run.Step {
 }
 
 // stopFamily looks again after each round, since a parent may launch a child just before it stops.
-func (d *deletion) stopFamily(r *run.Run, family nomad.Family, owed *[]nomad.JobRef) error {
+func (d *volumeDeletion) stopFamily(r *run.Run, family nomad.Family, owed *[]nomad.JobRef) error {
 	for {
 		live, err := run.Do(r, nomad.FindLiveJobs, family)
 		if err != nil || len(live) == 0 {
@@ -142,7 +142,7 @@ func jobWords(job nomad.PlannedJob) string {
 	return "job " + job.ID
 }
 
-func (d *deletion) awaitDetach(plan nomad.Deletion) run.Step {
+func (d *volumeDeletion) awaitDetach(plan nomad.Deletion) run.Step {
 	what := text.Few(plan.Volumes, 3) + " to detach"
 	var holders []string
 	for _, t := range plan.Targets {
@@ -159,11 +159,11 @@ func (d *deletion) awaitDetach(plan nomad.Deletion) run.Step {
 	}
 }
 
-func (d *deletion) volume(i int) nomad.Volume {
+func (d *volumeDeletion) volume(i int) nomad.Volume {
 	return nomad.Volume{Namespace: d.in.Namespace, VolumeRef: d.volumes.Volumes[i], Secrets: d.in.CSISecrets}
 }
 
-func (d *deletion) snapshot(i int) run.Step {
+func (d *volumeDeletion) snapshot(i int) run.Step {
 	snapshot, result := nomad.Snapshot{Volume: d.volume(i)}, &d.out.Volumes[i]
 	return run.Step{
 		Name: "snapshot-volume", Summary: "Snapshot volume " + result.ID,
@@ -174,8 +174,12 @@ func (d *deletion) snapshot(i int) run.Step {
 				return err
 			}
 			snapshot, result.Snapshot = taken, taken.SnapshotID
-			if !taken.Ready {
-				_, err = run.Wait(r, nomad.AwaitSnapshot, "the snapshot of "+result.ID, snapshot)
+			if taken.Ready {
+				return nil
+			}
+			if _, err = run.Wait(r, nomad.AwaitSnapshot, "the snapshot of "+result.ID, snapshot); err != nil {
+				// The wait asks for the snapshot again and again, which would bring back one that is dropped too soon.
+				r.Unsettled()
 			}
 			return err
 		},
@@ -194,7 +198,7 @@ func (d *deletion) snapshot(i int) run.Step {
 	}
 }
 
-func (d *deletion) delete(i int) run.Step {
+func (d *volumeDeletion) delete(i int) run.Step {
 	volume, result := d.volume(i), &d.out.Volumes[i]
 	step := run.Step{
 		Name: "delete-volume", Summary: "Delete volume " + volume.ID, Irreversible: true,
@@ -224,7 +228,7 @@ var notDeleted = []api.ErrorType{
 	api.VolumeInUse, api.ChangedMeanwhile, api.PluginUnhealthy, api.PermissionDenied, api.RequestRejected, api.SecretUnavailable,
 }
 
-func (d *deletion) purge(job nomad.PlannedJob) run.Step {
+func (d *volumeDeletion) purge(job nomad.PlannedJob) run.Step {
 	return run.Step{
 		Name: "purge-job", Summary: "Purge " + jobWords(job), Irreversible: true,
 		Do: func(r *run.Run) error {

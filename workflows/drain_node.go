@@ -16,13 +16,13 @@ var DrainNode = run.Define(run.Spec[*api.DrainNodeInput, api.DrainNodeOutput]{
 	Systems: []string{nomad.System},
 	Timeout: api.DefaultDrainTimeout,
 	New: func(in *api.DrainNodeInput, out *api.DrainNodeOutput) run.Operation {
-		return &drain{in: in, out: out}
+		return &nodeDrain{in: in, out: out}
 	},
 })
 
-// drain is the operation. One that powers the node off itself leaves in.Purge
+// nodeDrain is the operation. One that powers the node off itself leaves in.Purge
 // unset, and puts the purge step after its own.
-type drain struct {
+type nodeDrain struct {
 	in  *api.DrainNodeInput
 	out *api.DrainNodeOutput
 
@@ -31,7 +31,7 @@ type drain struct {
 	plan nomad.DrainPlan
 }
 
-func (d *drain) Locks(r *run.Run) (_ []run.Lock, err error) {
+func (d *nodeDrain) Locks(r *run.Run) (_ []run.Lock, err error) {
 	d.node, err = run.Do(r, nomad.FindNode, d.in.Node)
 	if d.in.MissingOK && api.IsType(err, api.NotFound) {
 		r.Warn("%v", err)
@@ -40,15 +40,12 @@ func (d *drain) Locks(r *run.Run) (_ []run.Lock, err error) {
 	return []run.Lock{{System: nomad.System, Kind: "node", Name: d.node.ID}}, err
 }
 
-func (d *drain) Plan(r *run.Run) (steps []run.Step, err error) {
+func (d *nodeDrain) Plan(r *run.Run) (steps []run.Step, err error) {
 	if d.node.ID == "" {
 		return nil, nil
 	}
 	*d.out = api.DrainNodeOutput{NodeID: d.node.ID, Name: d.node.Name}
 	if d.plan, err = run.Do(r, nomad.PlanDrain, d.request()); err != nil {
-		return nil, err
-	}
-	if err := nomad.CheckDown(d.node, d.plan.Status); err != nil && d.in.Purge {
 		return nil, err
 	}
 	d.out.Volumes = d.plan.Volumes
@@ -72,19 +69,19 @@ func (d *drain) Plan(r *run.Run) (steps []run.Step, err error) {
 	return steps, nil
 }
 
-func (d *drain) request() nomad.DrainRequest {
-	return nomad.DrainRequest{Node: d.node, Options: d.in.DrainOptions}
+func (d *nodeDrain) request() nomad.DrainRequest {
+	return nomad.DrainRequest{Node: d.node, Options: d.in.DrainOptions, Purge: d.in.Purge}
 }
 
-func (d *drain) phase(phase nomad.Phase) nomad.Drain {
+func (d *nodeDrain) phase(phase nomad.Phase) nomad.Drain {
 	return nomad.Drain{DrainRequest: d.request(), Phase: phase, Work: d.plan.Work, Doomed: d.plan.Doomed}
 }
 
-func (d *drain) drainWork() run.Step {
+func (d *nodeDrain) drainWork() run.Step {
 	deadline := cmp.Or(time.Duration(d.in.Deadline), api.DefaultDrainDeadline)
 	details := []string{"node " + d.node.ID}
-	details = appendList(details, "move", d.plan.Services)
-	details = appendList(details, fmt.Sprintf("let finish, for at most %s", deadline), d.plan.Batch)
+	details = withNames(details, "move", d.plan.Services)
+	details = withNames(details, fmt.Sprintf("let finish, for at most %s", deadline), d.plan.Batch)
 	return run.Step{
 		Name: "drain-node", Summary: "Drain " + d.node.Name + ", keeping its system jobs", Details: details,
 		Do: func(r *run.Run) error {
@@ -96,7 +93,7 @@ func (d *drain) drainWork() run.Step {
 	}
 }
 
-func appendList(details []string, label string, names []string) []string {
+func withNames(details []string, label string, names []string) []string {
 	if len(names) == 0 {
 		return details
 	}
@@ -104,7 +101,7 @@ func appendList(details []string, label string, names []string) []string {
 }
 
 // undo ends both phases. What the drain moved or cut short stays so.
-func (d *drain) undo(r *run.Run) error {
+func (d *nodeDrain) undo(r *run.Run) error {
 	// Looked at first, while what is blocked has not yet come back.
 	if err := d.report(r); err != nil {
 		r.Warn("cannot tell what the drain moved: %v", err)
@@ -119,7 +116,7 @@ func (d *drain) undo(r *run.Run) error {
 	return err
 }
 
-func (d *drain) report(r *run.Run) error {
+func (d *nodeDrain) report(r *run.Run) error {
 	found, err := run.Do(r, nomad.FindEvictions, d.phase(nomad.PhaseWork))
 	if err != nil {
 		return err
@@ -134,15 +131,15 @@ func (d *drain) report(r *run.Run) error {
 	return nil
 }
 
-func (d *drain) await(r *run.Run, phase nomad.Phase, what string) error {
+func (d *nodeDrain) await(r *run.Run, phase nomad.Phase, what string) error {
 	_, err := run.Wait(r, nomad.AwaitDrain, what, d.phase(phase))
 	return err
 }
 
-func (d *drain) awaitVolumes() run.Step {
+func (d *nodeDrain) awaitVolumes() run.Step {
 	what := "the work to leave " + d.node.Name + " and its volumes to detach"
 	return run.Step{
-		Name: "await-detach", Summary: "Wait for " + what, Details: appendList(nil, "volumes", d.plan.Volumes),
+		Name: "await-detach", Summary: "Wait for " + what, Details: withNames(nil, "volumes", d.plan.Volumes),
 		Do: func(r *run.Run) error {
 			if err := d.await(r, nomad.PhaseWork, what); err != nil {
 				return err
@@ -154,13 +151,13 @@ func (d *drain) awaitVolumes() run.Step {
 }
 
 // stopSystemHolders stops these apart, since the second phase would stop the plugin along with them.
-func (d *drain) stopSystemHolders() run.Step {
+func (d *nodeDrain) stopSystemHolders() run.Step {
 	var names []string
 	for _, a := range d.plan.SystemHolders {
 		names = append(names, a.Name)
 	}
 	return run.Step{
-		Name: "stop-system-holders", Summary: "Stop the system jobs that hold volumes on " + d.node.Name, Details: appendList(nil, "stop", names),
+		Name: "stop-system-holders", Summary: "Stop the system jobs that hold volumes on " + d.node.Name, Details: withNames(nil, "stop", names),
 		Do: func(r *run.Run) error {
 			if _, err := run.Do(r, nomad.StopAllocations, nomad.Allocations{Node: d.node, Allocations: d.plan.SystemHolders}); err != nil {
 				return err
@@ -170,9 +167,9 @@ func (d *drain) stopSystemHolders() run.Step {
 	}
 }
 
-func (d *drain) drainSystem() run.Step {
+func (d *nodeDrain) drainSystem() run.Step {
 	return run.Step{
-		Name: "drain-system-jobs", Summary: "Stop the system jobs on " + d.node.Name, Details: appendList(nil, "stop", d.plan.System),
+		Name: "drain-system-jobs", Summary: "Stop the system jobs on " + d.node.Name, Details: withNames(nil, "stop", d.plan.System),
 		Do: func(r *run.Run) error {
 			if _, err := run.Do(r, nomad.StartDrain, d.phase(nomad.PhaseSystem)); err != nil {
 				return err
@@ -182,7 +179,7 @@ func (d *drain) drainSystem() run.Step {
 	}
 }
 
-func (d *drain) purge() run.Step {
+func (d *nodeDrain) purge() run.Step {
 	return run.Step{
 		Name: "purge-node", Summary: "Purge " + d.node.Name + " from Nomad", Details: []string{"node " + d.node.ID}, Irreversible: true,
 		Guard: run.Call(nomad.CheckPurge, d.node),

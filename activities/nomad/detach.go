@@ -28,9 +28,13 @@ func (c *Client) guarded(ctx context.Context, in Volumes) (survey, error) {
 
 // awaitDetach waits for the claims to go, and then for two second opinions.
 func (c *Client) awaitDetach(ctx context.Context, in Volumes) (task.None, error) {
+	witness := c.witness()
 	return task.None{}, watch(ctx, func() (string, blocker, error) {
 		s, err := c.guarded(ctx, in)
-		if seen := s.claims(); err != nil || seen != "" {
+		if err == nil {
+			err = witness.see(ctx, s.claims())
+		}
+		if seen := s.held(); err != nil || seen != "" {
 			return seen, s.changed, err
 		}
 		seen, err := c.unfinishedTask(ctx, in.Namespace, s)
@@ -91,7 +95,7 @@ func (c *Client) checkUnclaimed(ctx context.Context, in Volumes) ([]string, erro
 	if err != nil {
 		return nil, err
 	}
-	if held := s.claims(); held != "" {
+	if held := s.held(); held != "" {
 		return nil, api.Errorf(api.VolumeInUse, "a new claim came after the wait: %s", held).WithHint("find out what started it, then run again")
 	}
 	return describe(s.volumes, func(v *nomadapi.CSIVolume) string { return v.ID }), nil

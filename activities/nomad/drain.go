@@ -108,13 +108,12 @@ type drainWatch struct {
 	claims       *claimFinder
 	evictions    *evictionFinder
 	blockedSince time.Time
-	// holding are the claims of the look before.
-	holding []claim
+	witness      *witness
 }
 
 // awaitDrain waits for all that a "complete" drain does not: tasks, claims and attachments.
 func (c *Client) awaitDrain(ctx context.Context, in Drain) (task.None, error) {
-	w := &drainWatch{Client: c, Drain: in, claims: c.claimFinder(), evictions: c.evictionFinder(in.Work)}
+	w := &drainWatch{Client: c, Drain: in, claims: c.claimFinder(), evictions: c.evictionFinder(in.Work), witness: c.witness()}
 	return task.None{}, watch(ctx, func() (string, blocker, error) { return w.look(ctx) })
 }
 
@@ -193,8 +192,7 @@ func (w *drainWatch) checkPlaced(ctx context.Context, allocs []*nomadapi.Allocat
 	return "no replacement yet for " + text.Few(Names(found.Blocked), 5), nil
 }
 
-// checkClaims returns the claims to wait for, and those of system jobs, which
-// stay. It checks the plugins of claims that have just gone too: those may have gone because of it.
+// checkClaims returns the claims to wait for, and those of system jobs, which stay.
 func (w *drainWatch) checkClaims(ctx context.Context, node *nomadapi.Node) (held, kept []claim, err error) {
 	claims, err := w.claims.on(ctx, node)
 	if err != nil {
@@ -207,21 +205,10 @@ func (w *drainWatch) checkClaims(ctx context.Context, node *nomadapi.Node) (held
 			held = append(held, c)
 		}
 	}
-	found := plugins{}
-	for _, c := range slices.Concat(held, w.holding) {
-		if w.Phase == PhaseSystem || c.alloc == nil || slices.Contains(w.Doomed, c.volume.PluginID) {
-			continue
-		}
-		c.nodeStatus = node.Status
-		if err := w.readPlugin(ctx, found, c.volume.PluginID); err != nil {
-			return nil, nil, err
-		}
-		if err := checkPlugin(c.volume, found[c.volume.PluginID], []holder{c.holder}); err != nil {
-			return nil, nil, err
-		}
+	if w.Phase == PhaseWork {
+		err = w.witness.see(ctx, slices.DeleteFunc(slices.Clone(held), func(c claim) bool { return slices.Contains(w.Doomed, c.volume.PluginID) }))
 	}
-	w.holding = held
-	return held, kept, nil
+	return held, kept, err
 }
 
 // Allocations are allocations on a node.

@@ -19,6 +19,8 @@ import (
 type DrainRequest struct {
 	Node    NodeRef          `json:"node"`
 	Options api.DrainOptions `json:"options"`
+	// Purge refuses a node that is not down.
+	Purge bool `json:"purge,omitempty"`
 }
 
 // DrainPlan is what a drain will meet.
@@ -65,6 +67,9 @@ func (c *Client) planDrain(ctx context.Context, in DrainRequest) (DrainPlan, err
 		return DrainPlan{}, err
 	}
 	s, err := c.surveyNode(ctx, in.Node)
+	if err == nil && in.Purge {
+		err = checkDown(in.Node, s.node.Status)
+	}
 	if err != nil {
 		return DrainPlan{}, err
 	}
@@ -147,6 +152,9 @@ func decideDrain(options api.DrainOptions, s nodeSurvey, r rights, me task.Owner
 			p.warn("%s", c)
 		}
 		p.Volumes, busy = append(p.Volumes, c.volume.Namespace+"/"+c.volume.ID), true
+	}
+	if s.attached != "" {
+		p.warn("%s, and the drain waits for that to end", s.attached)
 	}
 	p.Volumes = distinct(p.Volumes)
 	p.Drained = !busy && !p.Eligible && s.node.DrainStrategy == nil && s.attached == ""

@@ -19,6 +19,7 @@ type job struct {
 // spec is the part of a job that a listing leaves out.
 type spec struct {
 	modifyIndex, version uint64
+	dispatched           bool
 	wants                []want
 	// plugins are the IDs of the CSI plugins that the job runs.
 	plugins []string
@@ -32,7 +33,7 @@ type want struct {
 }
 
 func specOf(j *nomadapi.Job) spec {
-	s := spec{modifyIndex: *j.JobModifyIndex, version: *j.Version}
+	s := spec{modifyIndex: *j.JobModifyIndex, version: *j.Version, dispatched: j.Dispatched}
 	for _, g := range j.TaskGroups {
 		for _, alias := range slices.Sorted(maps.Keys(g.Volumes)) {
 			s.wants = append(s.wants, want{*g.Volumes[alias], *g.Name, *g.Count})

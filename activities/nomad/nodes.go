@@ -76,16 +76,6 @@ func qualified(namespace, name string) string {
 	return namespace + "/" + name
 }
 
-// claim is a claim that is on a node, or that may be because its allocation has been purged.
-type claim struct {
-	holder
-	volume *nomadapi.CSIVolume
-}
-
-func (c claim) String() string {
-	return qualified(c.volume.Namespace, c.volume.ID) + " is held by " + c.holder.String()
-}
-
 // claimFinder looks through every claimed volume. Nomad's own listing by node
 // drops a volume as soon as its allocation ends, and never has per_alloc ones.
 type claimFinder struct {
@@ -101,6 +91,7 @@ func (c *Client) claimFinder() *claimFinder {
 	return &claimFinder{client: c, elsewhere: map[[2]string]uint64{}}
 }
 
+// on returns the claims on a node, and those that may be because their allocation has been purged.
 func (f *claimFinder) on(ctx context.Context, node *nomadapi.Node) (claims []claim, err error) {
 	f.all, f.changed, err = readWatching(ctx, f.client, "the volumes", nomadapi.AllNamespacesNamespace, f.client.api.CSIVolumes().List)
 	if err != nil {
@@ -149,7 +140,7 @@ func (f *claimFinder) attached(ctx context.Context, node *nomadapi.Node, kept []
 		for _, v := range f.all {
 			stays := slices.ContainsFunc(kept, func(c claim) bool { return c.volume.ExternalID == v.ExternalID })
 			if v.PluginID == id && !stays && slices.Contains(listed[v.ExternalID], info.NodeInfo.ID) {
-				return fmt.Sprintf("no claim is left, but plugin %s still has %s attached to %s", id, qualified(v.Namespace, v.ID), node.Name), nil
+				return fmt.Sprintf("plugin %s still has %s attached to %s, with no claim", id, qualified(v.Namespace, v.ID), node.Name), nil
 			}
 		}
 	}

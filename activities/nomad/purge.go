@@ -11,8 +11,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/text"
 )
 
-// CheckDown is the rule that only a node that is down may be purged.
-func CheckDown(node NodeRef, status string) error {
+// checkDown is the rule that only a node that is down may be purged.
+func checkDown(node NodeRef, status string) error {
 	if status == nomadapi.NodeStatusDown {
 		return nil
 	}
@@ -27,7 +27,7 @@ func (c *Client) checkPurge(ctx context.Context, ref NodeRef) (exists bool, err 
 	if err != nil || node == nil {
 		return false, err
 	}
-	if err := CheckDown(ref, node.Status); err != nil {
+	if err := checkDown(ref, node.Status); err != nil {
 		return true, err
 	}
 	claims, err := c.claimFinder().on(ctx, node)

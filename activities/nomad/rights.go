@@ -38,7 +38,7 @@ func (c *Client) rights(ctx context.Context) (rights, error) {
 	case err != nil:
 		return rights{}, err
 	case token == nil:
-		return rights{}, api.Errorf(api.PermissionDenied, "%s does not know the token", c.pin).WithHint("check NOMAD_ADDR and NOMAD_TOKEN")
+		// A workload identity is no token, but has policies all the same.
 	case token.Type == "management" || token.AccessorID == "acls-disabled":
 		return rights{all: true}, nil
 	}
@@ -120,7 +120,11 @@ func (r rights) lacksToDelete(namespace string) []string {
 
 // lacksToStop covers the undo too: a revert needs all that registering the job does.
 func (r rights) lacksToStop(namespace string, s spec) []string {
-	lacking := slices.Concat(r.lacks(namespace, "submit-job", "deregister-job", "purge-job"), r.lacks(namespace, "submit-job", "revert-job"))
+	lacking := r.lacks(namespace, "submit-job", "deregister-job", "purge-job")
+	if s.dispatched {
+		return append(lacking, r.lacks(namespace, "dispatch-job")...)
+	}
+	lacking = append(lacking, r.lacks(namespace, "submit-job", "revert-job")...)
 	for _, w := range s.wants {
 		if w.Type == nomadapi.CSIVolumeTypeCSI {
 			lacking = append(lacking, r.lacks(namespace, "csi-mount-volume")...)

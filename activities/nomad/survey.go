@@ -100,8 +100,17 @@ func (s survey) guard(refs []VolumeRef) error {
 	return nil
 }
 
-// claims says who holds each volume, or "" if none is held.
-func (s survey) claims() string {
+func (s survey) claims() (claims []claim) {
+	for _, v := range s.volumes {
+		for _, h := range s.holders(v) {
+			claims = append(claims, claim{h, v})
+		}
+	}
+	return claims
+}
+
+// held says who holds each volume, or "" if none is held.
+func (s survey) held() string {
 	var held []string
 	for _, v := range s.volumes {
 		if holders := s.holders(v); len(holders) > 0 {

@@ -58,7 +58,7 @@ func (h holder) absence() string {
 		return ""
 	case h.nodeStatus == nomadapi.NodeStatusDown || h.nodeStatus == "" && h.alloc.ClientStatus == nomadapi.AllocClientStatusLost:
 		return nomadapi.NodeStatusDown
-	case h.nodeStatus == nomadapi.NodeStatusDisconnected || h.alloc.ClientStatus == nomadapi.AllocClientStatusUnknown:
+	case h.nodeStatus == nomadapi.NodeStatusDisconnected || h.nodeStatus == "" && h.alloc.ClientStatus == nomadapi.AllocClientStatusUnknown:
 		return nomadapi.NodeStatusDisconnected
 	}
 	return ""
@@ -86,6 +86,16 @@ func (h holder) String() string {
 		return fmt.Sprintf("%s (allocation %.8s, unmounting)", h.who(), h.allocID)
 	}
 	return fmt.Sprintf("%s (allocation %.8s, stopping)", h.who(), h.allocID)
+}
+
+// claim is a holder with its volume.
+type claim struct {
+	holder
+	volume *nomadapi.CSIVolume
+}
+
+func (c claim) String() string {
+	return qualified(c.volume.Namespace, c.volume.ID) + " is held by " + c.holder.String()
 }
 
 // checkPlugin fails unless the plugin can unmount for these holders and detach.
@@ -156,7 +166,7 @@ type listing map[string][]string
 // readListing returns nil for a plugin that has none.
 func (c *Client) readListing(ctx context.Context, namespace string, p *nomadapi.CSIPlugin) (listing, error) {
 	if !abilitiesOf(p).SupportsListVolumes {
-		return nil, nil //nolint:nilnil // no listing is not an error
+		return nil, nil
 	}
 	all := listing{}
 	for token := ""; ; {

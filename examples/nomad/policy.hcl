@@ -8,6 +8,7 @@ namespace "*" {
     "list-jobs",
     "read-job",
     "submit-job",       # stop, restart, purge; ask whether a service can move
+    "dispatch-job",     # restart a dispatched job
     "csi-mount-volume", # restart a job that has a CSI volume
     "csi-write-volume", # delete and snapshot
     "alloc-lifecycle",  # drain a node where a system job holds a volume
