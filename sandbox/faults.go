@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/sandbox/maas"
+	"github.com/slipway-dev/slipway/sandbox/nomad"
 	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/sandbox/wire"
 )
@@ -31,6 +32,9 @@ var Faults = []Fault{
 		s.Rack.Update(i, func(server *rack.Server) { server.BMC.Dead = false })
 		s.MAAS.SetFaults(i, maas.Faults{})
 	}),
+	onVolume("hold-unmount", "Make a Nomad volume's unmount last until it is mended", nomad.Behaviour{HoldUnmount: true}),
+	onVolume("fail-unmount", "Make a Nomad volume's unmount fail, which Nomad does not show", nomad.Behaviour{FailUnmount: true}),
+	onVolume("mend-volume", "Clear a Nomad volume's faults", nomad.Behaviour{}),
 	{"lose-reply", "SYSTEM", "Carry out a system's next write, but lose its reply", func(s *Sandbox, system string) error {
 		for _, simulator := range simulators {
 			if simulator.name == system {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/sandbox/maas"
+	"github.com/slipway-dev/slipway/sandbox/nomad"
 	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/sandbox/wire"
 )
@@ -34,8 +35,9 @@ type Options struct {
 
 // Sandbox is a running set of simulators.
 type Sandbox struct {
-	Rack *rack.Rack
-	MAAS *maas.Server
+	Rack  *rack.Rack
+	MAAS  *maas.Server
+	Nomad *nomad.Sim
 	// Env holds the variables that point slipway, or a vendor's client, at the simulators.
 	Env map[string]string
 
@@ -51,6 +53,7 @@ type simulator struct {
 
 var simulators = []simulator{
 	{"maas", (*Sandbox).startMAAS},
+	{nomad.System, (*Sandbox).startNomad},
 }
 
 // Start serves the simulators until Close.

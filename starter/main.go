@@ -111,6 +111,8 @@ func (a *app) root() *cobra.Command {
 func (a *app) workflowCommands() []*cobra.Command {
 	return []*cobra.Command{
 		a.machine(),
+		a.volume(),
+		a.node(),
 	}
 }
 

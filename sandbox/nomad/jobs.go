@@ -176,6 +176,9 @@ func (s *Sim) revertJob(r *request) reply {
 		return refuse("job %q in namespace %q at version %d not found", r.id, r.namespace, body.JobVersion)
 	case body.EnforcePriorVersion != nil && *body.EnforcePriorVersion != current:
 		return refuse("Current job has version %d; enforcing version %d", current, *body.EnforcePriorVersion)
+	case j.versions[at].Dispatched:
+		// Even an empty payload is stored compressed, and so is not empty.
+		return refuse("1 error occurred:\n\t* job can't be submitted with a payload, only dispatched\n\n")
 	case !r.submits(j.versions[at]):
 		return denied
 	}
@@ -205,8 +208,15 @@ func (s *Sim) dispatchJob(r *request) reply {
 	case *j.spec().Stop:
 		return refuse("Specified job %q is stopped", r.id)
 	}
+	token := r.param("idempotency_token")
+	for k, other := range s.jobs {
+		if had := other.spec().DispatchIdempotencyToken; token != "" && had != nil && *had == token && k.namespace == r.namespace {
+			return answer(api.JobDispatchResponse{DispatchedJobID: k.id})
+		}
+	}
+	body, _ := decode[api.JobDispatchRequest](r)
 	child := childOf(j, fmt.Sprintf("dispatch-%d-%s", time.Now().Unix(), newID()[:8]))
-	child.Dispatched = true
+	child.Dispatched, child.DispatchIdempotencyToken, child.Payload, child.Meta = true, &token, body.Payload, body.Meta
 	return answer(api.JobDispatchResponse{DispatchedJobID: *child.ID, JobCreateIndex: s.store(child)})
 }
 

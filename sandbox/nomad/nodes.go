@@ -273,6 +273,10 @@ func (s *Sim) missHeartbeats(n *node) {
 	}
 	if grace > 0 {
 		n.status = api.NodeStatusDisconnected
+		for _, a := range s.allocsWhere(func(a *alloc) bool { return a.node == n && a.live() && a.status != api.AllocClientStatusUnknown }) {
+			a.status = api.AllocClientStatusLost
+			s.stop(a)
+		}
 		s.touch(nodeTable, allocTable)
 		if !still(grace) {
 			return

@@ -36,6 +36,17 @@ func (s *Sim) seed(kind, id string, group *api.TaskGroup) {
 	spec.Canonicalize()
 	s.store(spec)
 	s.schedule()
+	s.settle()
+}
+
+// Settle waits until no allocation is pending.
+func (s *Sim) Settle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.settle()
+}
+
+func (s *Sim) settle() {
 	s.await(func() bool {
 		return len(s.allocsWhere(func(a *alloc) bool { return a.status == api.AllocClientStatusPending })) == 0
 	})

@@ -23,8 +23,8 @@ type Storage struct {
 type Behaviour struct {
 	// Unmount and Detach are how long those calls take.
 	Unmount, Detach time.Duration
-	// HoldUnmount stalls an unmount for as long as it is set.
-	HoldUnmount bool
+	// HoldUnmount and HoldDetach stall those calls for as long as they are set.
+	HoldUnmount, HoldDetach bool
 	// FailUnmount makes every unmount fail.
 	FailUnmount bool
 	// Lag makes a detach report success while the disk stays attached, until it is unset.
@@ -107,11 +107,14 @@ func (s *Storage) Destroy(id string) {
 	delete(s.disks, id)
 }
 
+// ExternalID is the storage's ID for the volume of that name.
+func ExternalID(name string) string { return "ext-" + name }
+
 // Create makes a disk for a volume's name and returns its external ID.
 func (s *Storage) Create(name string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	id := "ext-" + name
+	id := ExternalID(name)
 	if d, ok := s.disks[id]; !ok || d.Deleted {
 		s.disks[id] = &Disk{Mounts: map[string]string{}}
 	}
@@ -149,12 +152,11 @@ func (s *Storage) Attach(id, node string) error {
 
 // Detach disconnects a disk from a node.
 func (s *Storage) Detach(ctx context.Context, id, node string) error {
-	d := s.Disk(id)
-	if !slices.Contains(d.Attached, node) {
+	if !slices.Contains(s.Disk(id).Attached, node) {
 		return nil
 	}
-	if err := pause(ctx, d.Detach); err != nil {
-		return status.FromContextError(err).Err()
+	if err := s.stall(ctx, id, func(b Behaviour) (bool, time.Duration) { return b.HoldDetach, b.Detach }); err != nil {
+		return err
 	}
 	return s.change(id, func(d *Disk) error {
 		if d.Lag {
@@ -176,24 +178,30 @@ func (s *Storage) Mount(id, node, path string) error {
 
 // Unmount takes a disk off a path. Cut short, it leaves the mount.
 func (s *Storage) Unmount(ctx context.Context, id, path string) error {
+	if s.Disk(id).Mounts[path] == "" {
+		return nil
+	}
+	if err := s.stall(ctx, id, func(b Behaviour) (bool, time.Duration) { return b.HoldUnmount, b.Unmount }); err != nil {
+		return err
+	}
+	return s.change(id, func(d *Disk) error {
+		if d.FailUnmount {
+			return status.Error(codes.Internal, "target is busy")
+		}
+		delete(d.Mounts, path)
+		return nil
+	})
+}
+
+// stall waits while a call is held, and then for as long as the call takes.
+func (s *Storage) stall(ctx context.Context, id string, pace func(Behaviour) (held bool, takes time.Duration)) error {
 	for {
 		s.mu.Lock()
 		changed := s.changed
 		s.mu.Unlock()
-		d := s.Disk(id)
-		switch {
-		case d.Mounts[path] == "":
-			return nil
-		case d.FailUnmount:
-			return status.Error(codes.Internal, "target is busy")
-		case !d.HoldUnmount:
-			if err := pause(ctx, d.Unmount); err != nil {
-				return status.FromContextError(err).Err()
-			}
-			return s.change(id, func(d *Disk) error {
-				delete(d.Mounts, path)
-				return nil
-			})
+		held, takes := pace(s.Disk(id).Behaviour)
+		if !held {
+			return status.FromContextError(pause(ctx, takes)).Err()
 		}
 		select {
 		case <-changed:

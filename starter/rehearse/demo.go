@@ -29,6 +29,7 @@ type story struct {
 var stories = []story{
 	{"enroll", "A wrong BMC address leaves nothing behind", tellEnroll},
 	{"configure", "A re-commission renames everything, and the layout survives", tellConfigure},
+	{"volume", "A volume is deleted only once it has detached", tellVolume},
 }
 
 func demoCommand(p starter.Process) *cobra.Command {
