@@ -93,7 +93,7 @@ func startAgent(tb testing.TB, dir, name, role string) *agent {
 	log, err := os.Create(filepath.Join(dir, name+".log"))
 	require.NoError(tb, err)
 
-	a := &agent{Cmd: exec.Command(program, "agent", "-config", config), http: ports[0], rpc: ports[1]} //nolint:noctx // stopped gently below
+	a := &agent{Cmd: exec.Command(program, "agent", "-config", config), http: ports[0], rpc: ports[1]}
 	a.Stdout, a.Stderr = log, log
 	a.Env = []string{"PATH=" + os.Getenv("PATH"), "CHECKPOINT_DISABLE=1"}
 	a.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
@@ -127,7 +127,7 @@ func freePorts(tb testing.TB, n int) (ports []int) {
 // path. Clients leave mounts in it, which must go before it does.
 func shortTempDir(tb testing.TB) string {
 	tb.Helper()
-	dir, err := os.MkdirTemp("", "nomad") //nolint:usetesting // TempDir's names are too long
+	dir, err := os.MkdirTemp("", "nomad") // TempDir's names are too long
 	require.NoError(tb, err)
 	require.NoError(tb, os.Chmod(dir, 0o755)) // tasks run as nobody
 	tb.Cleanup(func() {

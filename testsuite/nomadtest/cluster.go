@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slipway-dev/slipway/sandbox"
 	"github.com/slipway-dev/slipway/sandbox/nomad"
 )
 
@@ -35,6 +36,12 @@ type simulated struct {
 }
 
 func (s simulated) Address() string { return s.address }
+
+// InSandbox returns the default namespace of a sandbox's cluster, with what the sandbox seeds there.
+func InSandbox(tb testing.TB, box *sandbox.Sandbox) *World {
+	tb.Helper()
+	return inDefault(tb, simulated{box.Nomad, box.Env["NOMAD_ADDR"]})
+}
 
 // Simulated starts a simulated cluster that lasts as long as the test.
 func Simulated(tb testing.TB) Cluster {

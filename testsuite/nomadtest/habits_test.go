@@ -56,6 +56,14 @@ var habits = nt.Scenarios{
 			require.ErrorContains(w, err, "Current job has version 3; enforcing version 2")
 			w.AwaitRunning("web")
 		},
+		"a dispatched job cannot be reverted": func(w *nt.World) {
+			w.Register(nt.NewJob("work", nt.Parameterized))
+			child, _, err := w.API.Jobs().Dispatch("work", nil, nil, "", nil)
+			require.NoError(w, err)
+			w.Stop(child.DispatchedJobID)
+			_, _, err = w.API.Jobs().Revert(child.DispatchedJobID, 0, nil, nil, "", "")
+			require.ErrorContains(w, err, "job can't be submitted with a payload")
+		},
 		"a token may stop a job and not restart it": func(w *nt.World) {
 			runWeb(w, nomad.Behaviour{})
 			jobs := w.As(w.Token(`namespace "team-*" { capabilities = ["submit-job"] }`)).Jobs()

@@ -107,5 +107,5 @@ func Periodic(job *api.Job, g *api.TaskGroup) {
 // Parameterized makes it a job to dispatch.
 func Parameterized(job *api.Job, g *api.TaskGroup) {
 	Batch(job, g)
-	job.ParameterizedJob = &api.ParameterizedJobConfig{}
+	job.ParameterizedJob = &api.ParameterizedJobConfig{MetaOptional: []string{"order"}}
 }

@@ -79,7 +79,7 @@ func (w *World) PluginNodes() (healthy int) {
 // AwaitPlugin waits until the plugin runs and is healthy on both clients.
 func (w *World) AwaitPlugin() {
 	w.Helper()
-	admin := &World{TB: w.TB, API: connect(w, w.Cluster.Address(), w.Cluster.Token(), api.DefaultNamespace)}
+	admin := inDefault(w.TB, w.Cluster)
 	Eventually(w, "the plugin to be healthy", func() bool { return len(admin.Running(nomad.Plugin)) == 2 && w.PluginNodes() == 2 })
 }
 

@@ -60,7 +60,7 @@ func Real(tb testing.TB) Cluster {
 		c.clients[name] = startAgent(tb, dir, name, fmt.Sprintf(clientConfig, server.rpc, bin))
 	}
 
-	admin := &World{TB: tb, Cluster: c, API: connect(tb, c.address, c.token, api.DefaultNamespace)}
+	admin := inDefault(tb, c)
 	admin.Register(pluginJob(dir))
 	tb.Cleanup(func() {
 		// Tasks outlive their agent, so they go first.

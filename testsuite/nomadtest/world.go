@@ -56,6 +56,12 @@ func NewWorld(tb testing.TB, c Cluster) *World {
 	return w
 }
 
+// inDefault is a World with no tap, which is not cleared afterwards.
+func inDefault(tb testing.TB, c Cluster) *World {
+	tb.Helper()
+	return &World{TB: tb, Cluster: c, Namespace: api.DefaultNamespace, API: connect(tb, c.Address(), c.Token(), api.DefaultNamespace)}
+}
+
 func connect(tb testing.TB, address, token, namespace string) *api.Client {
 	tb.Helper()
 	client, err := api.NewClient(&api.Config{Address: address, SecretID: token, Namespace: namespace})
@@ -79,6 +85,10 @@ func (w *World) clear() {
 		volumes, _, err := w.API.CSIVolumes().List(nil)
 		return err == nil && !slices.ContainsFunc(volumes, func(v *api.CSIVolumeListStub) bool { return v.CurrentReaders+v.CurrentWriters > 0 })
 	})
+	// An attachment that a scenario stranded would hold up a later one's drain.
+	for _, id := range w.disks {
+		w.Cluster.Storage().Destroy(id)
+	}
 }
 
 // Eventually waits for a condition, long enough for a real cluster on a busy machine.
@@ -93,17 +103,26 @@ func Eventually(tb testing.TB, what string, holds func() bool) {
 func (w *World) CreateVolumes(ids ...string) {
 	w.Helper()
 	for _, id := range ids {
-		_, _, err := w.API.CSIVolumes().Create(&api.CSIVolume{
-			ID: id, Name: w.Namespace + "-" + id, Namespace: w.Namespace, PluginID: nomad.Plugin,
+		volume := &api.CSIVolume{
+			ID: id, Name: w.storageName(id), Namespace: w.Namespace, PluginID: nomad.Plugin,
 			RequestedCapabilities: []*api.CSIVolumeCapability{{AccessMode: Mode, AttachmentMode: api.CSIVolumeAttachmentModeFilesystem}},
-		}, nil)
+		}
+		// The package's own Create does not escape the ID.
+		_, err := w.API.Raw().Write("/v1/volume/csi/"+url.PathEscape(id)+"/create", api.CSIVolumeCreateRequest{Volumes: []*api.CSIVolume{volume}}, nil, nil)
 		require.NoError(w, err)
 		w.disks = append(w.disks, w.ExternalID(id))
 	}
 }
 
 // ExternalID is the storage's name for a volume.
-func (w *World) ExternalID(volume string) string { return "ext-" + w.Namespace + "-" + volume }
+func (w *World) ExternalID(volume string) string { return nomad.ExternalID(w.storageName(volume)) }
+
+func (w *World) storageName(volume string) string {
+	if w.Namespace == api.DefaultNamespace {
+		return volume
+	}
+	return w.Namespace + "-" + volume
+}
 
 // Disk is the truth about a volume, which Nomad does not show.
 func (w *World) Disk(volume string) nomad.Disk { return w.Cluster.Storage().Disk(w.ExternalID(volume)) }
@@ -116,7 +135,7 @@ func (w *World) Behave(volume string, b nomad.Behaviour) {
 // Volume returns Nomad's record of a volume, or nil.
 func (w *World) Volume(id string) *api.CSIVolume {
 	w.Helper()
-	v, _, err := w.API.CSIVolumes().Info(id, nil)
+	v, _, err := w.API.CSIVolumes().Info(url.PathEscape(id), nil)
 	w.tolerate404(err)
 	return v
 }
