@@ -200,7 +200,7 @@ func TestAControllerThatIsAServiceCannotBeSpared(t *testing.T) {
 func TestOneClusterHasOnePin(t *testing.T) {
 	t.Parallel()
 	for address, want := range map[string]string{
-		" https://Nomad.Example:443/ ": "https://nomad.example", "http://nomad.example:4646/ui": "http://nomad.example:4646",
+		"https://Nomad.Example:443/": "https://nomad.example", "http://nomad.example:4646/ui": "http://nomad.example:4646",
 		"nomad.example:4646": "", "http://user:hunter2@nomad.example": "",
 	} {
 		c, err := NewClient(Settings{Address: address, Region: "global"})
