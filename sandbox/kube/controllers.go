@@ -1,0 +1,133 @@
+package kube
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// UncountedAnnotation, on a budget, keeps the controller from ever writing its status.
+const UncountedAnnotation = "sandbox.slipway.dev/uncounted"
+
+func covers(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
+	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+	return err == nil && budget.Namespace == pod.Namespace && selector.Matches(labels.Set(pod.Labels))
+}
+
+// countBudgets is the disruption controller.
+func (s *Server) countBudgets() {
+	for _, budget := range all[*policyv1.PodDisruptionBudget](s) {
+		if metav1.HasAnnotation(budget.ObjectMeta, UncountedAnnotation) {
+			continue
+		}
+		status := policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation}
+		for _, pod := range all[*corev1.Pod](s) {
+			if covers(budget, pod) && pod.DeletionTimestamp == nil {
+				status.ExpectedPods++
+				if isReady(pod) {
+					status.CurrentHealthy++
+				}
+			}
+		}
+		scaled := func(value *intstr.IntOrString) int32 {
+			n, _ := intstr.GetScaledValueFromIntOrPercent(value, int(status.ExpectedPods), true) // a bad value counts as 0
+			return int32(n)
+		}
+		if status.DesiredHealthy = scaled(budget.Spec.MinAvailable); budget.Spec.MaxUnavailable != nil {
+			status.DesiredHealthy = status.ExpectedPods - scaled(budget.Spec.MaxUnavailable)
+		}
+		status.DisruptionsAllowed = max(status.CurrentHealthy-status.DesiredHealthy, 0)
+		budget.Status = status
+	}
+}
+
+// deletePod starts a pod's termination, and has its controller replace it.
+func (s *Server) deletePod(pod *corev1.Pod, options *metav1.DeleteOptions) {
+	if pod.DeletionTimestamp == nil {
+		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = new(metav1.NewTime(time.Now().Add(30*time.Second))), new(int64(30))
+		s.put(pod)
+		s.replace(pod)
+		s.stopPod(pod)
+	}
+	atOnce := options != nil && options.GracePeriodSeconds != nil && *options.GracePeriodSeconds == 0
+	if len(pod.Finalizers) == 0 && (atOnce || finished(pod) || pod.Spec.NodeName == "") {
+		s.dropPod(pod)
+	}
+}
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// replace is the ReplicaSet controller and the scheduler, which tries once.
+func (s *Server) replace(old *corev1.Pod) {
+	owner := metav1.GetControllerOf(old)
+	if owner == nil || owner.Kind != "ReplicaSet" || s.options.NoControllers {
+		return
+	}
+	pod := &corev1.Pod{Spec: *old.Spec.DeepCopy(), Status: corev1.PodStatus{Phase: corev1.PodPending}, ObjectMeta: metav1.ObjectMeta{
+		Name: fmt.Sprintf("%s-%d", owner.Name, s.version), Namespace: old.Namespace, Labels: old.Labels, OwnerReferences: old.OwnerReferences,
+	}}
+	pod.Spec.NodeName = ""
+	for _, node := range all[*corev1.Node](s) {
+		fits := s.kubelets[node.Name] && !node.Spec.Unschedulable && !metav1.HasLabel(node.ObjectMeta, controlPlaneLabel)
+		if fits && (pod.Spec.NodeName == "" || len(s.podsOn(node.Name)) < len(s.podsOn(pod.Spec.NodeName))) {
+			pod.Spec.NodeName = node.Name
+		}
+	}
+	s.put(pod)
+	s.later(func() {
+		if pod, ok := current(s, pod); ok && s.kubelets[pod.Spec.NodeName] {
+			pod.Status.Phase = corev1.PodRunning
+			setReady(pod, true)
+			s.put(pod)
+			for _, volume := range s.volumesOf(pod) {
+				s.put(attachment(volume, pod.Spec.NodeName))
+			}
+		}
+	})
+}
+
+func (s *Server) volumesOf(pod *corev1.Pod) []string {
+	var volumes []string
+	for _, volume := range pod.Spec.Volumes {
+		if source := volume.PersistentVolumeClaim; source != nil {
+			if claim, ok := find[*corev1.PersistentVolumeClaim](s, pod.Namespace, source.ClaimName); ok {
+				volumes = append(volumes, claim.Spec.VolumeName)
+			}
+		}
+	}
+	return volumes
+}
+
+// dropPod removes a pod. Its volumes detach a phase later, unless a finalizer stands for a driver that hangs.
+func (s *Server) dropPod(pod *corev1.Pod) {
+	s.drop(pod)
+	s.later(func() {
+		for _, volume := range s.volumesOf(pod) {
+			inUse := slices.ContainsFunc(s.podsOn(pod.Spec.NodeName), func(other *corev1.Pod) bool { return slices.Contains(s.volumesOf(other), volume) })
+			attached, ok := find[*storagev1.VolumeAttachment](s, "", attachment(volume, pod.Spec.NodeName).Name)
+			if ok && !inUse && len(attached.Finalizers) == 0 {
+				s.drop(attached)
+			}
+		}
+	})
+}
+
+// collectPods is the sweep that removes the pods of a deleted Node.
+func (s *Server) collectPods(node string) {
+	s.later(func() {
+		if _, back := find[*corev1.Node](s, "", node); !back {
+			for _, pod := range s.podsOn(node) {
+				s.deletePod(pod, &metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
+			}
+		}
+	})
+}

@@ -1,0 +1,126 @@
+package talos
+
+import (
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+
+	"github.com/slipway-dev/slipway/sandbox/etcd"
+	"github.com/slipway-dev/slipway/sandbox/pki"
+)
+
+// Faults are the ways in which a machine misbehaves.
+type Faults struct {
+	// IgnoredResets is how many resets are accepted and never run, as during an upgrade.
+	IgnoredResets int
+	// WipeFails brings the machine back from a reset as it was.
+	WipeFails bool
+	// LosesAddress makes a wiped machine unreachable, as when its address was static.
+	LosesAddress bool
+	// Reconfigures makes a wiped machine fetch its configuration again, as from cloud user data.
+	Reconfigures bool
+	// Firewalled lets the machine be reached only through a control plane.
+	Firewalled bool
+	// ShortSnapshots is how many etcd snapshots end early, without an error.
+	ShortSnapshots int
+	// NeverPromoted keeps a joining control plane a learner.
+	NeverPromoted bool
+	// KubeletFails keeps the kubelet from starting.
+	KubeletFails bool
+}
+
+// SetFaults replaces a machine's faults.
+func (c *Cluster) SetFaults(name string, faults Faults) {
+	defer c.lock()()
+	c.named(name).faults = faults
+}
+
+// Machine is a machine as it is at one moment.
+type Machine struct {
+	Name, Address string
+	On            bool
+	// Role is Unconfigured once STATE is wiped.
+	Role Role
+	// NodeID names the installation, and MachineID is what its kubelet reports.
+	NodeID, MachineID string
+	// Maintenance and Running say how the machine answers, if it does.
+	Maintenance, Running bool
+	// Resets counts the resets that began.
+	Resets int
+	Etcd   etcd.Host
+}
+
+// Machine describes a machine.
+func (c *Cluster) Machine(name string) Machine {
+	defer c.lock()()
+	m := c.named(name)
+	described := Machine{
+		Name: name, Address: m.address, On: m.on, Resets: m.resets, Etcd: m.host(),
+		Maintenance: m.api != nil && m.stage == runtime.MachineStageMaintenance, Running: m.api != nil && m.stage == runtime.MachineStageRunning,
+	}
+	if m.install != nil {
+		described.Role, described.NodeID, described.MachineID = m.install.role, m.install.nodeID, m.install.machineID
+	}
+	return described
+}
+
+// Names lists the machines.
+func (c *Cluster) Names() []string {
+	names := make([]string, len(c.machines))
+	for i, m := range c.machines {
+		names[i] = m.server.Name
+	}
+	return names
+}
+
+// PowerOff cuts a machine's power, and returns once it is dead.
+func (c *Cluster) PowerOff(name string) {
+	for c.Rack.PowerOff(c.named(name).server.Index); c.Machine(name).On; {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// PowerOn presses a machine's button.
+func (c *Cluster) PowerOn(name string) { c.Rack.PowerOn(c.named(name).server.Index) }
+
+// Reboot restarts a machine at once.
+func (c *Cluster) Reboot(name string) {
+	defer c.lock()()
+	m := c.named(name)
+	c.Etcd.Kill(m.host())
+	m.reboot()
+}
+
+// FreezeEtcd makes a control plane's etcd hang, or lets it go on.
+func (c *Cluster) FreezeEtcd(name string, frozen bool) { c.Etcd.Freeze(c.Machine(name).Etcd, frozen) }
+
+// SwapAddresses gives each of two machines the other's address, as a DHCP server might. Kubernetes is not told.
+func (c *Cluster) SwapAddresses(first, second string) {
+	defer c.lock()()
+	a, b := c.named(first), c.named(second)
+	a.address, b.address = b.address, a.address
+	a.restartAPI()
+	b.restartAPI()
+}
+
+// JoinAnotherCluster makes a machine a worker of a cluster with another CA.
+func (c *Cluster) JoinAnotherCluster(name string) {
+	defer c.lock()()
+	m := c.named(name)
+	m.stopKubelet()
+	m.install, m.stage = newInstallation(name, Worker, new(pki.NewCA("talos"))), runtime.MachineStageRunning
+	m.restartAPI()
+}
+
+func (m *machine) restartAPI() {
+	if m.api != nil {
+		m.stopAPI()
+		m.startAPI()
+	}
+}
+
+// DisableDiscovery empties the list of cluster members, as some clusters have it.
+func (c *Cluster) DisableDiscovery() {
+	defer c.lock()()
+	c.noDiscovery = true
+}

@@ -1,0 +1,167 @@
+package talos
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/api/common"
+	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+
+	"github.com/slipway-dev/slipway/sandbox/rack"
+)
+
+// drainPasses stands for the five minutes after which a graceful reset stops honouring budgets.
+const drainPasses = 5
+
+var userDisks = map[string]int{"/dev/sdb": 1}
+
+// Reset checks the request and replies. Whether anything follows is another matter.
+func (service) Reset(ctx context.Context, request *machineapi.ResetRequest) (*machineapi.ResetResponse, error) {
+	if err := checkReset(request); err != nil {
+		return nil, err
+	}
+	m, actor := target(ctx), randomUUID()
+	defer m.cluster.lock()()
+	switch {
+	case m.busy || m.faults.IgnoredResets > 0:
+		m.faults.IgnoredResets = max(m.faults.IgnoredResets-1, 0)
+		m.publish("", &machineapi.SequenceEvent{Sequence: "reset", Error: &common.Error{Code: common.Code_LOCKED, Message: "sequence not started: locked"}})
+	default:
+		m.resets++
+		m.busy, m.stage = true, runtime.MachineStageResetting
+		m.run(actor, func(s sequence) { s.reset(request) })
+	}
+	return &machineapi.ResetResponse{Messages: []*machineapi.Reset{{ActorId: actor}}}, nil
+}
+
+func checkReset(request *machineapi.ResetRequest) error {
+	switch mode := request.GetMode(); {
+	case mode == machineapi.ResetRequest_SYSTEM_DISK && len(request.GetUserDisksToWipe()) > 0:
+		return fmt.Errorf("reset failed: invalid input, wipe mode %s doesn't support UserDisksToWipe parameter", mode)
+	case mode == machineapi.ResetRequest_USER_DISKS && len(request.GetSystemPartitionsToWipe()) > 0:
+		return fmt.Errorf("reset failed: invalid input, wipe mode %s doesn't support SystemPartitionsToWipe parameter", mode)
+	}
+	for _, device := range request.GetUserDisksToWipe() {
+		if device == "/dev/sda" {
+			return fmt.Errorf("reset user disk failed: device %s is the system disk", device)
+		} else if _, ok := userDisks[device]; !ok {
+			return fmt.Errorf("reset user disk failed: device %s wasn't found", device)
+		}
+	}
+	for _, partition := range request.GetSystemPartitionsToWipe() {
+		if !slices.Contains([]string{"STATE", "EPHEMERAL", "META"}, partition.GetLabel()) {
+			return fmt.Errorf("failed to get volume status with label %q", partition.GetLabel())
+		}
+	}
+	return nil
+}
+
+func (s sequence) reset(request *machineapi.ResetRequest) {
+	s.publish(s.actor, &machineapi.SequenceEvent{Sequence: "reset", Action: machineapi.SequenceEvent_START})
+	if request.GetGraceful() && s.kubelet != "" {
+		s.announce("drain", "cordonAndDrainNode")
+		for pass := 0; pass < drainPasses && !s.cluster.Kubelets.Drain(s.kubelet); pass++ {
+			if !s.pause(1) {
+				return
+			}
+		}
+	}
+	s.announce("cleanup", "stopAllPods")
+	s.stopKubelet()
+	// An etcd that is not running is passed over in silence, and its member outlives the wipe.
+	if request.GetGraceful() && s.isControlPlane() && s.etcdService() == serviceRunning {
+		s.announce("leave", "leaveEtcd")
+		var err error
+		if !s.outside(func() { err = s.leave(s.ctx) }) {
+			return
+		}
+		if err != nil {
+			s.fail(err)
+			return
+		}
+	}
+	if !s.pause(0.5) {
+		return
+	}
+	s.announce("stopEverything", "stopAllServices")
+	// The last event needs a moment to leave, or `talosctl reset --wait` would hang.
+	if !s.outside(func() { time.Sleep(10 * time.Millisecond) }) {
+		return
+	}
+	s.stopServices()
+	s.listedUntil = time.Time{}
+	if !s.pause(0.5) {
+		return
+	}
+	if !s.faults.WipeFails {
+		s.wipe(request)
+	}
+	if request.GetReboot() || s.faults.WipeFails {
+		s.reboot()
+	} else {
+		s.cluster.Rack.PowerOff(s.server.Index)
+	}
+}
+
+// fail ends a sequence with a reboot, whatever was asked for.
+func (s sequence) fail(err error) {
+	s.publish(s.actor, &machineapi.SequenceEvent{Sequence: "reset", Error: &common.Error{Code: common.Code_FATAL, Message: "sequence failed: " + err.Error()}})
+	if s.pause(0.5) {
+		s.reboot()
+	}
+}
+
+// wipe erases the whole system disk if no partition is named.
+func (s sequence) wipe(request *machineapi.ResetRequest) {
+	partitions := request.GetSystemPartitionsToWipe()
+	whole := len(partitions) == 0 && request.GetMode() != machineapi.ResetRequest_USER_DISKS
+	wipes := func(label string) bool {
+		return whole || slices.ContainsFunc(partitions, func(p *machineapi.ResetPartitionSpec) bool { return p.GetLabel() == label && p.GetWipe() })
+	}
+	if wipes("EPHEMERAL") {
+		s.cluster.Etcd.Wipe(s.host())
+	}
+	if old := s.install; wipes("STATE") {
+		if s.install = nil; s.faults.Reconfigures {
+			s.install = newInstallation(old.hostname, old.role, old.ca)
+		}
+	}
+	s.cluster.Rack.Update(s.server.Index, func(server *rack.Server) {
+		for i := range server.Disks {
+			if whole && i == 0 || slices.ContainsFunc(request.GetUserDisksToWipe(), func(device string) bool { return userDisks[device] == i }) {
+				server.Disks[i].HasData, server.Disks[i].Erased = false, rack.QuickErase
+			}
+		}
+	})
+}
+
+// Reboot interrupts anything, a reset too.
+func (service) Reboot(ctx context.Context, _ *machineapi.RebootRequest) (*machineapi.RebootResponse, error) {
+	actor := target(ctx).shutDown(runtime.MachineStageRebooting, (*machine).reboot)
+	return &machineapi.RebootResponse{Messages: []*machineapi.Reboot{{ActorId: actor}}}, nil
+}
+
+// Shutdown switches the server off.
+func (service) Shutdown(ctx context.Context, _ *machineapi.ShutdownRequest) (*machineapi.ShutdownResponse, error) {
+	actor := target(ctx).shutDown(runtime.MachineStageShuttingDown, func(m *machine) {
+		m.stopServices()
+		m.cluster.Rack.PowerOff(m.server.Index)
+	})
+	return &machineapi.ShutdownResponse{Messages: []*machineapi.Shutdown{{ActorId: actor}}}, nil
+}
+
+func (m *machine) shutDown(stage runtime.MachineStage, then func(*machine)) (actor string) {
+	defer m.cluster.lock()()
+	m.endLife()
+	m.life, m.endLife = context.WithCancel(context.Background())
+	m.busy, m.stage, actor = true, stage, randomUUID()
+	m.run(actor, func(s sequence) {
+		if s.announce("stopEverything", "stopAllServices"); s.pause(0.5) {
+			then(m)
+		}
+	})
+	return actor
+}
