@@ -68,16 +68,16 @@ func (r *Run) act() (api.Outcome, *api.Error) {
 	for i := 0; i < len(r.steps); i++ {
 		step := r.steps[i]
 		for step.state != api.StepDone && (giveUp == nil || r.isCommitted(step)) {
-			err := r.perform(step)
+			failed, err := r.advance(i, giveUp != nil)
 			if err == nil {
 				break
 			}
-			failure := r.explain(step, err)
-			if r.mayUndoAfter(step, err) {
+			failure := r.explain(failed, err)
+			if r.mayUndoAfter(failed, err) {
 				giveUp = failure
 				break
 			}
-			switch r.stick(failure, !r.isCommitted(step) && failure.Type != api.RunWasReset) {
+			switch r.stick(failure, !r.isCommitted(failed) && failure.Type != api.RunWasReset) {
 			case abandon:
 				return api.Abandoned, failure
 			case cancel:
@@ -100,7 +100,7 @@ func (r *Run) isCommitted(step *progress) bool { return slices.Contains(r.commit
 // perform runs one step: its guard, then its Do.
 func (r *Run) perform(step *progress) error {
 	wasCommitted := r.isCommitted(step)
-	handle := &Run{state: r.state, ctx: r.root, step: step}
+	handle := &Run{state: r.state, ctx: r.ctx, step: step}
 	if wasCommitted {
 		handle = handle.detached()
 	}
@@ -206,7 +206,7 @@ func (r *Run) rollBack(cause *api.Error) (api.Outcome, *api.Error) {
 }
 
 func (r *Run) undo(step *progress) error {
-	handle := (&Run{state: r.state, step: step, undoing: true}).detached()
+	handle := (&Run{state: r.state, ctx: r.ctx, step: step, undoing: true}).detached()
 	step.state = api.StepUndoing
 	r.mirror()
 	err := handle.settle()

@@ -47,7 +47,7 @@ func (r *Run) listen() error {
 }
 
 func (r *Run) awaitsApproval() bool {
-	return r.waiting != nil && r.waiting.Approval && r.decision == undecided
+	return r.waiting() != nil && r.waiting().Approval && r.decision == undecided
 }
 
 func (r *Run) canApprove(approval api.Approval) error {

@@ -64,6 +64,9 @@ func (r *Run) lock(locks []Lock) error {
 
 // retakeLocks replaces any lock that someone ended by hand.
 func (r *Run) retakeLocks() error {
+	_ = workflow.Await(r.detached().ctx, func() bool { return !r.retaking }) // a detached context never ends
+	r.retaking = true
+	defer func() { r.retaking = false }()
 	_, err := r.takeLocks()
 	return err
 }

@@ -60,6 +60,9 @@ func (r *Run) checkExpected() error {
 // one, and is an error under expect_plan.
 func (r *Run) Extend(steps ...Step) error {
 	at, before := slices.Index(r.steps, r.step)+1, r.planHash
+	for i := range steps {
+		steps[i].Parallel = r.step.Parallel
+	}
 	err := r.insert(at, steps)
 	if err == nil && slices.ContainsFunc(steps, func(s Step) bool { return s.Irreversible }) {
 		if err = r.checkExpected(); err == nil && r.options.RequireApproval {

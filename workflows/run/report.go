@@ -3,6 +3,7 @@ package run
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 
 func (r *Run) memo() api.Memo {
 	m := api.Memo{
-		Outcome: r.outcome, Waiting: r.waiting, Warnings: r.warnings, Error: r.failure,
+		Outcome: r.outcome, Waiting: r.waiting(), Warnings: r.warnings, Error: r.failure,
 		PlanHash: r.planHash, Plan: r.plan(), Pins: r.setup.Pins,
 	}
 	for _, step := range r.steps {
@@ -37,13 +38,21 @@ func (r *Run) report() api.Report {
 	return report
 }
 
+// waiting is the wait to show: one that needs a person, or else the oldest.
+func (r *Run) waiting() *api.Wait {
+	if len(r.waits) == 0 {
+		return nil
+	}
+	return r.waits[max(slices.IndexFunc(r.waits, func(w *api.Wait) bool { return w.Approval }), 0)]
+}
+
 // waitingFor shows a wait until the returned function is called. The next step or the end then mirrors that it is over.
 func (r *Run) waitingFor(wait api.Wait) (done func()) {
 	wait.Since = r.Now()
-	r.waiting = &wait
+	r.waits = append(r.waits, &wait)
 	r.mirror()
 	return func() {
-		r.waiting = nil
+		r.waits = slices.DeleteFunc(r.waits, func(w *api.Wait) bool { return w == &wait })
 		if wait.Approval || wait.For == aDecision {
 			// Whoever decided must see at once that the run has moved on.
 			r.mirror()
@@ -75,7 +84,7 @@ func (r *Run) mirror() {
 // end releases the locks and closes the workflow with the report.
 func (r *Run) end(outcome api.Outcome, failure *api.Error) (api.Report, error) {
 	r.unlock()
-	r.outcome, r.failure, r.waiting = outcome, failure, nil
+	r.outcome, r.failure, r.waits = outcome, failure, nil
 	for _, step := range r.steps {
 		if step.state == api.StepPlanned && outcome != api.Planned {
 			step.state = api.StepSkipped

@@ -35,7 +35,9 @@ type state struct {
 	output  func() ([]byte, error)
 
 	locks []*heldLock
-	steps []*progress
+	// retaking is true while one of several parallel steps is replacing a lock.
+	retaking bool
+	steps    []*progress
 	// committed lists the units that are past their point of no return.
 	committed   []string
 	rollingBack bool
@@ -47,7 +49,7 @@ type state struct {
 	planHash string
 	outcome  api.Outcome
 	failure  *api.Error
-	waiting  *api.Wait
+	waits    []*api.Wait
 	warnings []string
 	decision decision
 	mirrored memo.Fields
@@ -139,7 +141,8 @@ func (r *Run) OnFailure(explain func(*Run)) { r.onFailure = append(r.onFailure, 
 // detached returns a handle whose work goes on after a cancellation.
 func (r *Run) detached() *Run {
 	handle := *r
-	handle.ctx, _ = workflow.NewDisconnectedContext(r.root)
+	// From r.ctx, because a context also names the coroutine that may block on it.
+	handle.ctx, _ = workflow.NewDisconnectedContext(r.ctx)
 	return &handle
 }
 

@@ -43,6 +43,10 @@ type Step struct {
 	// several one by one. A cancel or timeout finishes the units that are past
 	// their point of no return, and undoes the others.
 	Unit string
+	// Parallel, on neighbouring steps, lets that many of their units go side by
+	// side, each in its own order. When one fails, the others stop unless they
+	// are past their point of no return.
+	Parallel int
 
 	// Guard checks once more, just before the step starts, that it is safe.
 	Guard func(r *Run) error
