@@ -28,6 +28,8 @@ var (
 	FindHolder = task.Read(Tasks, "FindLockHolder", "Find who holds the lock", (*Client).findHolder)
 	// AwaitLock waits until FindHolder would return nobody.
 	AwaitLock = task.Wait(Tasks, "AwaitLock", (*Client).awaitLock)
+	// AwaitTurn is AwaitLock that also ends when the holder is stuck.
+	AwaitTurn = task.Wait(Tasks, "AwaitTurn", (*Client).awaitTurn)
 	// IsOpen reports whether the run that left a mark is still open.
 	IsOpen = task.Read(Tasks, "IsRunOpen", "Check the run that left the mark", (*Client).isOpen)
 )
@@ -78,9 +80,17 @@ func (c *Client) findHolder(ctx context.Context, lockID string) (Holder, error) 
 }
 
 func (c *Client) awaitLock(ctx context.Context, lockID string) (task.None, error) {
-	return task.None{}, task.Poll(ctx, func() (string, error) {
+	return task.None{}, c.awaitHolder(ctx, lockID, false)
+}
+
+func (c *Client) awaitTurn(ctx context.Context, lockID string) (task.None, error) {
+	return task.None{}, c.awaitHolder(ctx, lockID, true)
+}
+
+func (c *Client) awaitHolder(ctx context.Context, lockID string, orStuck bool) error {
+	return task.Poll(ctx, func() (string, error) {
 		holder, err := c.findHolder(ctx, lockID)
-		if holder.ID == "" {
+		if holder.ID == "" || holder.Stuck && orStuck {
 			return "", err
 		}
 		return "held by " + holder.ID, nil

@@ -15,6 +15,8 @@ type progress struct {
 	state api.StepState
 	// started is true once Do has been called, and so Undo is owed.
 	started bool
+	// locks are those that the step has asked for.
+	locks []*stepLock
 }
 
 type held struct{ error }
@@ -97,8 +99,15 @@ func (r *Run) act() (api.Outcome, *api.Error) {
 
 func (r *Run) isCommitted(step *progress) bool { return slices.Contains(r.committed, step.Unit) }
 
-// perform runs one step: its guard, then its Do.
+// perform runs one step: its lock, its guard, then its Do.
 func (r *Run) perform(step *progress) error {
+	err := r.attempt(step)
+	// Not deferred: it blocks, which is not allowed while the SDK unloads a workflow.
+	r.unlockStep(step)
+	return err
+}
+
+func (r *Run) attempt(step *progress) error {
 	wasCommitted := r.isCommitted(step)
 	handle := &Run{state: r.state, ctx: r.ctx, step: step}
 	if wasCommitted {
@@ -111,6 +120,9 @@ func (r *Run) perform(step *progress) error {
 	r.mirror()
 	if err := handle.retakeLocks(); err != nil {
 		return Hold(err)
+	}
+	if err := handle.Lock(step.Lock); err != nil {
+		return err
 	}
 	if step.Guard != nil {
 		if err := step.Guard(handle); err != nil {

@@ -37,10 +37,14 @@ func holdLock(ctx workflow.Context) error {
 	return nil
 }
 
+func (r *Run) lockID(l Lock) string {
+	return "lock/" + l.System + "/" + r.pin(l.System) + "/" + l.Kind + "/" + l.Name
+}
+
 // lock takes all the locks or none, in one order for every run.
 func (r *Run) lock(locks []Lock) error {
 	for _, l := range locks {
-		r.locks = append(r.locks, &heldLock{Lock: l, id: "lock/" + l.System + "/" + r.pin(l.System) + "/" + l.Kind + "/" + l.Name})
+		r.locks = append(r.locks, &heldLock{Lock: l, id: r.lockID(l)})
 	}
 	slices.SortFunc(r.locks, func(a, b *heldLock) int { return cmp.Compare(a.id, b.id) })
 	r.locks = slices.CompactFunc(r.locks, func(a, b *heldLock) bool { return a.id == b.id })
@@ -74,24 +78,31 @@ func (r *Run) retakeLocks() error {
 // takeLocks takes the locks that are not held. If another run has one, it returns that with the error.
 func (r *Run) takeLocks() (*heldLock, error) {
 	for _, l := range r.locks {
-		for l.child == nil || l.child.IsReady() {
-			err := r.startLock(l)
-			if err == nil {
-				break
-			}
-			if !temporal.IsWorkflowExecutionAlreadyStartedError(err) {
-				return nil, api.Errorf(api.Internal, "lock %s %s: %v", l.Kind, l.Name, err)
-			}
-			holder, err := Do(r, runs.FindHolder, l.id)
-			if err != nil {
-				return nil, err
-			}
-			if holder.ID != "" {
-				return l, busy(l.Lock, holder)
-			}
+		switch holder, err := r.take(l); {
+		case err != nil:
+			return nil, err
+		case holder.ID != "":
+			return l, busy(l.Lock, holder)
 		}
 	}
 	return nil, nil
+}
+
+// take takes a lock unless it is held, and returns the other run that has it, if one does.
+func (r *Run) take(l *heldLock) (runs.Holder, error) {
+	for l.child == nil || l.child.IsReady() {
+		err := r.startLock(l)
+		if err == nil {
+			break
+		}
+		if !temporal.IsWorkflowExecutionAlreadyStartedError(err) {
+			return runs.Holder{}, api.Errorf(api.Internal, "lock %s %s: %v", l.Kind, l.Name, err)
+		}
+		if holder, err := Do(r, runs.FindHolder, l.id); err != nil || holder.ID != "" {
+			return holder, err
+		}
+	}
+	return runs.Holder{}, nil
 }
 
 func (r *Run) startLock(l *heldLock) error {
@@ -122,10 +133,18 @@ func busy(l Lock, holder runs.Holder) error {
 
 // unlock frees the locks, and returns once the next run can take them.
 func (r *Run) unlock() {
-	ctx, stop := workflow.NewDisconnectedContext(r.root)
+	locks := slices.Clone(r.locks)
+	for _, l := range r.stepLocks {
+		locks = append(locks, &l.heldLock)
+	}
+	r.release(locks)
+}
+
+func (r *Run) release(locks []*heldLock) {
+	ctx, stop := workflow.NewDisconnectedContext(r.ctx)
 	defer stop()
 	var closing []workflow.Future
-	for _, l := range r.locks {
+	for _, l := range locks {
 		if l.child != nil && !l.child.IsReady() {
 			l.child.SignalChildWorkflow(ctx, releaseSignal, nil)
 			closing = append(closing, l.child)

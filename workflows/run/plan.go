@@ -38,6 +38,9 @@ func (r *Run) prepare(op Operation) error {
 		if err := r.checkExpected(); err != nil {
 			return err
 		}
+		if err := r.checkStepLocks(); err != nil {
+			return err
+		}
 		if r.options.DryRun || len(steps) == 0 || !r.options.RequireApproval || r.planHash == approved {
 			return nil
 		}

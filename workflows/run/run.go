@@ -35,6 +35,8 @@ type state struct {
 	output  func() ([]byte, error)
 
 	locks []*heldLock
+	// stepLocks are those that cover one step.
+	stepLocks []*stepLock
 	// retaking is true while one of several parallel steps is replacing a lock.
 	retaking bool
 	steps    []*progress

@@ -48,6 +48,8 @@ type Step struct {
 	// are past their point of no return.
 	Parallel int
 
+	// Lock, if set, is taken before Guard and covers only this step; see Run.Lock.
+	Lock Lock
 	// Guard checks once more, just before the step starts, that it is safe.
 	Guard func(r *Run) error
 	// Do is run again by a retry, so it must cope with its own earlier work. A step that only checks has none.
