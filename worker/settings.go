@@ -34,6 +34,7 @@ type Settings struct {
 type Config struct {
 	Connections map[string]ConnectionConfig `json:"connections,omitempty" jsonschema:"Named connections, for the connection field of an input."`
 	SecretsDir  string                      `json:"secrets_dir,omitempty" jsonschema:"A directory with a file for each named secret."`
+	SnapshotDir string                      `json:"snapshot_dir,omitempty" jsonschema:"Where etcd snapshots are saved."`
 }
 
 // Validate finds nothing: a connection is checked when it is used, so that a broken one does not block the others.
@@ -48,6 +49,15 @@ func Load(getenv func(string) string) (*Settings, error) {
 		}
 	}
 	return s, nil
+}
+
+// SnapshotDir is where etcd snapshots go. A worker of an outside cluster makes none up, since nobody would know to look there.
+func (s *Settings) SnapshotDir() string {
+	dir := cmp.Or(s.Getenv("SLIPWAY_SNAPSHOT_DIR"), s.Config.SnapshotDir)
+	if dir == "" && s.Outside == nil && s.StateDir != "" {
+		return filepath.Join(s.StateDir, "snapshots")
+	}
+	return dir
 }
 
 // xdgPath is slipway's directory under an XDG base directory, or "" without a home.

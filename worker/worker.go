@@ -26,6 +26,7 @@ type Host struct {
 	Timing      task.Timing
 	Vault       *secrets.Vault
 	Connections *Connections
+	SnapshotDir string
 	// Installation is the namespace's ID: every worker that shares locks gets the same one, with no setting.
 	Installation string
 }
@@ -42,7 +43,7 @@ func NewHost(ctx context.Context, s *Settings, c client.Client, namespace string
 		return nil, fmt.Errorf("look up Temporal namespace %s: %w", namespace, err)
 	}
 	return &Host{
-		Client: c, Namespace: namespace, Timing: s.Timing, Vault: vault, Connections: s.Connections(),
+		Client: c, Namespace: namespace, Timing: s.Timing, Vault: vault, Connections: s.Connections(), SnapshotDir: s.SnapshotDir(),
 		Installation: described.GetNamespaceInfo().GetId(),
 	}, nil
 }
@@ -64,7 +65,7 @@ func (h *Host) Start(queue string, options sdkworker.Options) (sdkworker.Worker,
 	w := sdkworker.New(h.Client, queue, options)
 	run.Register(w, run.Env{Installation: h.Installation, Timing: h.Timing, Pins: h.Connections.Pins}, workflows.All...)
 
-	env := &task.Env{Timing: h.Timing, Vault: h.Vault, Connections: maps.Clone(h.Connections.Open)}
+	env := &task.Env{Timing: h.Timing, Vault: h.Vault, SnapshotDir: h.SnapshotDir, Connections: maps.Clone(h.Connections.Open)}
 	env.Connections[api.PinKey(runs.System, api.DefaultConnection)] = &runs.Client{Temporal: h.Client}
 	runs.Tasks.Register(w, env)
 	for _, system := range systems {

@@ -23,6 +23,9 @@ func ScopeOf(ctx context.Context) Scope { return current(ctx).scope }
 // TimingOf returns the worker's timing.
 func TimingOf(ctx context.Context) Timing { return current(ctx).env.Timing }
 
+// SnapshotDir returns where the worker saves etcd snapshots, or "".
+func SnapshotDir(ctx context.Context) string { return current(ctx).env.SnapshotDir }
+
 // Attempt counts the executions of the running activity, from 1.
 func Attempt(ctx context.Context) int { return current(ctx).number }
 

@@ -51,6 +51,8 @@ type Connection interface {
 type Env struct {
 	Timing Timing
 	Vault  *secrets.Vault
+	// SnapshotDir is where etcd snapshots are saved. It is empty if there is no such place.
+	SnapshotDir string
 	// Connections are keyed by api.PinKey.
 	Connections map[string]Connection
 }
