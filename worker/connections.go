@@ -7,7 +7,9 @@ import (
 
 	sdkworker "go.temporal.io/sdk/worker"
 
+	"github.com/slipway-dev/slipway/activities/kube"
 	"github.com/slipway-dev/slipway/activities/maas"
+	"github.com/slipway-dev/slipway/activities/talos"
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
@@ -16,6 +18,9 @@ import (
 // ConnectionConfig is one named connection: the systems of one site.
 type ConnectionConfig struct {
 	MAAS *maas.Settings `json:"maas,omitempty"`
+
+	Talos *talos.Settings `json:"talos,omitempty"`
+	Kube  *kube.Settings  `json:"kube,omitempty"`
 }
 
 // system is how a worker sets up one kind of backend.
@@ -30,6 +35,8 @@ type system struct {
 
 var systems = []system{
 	{maas.System, "MAAS_API_URL and MAAS_API_KEY", maas.Tasks.Register, opener(func(c ConnectionConfig) *maas.Settings { return c.MAAS }, maas.SettingsFromEnv, maas.NewClient)},
+	{talos.System, "TALOSCONFIG", talos.Tasks.Register, opener(func(c ConnectionConfig) *talos.Settings { return c.Talos }, talos.SettingsFromEnv, talos.NewClient)},
+	{kube.System, "KUBECONFIG", kube.Tasks.Register, opener(func(c ConnectionConfig) *kube.Settings { return c.Kube }, kube.SettingsFromEnv, kube.NewClient)},
 }
 
 // opener builds a system's open function. The environment wins over the config file.

@@ -1,0 +1,211 @@
+package kube
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/reach"
+)
+
+// The activities on Nodes.
+var (
+	// Survey lists the Nodes, if need be through the given control planes. A cluster that cannot is no error, but has Trouble.
+	Survey = task.Read(Tasks, "KubeSurvey", "List the Kubernetes Nodes", (*Client).survey)
+	// Cordon marks a Node unschedulable in this run's name, unless someone else has already.
+	Cordon = task.Change(Tasks, "KubeCordon", "Cordon the Node", (*Client).cordon)
+	// Uncordon lifts this run's own cordon, and no other.
+	Uncordon = task.Change(Tasks, "KubeUncordon", "Lift the cordon", (*Client).uncordon)
+	// DeleteNode deletes the Node of the target's installation. It returns true once that is gone.
+	DeleteNode = task.Change(Tasks, "KubeDeleteNode", "Delete the Node", (*Client).deleteNode)
+	// AwaitDeleted waits out a Node's finalizers.
+	AwaitDeleted = task.Wait(Tasks, "KubeAwaitDeleted", (*Client).awaitDeleted)
+	// AwaitSilent waits until Kubernetes no longer hears from a Node's kubelet.
+	AwaitSilent = task.Wait(Tasks, "KubeAwaitSilent", (*Client).awaitSilent)
+	// AwaitReady waits until the target's installation has a Node that is Ready.
+	AwaitReady = task.Wait(Tasks, "KubeAwaitReady", (*Client).awaitReady)
+)
+
+// CordonAnnotation holds the mark of the run that cordoned a Node.
+const CordonAnnotation = "slipway.dev/cordoned-by"
+
+const nodesPath = "/api/v1/nodes"
+
+// Node is what identifies a Kubernetes Node.
+type Node struct {
+	Name string `json:"name"`
+	UID  string `json:"uid,omitempty"`
+	// MachineID changes when another installation adopts the Node, which its UID does not.
+	MachineID    string   `json:"machine_id,omitempty"`
+	SystemUUID   string   `json:"system_uuid,omitempty"`
+	Addresses    []string `json:"addresses,omitempty"`
+	ControlPlane bool     `json:"control_plane,omitempty"`
+	Ready        bool     `json:"ready,omitempty"`
+	Cordoned     bool     `json:"cordoned,omitempty"`
+}
+
+// Cluster is the result of Survey.
+type Cluster struct {
+	Nodes []Node `json:"nodes"`
+	// Trouble says why there is no list.
+	Trouble *api.Error `json:"trouble,omitempty"`
+}
+
+// Target is a Node as the plan found it. Without a UID, the plan found none of that name.
+type Target struct {
+	Node
+	// Via lists the control planes that stay.
+	Via []string `json:"via,omitempty"`
+}
+
+func readiness(node *corev1.Node) corev1.NodeCondition {
+	if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }); i >= 0 {
+		return node.Status.Conditions[i]
+	}
+	return corev1.NodeCondition{Status: corev1.ConditionUnknown}
+}
+
+func (c *Client) survey(ctx context.Context, via []string) (Cluster, error) {
+	nodes, err := list[corev1.Node](ctx, c.via(via), nodesPath, "")
+	if err != nil && !task.IsFinal(err) && task.Attempt(ctx) == 1 {
+		return Cluster{}, err
+	}
+	found := Cluster{Trouble: task.Report(ctx, err)}
+	for _, node := range nodes {
+		described := Node{
+			Name: node.Name, UID: string(node.UID), MachineID: node.Status.NodeInfo.MachineID, SystemUUID: node.Status.NodeInfo.SystemUUID,
+			ControlPlane: metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/control-plane"),
+			Ready:        readiness(&node).Status == corev1.ConditionTrue, Cordoned: node.Spec.Unschedulable,
+		}
+		for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
+			for _, address := range node.Status.Addresses {
+				if address.Type == kind {
+					described.Addresses = append(described.Addresses, reach.Canonical(address.Address))
+				}
+			}
+		}
+		found.Nodes = append(found.Nodes, described)
+	}
+	return found, ctx.Err()
+}
+
+// node returns the Node of that name, or nil.
+func (s *session) node(ctx context.Context, name string) (*corev1.Node, error) {
+	node, err := get[corev1.Node](ctx, s, nodesPath+"/"+name, nil)
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return node, classify(err, "read Node "+name)
+}
+
+// own returns the Node of the target's installation, or nil. A kubelet that
+// restarts registers again under a new UID, so the machine ID is what counts.
+func (s *session) own(ctx context.Context, t Target) (*corev1.Node, error) {
+	node, err := s.node(ctx, t.Name)
+	if node == nil || err != nil {
+		return nil, err
+	}
+	if id := node.Status.NodeInfo.MachineID; id != t.MachineID || id == "" && string(node.UID) != t.UID {
+		return nil, api.Errorf(api.IdentityMismatch, "the Node %s now belongs to another machine: its machine ID is %q, not %q", t.Name, id, t.MachineID).
+			WithHint("slipway leaves that Node alone; find out which machine has taken the name")
+	}
+	return node, nil
+}
+
+// cordonPatch names the UID and the version, so that one which arrives late changes nothing.
+type cordonPatch struct {
+	Metadata struct {
+		UID             string             `json:"uid"`
+		ResourceVersion string             `json:"resourceVersion"`
+		Annotations     map[string]*string `json:"annotations"`
+	} `json:"metadata"`
+	Spec struct {
+		Unschedulable *bool `json:"unschedulable"`
+	} `json:"spec"`
+}
+
+// setCordon cordons a Node under a mark, or lifts the cordon if mark is nil.
+func (s *session) setCordon(ctx context.Context, node *corev1.Node, mark *string) error {
+	var patch cordonPatch
+	patch.Metadata.UID, patch.Metadata.ResourceVersion = string(node.UID), node.ResourceVersion
+	patch.Metadata.Annotations = map[string]*string{CordonAnnotation: mark}
+	if mark != nil {
+		patch.Spec.Unschedulable = new(true)
+	}
+	_, err := send(ctx, s, request{method: http.MethodPatch, path: nodesPath + "/" + node.Name}, patch)
+	return classify(err, "change the cordon of Node "+node.Name)
+}
+
+func (c *Client) cordon(ctx context.Context, t Target) (task.None, error) {
+	s := c.via(t.Via)
+	node, err := s.own(ctx, t)
+	if node == nil || node.Spec.Unschedulable {
+		return task.None{}, err
+	}
+	return task.None{}, s.setCordon(ctx, node, new(task.ScopeOf(ctx).Owner.Mark()))
+}
+
+func (c *Client) uncordon(ctx context.Context, t Target) (task.None, error) {
+	s := c.via(t.Via)
+	node, err := s.node(ctx, t.Name)
+	if err != nil || node == nil || node.Annotations[CordonAnnotation] != task.ScopeOf(ctx).Owner.Mark() {
+		return task.None{}, err
+	}
+	return task.None{}, s.setCordon(ctx, node, nil)
+}
+
+func (c *Client) deleteNode(ctx context.Context, t Target) (gone bool, err error) {
+	s := c.via(t.Via)
+	node, err := s.own(ctx, t)
+	if node == nil || node.DeletionTimestamp != nil {
+		return node == nil, err
+	}
+	// The version too, because a Node that is adopted keeps its UID.
+	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &node.UID, ResourceVersion: &node.ResourceVersion}}
+	if _, err = send(ctx, s, request{method: http.MethodDelete, path: nodesPath + "/" + t.Name}, options); apierrors.IsNotFound(err) {
+		return true, nil
+	}
+	return len(node.Finalizers) == 0, classify(err, "delete Node "+t.Name)
+}
+
+func (c *Client) awaitDeleted(ctx context.Context, t Target) (task.None, error) {
+	return task.None{}, task.Poll(ctx, func() (string, error) {
+		node, err := c.via(t.Via).own(ctx, t)
+		if node == nil {
+			return "", err
+		}
+		return "Node " + t.Name + " is held by the finalizers " + strings.Join(node.Finalizers, ", "), nil
+	})
+}
+
+func (c *Client) awaitSilent(ctx context.Context, t Target) (task.None, error) {
+	return task.None{}, task.Poll(ctx, func() (string, error) {
+		node, err := c.via(t.Via).own(ctx, t)
+		if node == nil || readiness(node).Status == corev1.ConditionUnknown {
+			return "", err
+		}
+		return "its kubelet still reports to Kubernetes", nil
+	})
+}
+
+func (c *Client) awaitReady(ctx context.Context, t Target) (task.None, error) {
+	return task.None{}, task.Poll(ctx, func() (string, error) {
+		switch node, err := c.via(t.Via).node(ctx, t.Name); {
+		case err != nil || node == nil:
+			return "there is no Node " + t.Name + " yet", err
+		case node.Status.NodeInfo.MachineID != t.MachineID:
+			return "Node " + t.Name + " is still another installation's", nil
+		case readiness(node).Status != corev1.ConditionTrue:
+			return "Node " + t.Name + " is not Ready: " + readiness(node).Message, nil
+		default:
+			return "", nil
+		}
+	})
+}

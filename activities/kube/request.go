@@ -1,0 +1,160 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/reach"
+)
+
+// session is one activity's way to the cluster. An API server uses only its own
+// machine's etcd, so the kubeconfig's stops working when that machine leaves.
+// Reads therefore go to whichever answers, and a write to the one that just did.
+type session struct {
+	*Client
+	hosts []string
+}
+
+// via starts a session that may also use the API servers of these control planes.
+func (c *Client) via(controlPlanes []string) *session {
+	s := &session{Client: c, hosts: []string{c.config.Host}}
+	for _, address := range controlPlanes {
+		if dial, ok := c.addresses.Dial(address, apiPort); ok && c.verified && "https://"+dial != c.config.Host {
+			s.hosts = append(s.hosts, "https://"+dial)
+		}
+	}
+	if last := c.last.Load(); last != nil {
+		s.prefer(*last)
+	}
+	return s
+}
+
+func (s *session) prefer(host string) {
+	if i := slices.Index(s.hosts, host); i > 0 {
+		s.hosts = slices.Concat([]string{host}, s.hosts[:i], s.hosts[i+1:])
+	}
+}
+
+type request struct {
+	method, path string
+	query        url.Values
+	body         []byte
+}
+
+func (s *session) call(ctx context.Context, host string, r request) ([]byte, error) {
+	client, err := s.server(host)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, task.TimingOf(ctx).Request)
+	defer cancel()
+	// Left to itself the client sleeps through a budget's Retry-After, ten times over.
+	call := client.Verb(r.method).AbsPath(r.path).MaxRetries(0)
+	for name := range r.query {
+		call.Param(name, r.query.Get(name))
+	}
+	switch {
+	case r.method == http.MethodPatch:
+		call.SetHeader("Content-Type", string(types.MergePatchType)).Body(r.body)
+	case r.body != nil:
+		call.SetHeader("Content-Type", "application/json").Body(r.body)
+	}
+	result := call.Do(ctx)
+	body, _ := result.Raw() // Error has the same error, with the server's Status in it
+	return body, result.Error()
+}
+
+// get reads an object. Its error is not classified yet.
+func get[T any](ctx context.Context, s *session, path string, query url.Values) (*T, error) {
+	type answer struct {
+		body    []byte
+		refusal error
+	}
+	patience := min(task.TimingOf(ctx).Request/40, 500*time.Millisecond)
+	got, host, errs := reach.First(ctx, patience, s.hosts, func(ctx context.Context, host string) (answer, error) {
+		body, err := s.call(ctx, host, request{method: http.MethodGet, path: path, query: query})
+		if code := codeOf(err); code >= http.StatusBadRequest && code < http.StatusInternalServerError {
+			return answer{refusal: err}, nil
+		}
+		return answer{body: body}, err
+	})
+	if errs != nil {
+		return nil, errs[0]
+	}
+	s.last.Store(&host)
+	if s.prefer(host); got.refusal != nil {
+		return nil, got.refusal
+	}
+	object := new(T)
+	return object, json.Unmarshal(got.body, object)
+}
+
+// list reads every page of a collection.
+func list[T any](ctx context.Context, s *session, path, fieldSelector string) ([]T, error) {
+	var all []T
+	query := url.Values{"limit": {"500"}}
+	if fieldSelector != "" {
+		query.Set("fieldSelector", fieldSelector)
+	}
+	for {
+		page, err := get[struct {
+			Metadata metav1.ListMeta `json:"metadata"`
+			Items    []T             `json:"items"`
+		}](ctx, s, path, query)
+		if err != nil {
+			return nil, classify(err, "list "+path)
+		}
+		if all = append(all, page.Items...); page.Metadata.Continue == "" {
+			return all, nil
+		}
+		// A copy, since a slower read of the last page may still be using it.
+		query = url.Values{"limit": query["limit"], "fieldSelector": {fieldSelector}, "continue": {page.Metadata.Continue}}
+	}
+}
+
+// send writes to the API server that answered the last read. Its error is not classified yet.
+func send[T any](ctx context.Context, s *session, r request, body T) ([]byte, error) {
+	var err error
+	if r.body, err = json.Marshal(body); err != nil {
+		return nil, api.Errorf(api.Internal, "encode a request: %v", err)
+	}
+	return s.call(ctx, s.hosts[0], r)
+}
+
+func codeOf(err error) int {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return int(status.ErrStatus.Code)
+	}
+	return 0
+}
+
+// classify judges the error of a request. In a change, silence leaves the outcome unknown.
+func classify(err error, what string) error {
+	switch code := codeOf(err); {
+	case err == nil || task.IsFinal(err):
+		return err
+	case code == http.StatusUnauthorized || code == http.StatusForbidden:
+		return api.Errorf(api.PermissionDenied, "Kubernetes refused to %s: %v", what, err).WithHint(rbacHint)
+	case code == http.StatusConflict || code == http.StatusTooManyRequests || code == http.StatusGone:
+		seconds, _ := apierrors.SuggestsClientDelay(err)
+		return task.AgainAfter(fmt.Errorf("could not %s just now: %w", what, err), time.Duration(min(seconds, 60))*time.Second)
+	case code >= http.StatusBadRequest && code < http.StatusInternalServerError:
+		return api.Errorf(api.RequestRejected, "Kubernetes refused to %s: %v", what, err)
+	default:
+		return fmt.Errorf("no Kubernetes API server would %s: %w", what, err)
+	}
+}
+
+const rbacHint = "check the kubeconfig's credential; examples/rbac.yaml has the rights that slipway needs"

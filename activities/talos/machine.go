@@ -1,0 +1,289 @@
+package talos
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cosi-project/runtime/pkg/controller/generic"
+	"github.com/cosi-project/runtime/pkg/safe"
+	"github.com/cosi-project/runtime/pkg/state"
+	"github.com/siderolabs/talos/pkg/machinery/client"
+	"github.com/siderolabs/talos/pkg/machinery/resources/cluster"
+	"github.com/siderolabs/talos/pkg/machinery/resources/config"
+	"github.com/siderolabs/talos/pkg/machinery/resources/hardware"
+	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
+	"github.com/siderolabs/talos/pkg/machinery/resources/network"
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+	"google.golang.org/grpc/codes"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/internal/reach"
+)
+
+// Inspect looks at machines. It returns one for each list of addresses: the first that answers.
+var Inspect = task.Read(Tasks, "TalosInspect", "Look at the machines", (*Client).inspect)
+
+// State is how an address answers.
+type State string
+
+// The states of an address.
+const (
+	// Silent says nothing about the machine: it may be off, rebooting or cut off.
+	Silent State = "silent"
+	// Configured is a machine that proves with its certificate that it is in this cluster.
+	Configured State = "configured"
+	// Maintenance is a machine without a configuration.
+	Maintenance State = "maintenance"
+	// Foreign is something that answers as neither.
+	Foreign State = "foreign"
+)
+
+// The stages of a machine that matter here.
+const (
+	stageBooting   = "booting"
+	stageRunning   = "running"
+	stageResetting = "resetting"
+)
+
+// Hardware is what a wipe does not change.
+type Hardware struct {
+	UUID string   `json:"uuid,omitempty"`
+	MACs []string `json:"macs,omitempty"`
+}
+
+// Compare says whether two sightings are of one machine, and whether they have
+// anything to tell by. Firmware may omit a UUID or repeat it, so the MACs count too.
+func (h Hardware) Compare(other Hardware) (same, known bool) {
+	usable := func(uuid string) bool { return strings.Trim(strings.ToLower(uuid), "0f-") != "" }
+	byUUID, byMAC := usable(h.UUID) && usable(other.UUID), len(h.MACs) > 0 && len(other.MACs) > 0
+	known = byUUID || byMAC
+	return known && (!byUUID || strings.EqualFold(h.UUID, other.UUID)) && (!byMAC || overlap(h.MACs, other.MACs)), known
+}
+
+func overlap(a, b []string) bool {
+	return slices.ContainsFunc(a, func(s string) bool { return slices.Contains(b, s) })
+}
+
+// Machine is what answers at an address. A plan keeps it, to check each later sighting against.
+type Machine struct {
+	Address string `json:"address"`
+	State   State  `json:"state"`
+	// Why explains Silent and Foreign, and why a Forwarded machine cannot be dialled.
+	Why string `json:"why,omitempty"`
+	// Forwarded is true when the machine answers only through a control plane.
+	Forwarded bool `json:"forwarded,omitempty"`
+
+	Hardware
+	Addresses []string `json:"addresses,omitempty"`
+	Hostname  string   `json:"hostname,omitempty"`
+	Stage     string   `json:"stage,omitempty"`
+	// Unmet lists what keeps the machine from being ready.
+	Unmet []string `json:"unmet,omitempty"`
+
+	// The rest is known only of a Configured machine.
+	ClusterID    string `json:"cluster_id,omitempty"`
+	Nodename     string `json:"nodename,omitempty"`
+	Unregistered bool   `json:"unregistered,omitempty"`
+	ControlPlane bool   `json:"control_plane,omitempty"`
+	// NodeID names one installation, and MachineID is how Kubernetes knows it.
+	NodeID      string `json:"node_id,omitempty"`
+	MachineID   string `json:"machine_id,omitempty"`
+	BootID      string `json:"boot_id,omitempty"`
+	EtcdService string `json:"etcd_service,omitempty"`
+}
+
+// Name is how messages call the machine.
+func (m Machine) Name() string { return cmp.Or(m.Nodename, m.Hostname, m.Address) }
+
+// Settled reports whether the machine is up and in no sequence that will take it down.
+func (m Machine) Settled() bool { return m.Stage == stageRunning || m.Stage == stageBooting }
+
+// Sighting says in a clause what answers at the address.
+func (m Machine) Sighting() string {
+	switch m.State {
+	case Configured:
+		return m.Address + " is " + m.Name() + ", which is " + m.Stage
+	case Maintenance:
+		return m.Address + " is a machine in maintenance mode, with UUID " + cmp.Or(m.UUID, "unknown")
+	case Foreign:
+		return m.Address + " answers, but neither as a node of this cluster nor in maintenance mode (" + m.Why + ")"
+	default:
+		return m.Address + " does not answer (" + m.Why + ")"
+	}
+}
+
+// InspectRequest is the input of Inspect.
+type InspectRequest struct {
+	Addresses [][]string `json:"addresses"`
+	// Via lists control planes to ask, beside the talosconfig's endpoints.
+	Via []string `json:"via,omitempty"`
+}
+
+func (c *Client) inspect(ctx context.Context, in InspectRequest) ([]Machine, error) {
+	machines := make([]Machine, len(in.Addresses))
+	each(len(machines), func(i int) {
+		machines[i] = Machine{State: Silent, Why: "no address of it is known"}
+		for n, address := range in.Addresses[i] {
+			if m := c.lookHard(ctx, address, in.Via); n == 0 || m.State != Silent {
+				if machines[i] = m; m.State != Silent {
+					return
+				}
+			}
+		}
+	})
+	return machines, ctx.Err()
+}
+
+// each does n things side by side, a bounded number at once.
+func each(n int, do func(i int)) {
+	var group sync.WaitGroup
+	slots := make(chan struct{}, 64)
+	for i := range n {
+		slots <- struct{}{}
+		group.Go(func() {
+			do(i)
+			<-slots
+		})
+	}
+	group.Wait()
+}
+
+// look dials an address.
+func (c *Client) look(ctx context.Context, address string) Machine {
+	m, err := probe(ctx, c, route{endpoint: address}, describeConfigured)
+	switch {
+	case untrusted(err):
+		var refused error
+		if m, refused = probe(ctx, c, route{endpoint: address, insecure: true}, describeUnconfigured); refused != nil {
+			m = Machine{State: Foreign, Why: words(err)}
+		}
+	case err != nil && slices.Contains([]codes.Code{codes.PermissionDenied, codes.Unimplemented}, client.StatusCode(err)):
+		m = Machine{State: Foreign, Why: words(err)}
+	case err != nil:
+		m = Machine{State: Silent, Why: words(err)}
+	}
+	m.Address = address
+	return m
+}
+
+// lookHard is look that also asks the control planes, before it calls a machine silent.
+func (c *Client) lookHard(ctx context.Context, address string, via []string) Machine {
+	direct := c.look(ctx, address)
+	if direct.State != Silent || !reach.IsAddress(address) {
+		return direct
+	}
+	m, _, errs := reach.First(ctx, impatience(ctx), c.controlPlanes(via), func(ctx context.Context, endpoint string) (Machine, error) {
+		return probe(ctx, c, route{endpoint: endpoint, node: address}, describeConfigured)
+	})
+	if errs != nil {
+		return direct
+	}
+	m.Address, m.Forwarded, m.Why = address, true, direct.Why
+	return m
+}
+
+// controlPlanes lists where the cluster may be asked: what the run has learnt, then the talosconfig's endpoints.
+func (c *Client) controlPlanes(via []string) []string {
+	all := slices.Clone(via)
+	for _, endpoint := range c.endpoints {
+		if !slices.ContainsFunc(all, func(known string) bool { return known == endpoint || c.addresses[known] == endpoint }) {
+			all = append(all, endpoint)
+		}
+	}
+	return all
+}
+
+// reader reads resources until its first error. A resource that does not exist is passed over.
+type reader struct {
+	ctx   context.Context
+	talos *client.Client
+	err   error
+}
+
+func read[T generic.ResourceWithRD](r *reader, id string, use func(T)) {
+	if r.err != nil {
+		return
+	}
+	switch found, err := safe.ReaderGetByID[T](r.ctx, r.talos.COSI, id); {
+	case err == nil:
+		use(found)
+	case !state.IsNotFoundError(err):
+		r.err = err
+	}
+}
+
+func readAll[T generic.ResourceWithRD](r *reader, use func(T)) {
+	if r.err == nil {
+		var found safe.List[T]
+		found, r.err = safe.ReaderListAll[T](r.ctx, r.talos.COSI)
+		found.ForEach(use)
+	}
+}
+
+func describeHardware(r *reader) (m Machine) {
+	read(r, runtime.MachineStatusID, func(s *runtime.MachineStatus) {
+		m.Stage = s.TypedSpec().Stage.String()
+		for _, unmet := range s.TypedSpec().Status.UnmetConditions {
+			m.Unmet = append(m.Unmet, unmet.Reason)
+		}
+	})
+	read(r, hardware.SystemInformationID, func(s *hardware.SystemInformation) { m.UUID = s.TypedSpec().UUID })
+	read(r, network.HostnameID, func(s *network.HostnameStatus) { m.Hostname = s.TypedSpec().Hostname })
+	read(r, network.NodeAddressCurrentID, func(s *network.NodeAddress) {
+		for _, address := range s.TypedSpec().IPs() {
+			m.Addresses = append(m.Addresses, address.String())
+		}
+	})
+	readAll(r, func(s *network.LinkStatus) {
+		// A bond gives its members one address, and takes it away again at a wipe.
+		if link := s.TypedSpec(); link.Physical() {
+			m.MACs = append(m.MACs, cmp.Or(link.PermanentAddr.String(), link.HardwareAddr.String()))
+		}
+	})
+	return m
+}
+
+func describeUnconfigured(ctx context.Context, talos *client.Client) (Machine, error) {
+	r := &reader{ctx: ctx, talos: talos}
+	m := describeHardware(r)
+	if m.State = Maintenance; m.Stage != runtime.MachineStageMaintenance.String() {
+		m.State, m.Why = Silent, "it has no configuration yet, and is "+m.Stage
+	}
+	return m, r.err
+}
+
+func describeConfigured(ctx context.Context, talos *client.Client) (Machine, error) {
+	r := &reader{ctx: ctx, talos: talos}
+	m := describeHardware(r)
+	m.State = Configured
+	read(r, cluster.LocalIdentity, func(s *cluster.Identity) { m.NodeID = s.TypedSpec().NodeID })
+	read(r, cluster.InfoID, func(s *cluster.Info) { m.ClusterID = s.TypedSpec().ClusterID })
+	read(r, config.MachineTypeID, func(s *config.MachineType) { m.ControlPlane = s.MachineType().IsControlPlane() })
+	read(r, k8s.NodenameID, func(s *k8s.Nodename) {
+		m.Nodename, m.Unregistered = s.TypedSpec().Nodename, s.TypedSpec().SkipNodeRegistration
+	})
+	if r.err != nil {
+		return m, r.err
+	}
+	if m.NodeID == "" {
+		// Early in a boot, or late in a reset.
+		return Machine{State: Silent, Why: "it is " + m.Stage + " and has no identity"}, nil
+	}
+	var err error
+	if m.MachineID, err = readFile(ctx, talos, machineIDFile); err != nil {
+		return m, err
+	}
+	if m.BootID, err = readFile(ctx, talos, "/proc/sys/kernel/random/boot_id"); err != nil || !m.ControlPlane {
+		return m, err
+	}
+	services, err := talos.ServiceInfo(ctx, "etcd")
+	for _, service := range services {
+		m.EtcdService = service.Service.GetState()
+	}
+	return m, err
+}
+
+const machineIDFile = "/etc/machine-id"

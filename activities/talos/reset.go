@@ -1,0 +1,113 @@
+package talos
+
+import (
+	"context"
+	"time"
+
+	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/client"
+
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+)
+
+// The activities that wipe a machine.
+var (
+	// Reset asks a target to wipe STATE and EPHEMERAL and reboot. Its success proves nothing.
+	Reset = task.Change(Tasks, "TalosReset", "Reset the machine", (*Client).reset)
+	// AwaitWipe waits until the same hardware answers in maintenance mode. It returns false if the reset never started.
+	AwaitWipe = task.Wait(Tasks, "TalosAwaitWipe", (*Client).awaitWipe)
+)
+
+// ResetRequest is the input of Reset.
+type ResetRequest struct {
+	Target
+	// EvenIfMember resets a control plane whatever etcd says, to destroy the cluster.
+	EvenIfMember bool `json:"even_if_member,omitempty"`
+}
+
+// ResetResult is what Reset found.
+type ResetResult struct {
+	// Rejoined is true when nothing was sent, because the machine is an etcd member again.
+	Rejoined bool `json:"rejoined,omitempty"`
+	// BootID is that of the boot which got the request, if this attempt sent it.
+	BootID string `json:"boot_id,omitempty"`
+}
+
+func (c *Client) reset(ctx context.Context, in ResetRequest) (result ResetResult, err error) {
+	stands, err := c.act(ctx, in.Target, func(ctx context.Context, talos *client.Client, now Machine) error {
+		if !now.Settled() {
+			return task.Again(api.Errorf(api.MachineBusy, "%s is %s, and would ignore a reset", in.Name(), now.Stage))
+		}
+		if now.ControlPlane && !in.EvenIfMember {
+			if result.Rejoined, err = c.hasRejoined(ctx, in.Target, now); err != nil || result.Rejoined {
+				return err
+			}
+		}
+		result.BootID = now.BootID
+		// Not graceful: that would drain and leave again, unchecked. Without
+		// the partitions' names it would erase the bootloader too.
+		return classify(talos.ResetGeneric(ctx, &machineapi.ResetRequest{
+			Reboot: true, Mode: machineapi.ResetRequest_SYSTEM_DISK,
+			SystemPartitionsToWipe: []*machineapi.ResetPartitionSpec{{Label: "STATE", Wipe: true}, {Label: "EPHEMERAL", Wipe: true}},
+		}), "reset", in.Name())
+	})
+	if stands == unknown && task.Attempt(ctx) > 1 && api.IsType(err, api.MachineUnreachable) {
+		// The API ends before the wipe, so an earlier attempt may be at work. AwaitWipe will tell.
+		return result, nil
+	}
+	return result, err
+}
+
+// hasRejoined finds a machine that rebooted after it left: with no data, it joins again under a new ID.
+func (c *Client) hasRejoined(ctx context.Context, t Target, now Machine) (bool, error) {
+	e, _, err := c.members(ctx, t.Via)
+	if err != nil {
+		return false, err
+	}
+	if member, err := e.MemberOf(now); member != nil || err != nil {
+		return member != nil, err
+	}
+	if now.EtcdService == "Preparing" || now.BootID != t.BootID && now.Stage == stageBooting && now.EtcdService != "Finished" {
+		// Wiped a moment after its promotion, it could take the quorum with it.
+		return false, task.Again(api.Errorf(api.MachineBusy, "%s has rebooted, and is about to join etcd again", t.Name()).
+			WithHint("retry once it has; the run then removes it again"))
+	}
+	return false, nil
+}
+
+// WipeRequest is the input of AwaitWipe.
+type WipeRequest struct {
+	Target
+	// ResetBoot is the boot that got the reset.
+	ResetBoot string `json:"reset_boot"`
+}
+
+func (c *Client) awaitWipe(ctx context.Context, in WipeRequest) (done bool, err error) {
+	began := time.Now()
+	err = task.Poll(ctx, func() (string, error) {
+		now := c.look(ctx, in.Address)
+		_, provable := in.Compare(now.Hardware)
+		switch stands, err := in.judge(now); {
+		case err != nil:
+			return "", err
+		case stands == wiped && provable:
+			done = true
+			return "", nil
+		case stands != intact || !now.Settled():
+			return now.Sighting(), nil
+		case now.BootID != in.ResetBoot:
+			return "", api.Errorf(api.WipeNotConfirmed, "%s came back from its reset with its configuration, so it was not wiped", in.Name()).
+				WithHint("read its log with `talosctl dmesg`; a retry resets it again")
+		case time.Since(began) < task.TimingOf(ctx).Settle:
+			return in.Name() + " has not begun its reset", nil
+		default:
+			return "", nil
+		}
+	})
+	if api.IsType(err, api.TimedOut) {
+		return false, api.Errorf(api.WipeNotConfirmed, "the wipe of %s is not confirmed: %v", in.Name(), err).
+			WithHint("it may be slow, or have lost a static address. Retry to wait longer; or abandon, power it off, and remove it with allow_dead")
+	}
+	return done, err
+}
