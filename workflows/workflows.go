@@ -9,6 +9,7 @@ var All = []run.Workflow{
 	Enroll,
 	Configure,
 	Decommission,
+	ScaleDown, ScaleUp, Destroy,
 }
 
 // Named returns the workflow of that type.
