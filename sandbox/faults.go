@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox/maas"
 	"github.com/slipway-dev/slipway/sandbox/rack"
+	"github.com/slipway-dev/slipway/sandbox/talos"
 	"github.com/slipway-dev/slipway/sandbox/wire"
 )
 
@@ -27,13 +28,17 @@ var Faults = []Fault{
 	inMAAS("fail-testing", "Make a server's hardware tests fail", maas.Faults{TestingFails: true}),
 	inMAAS("fail-deploy", "Make a server's deployment fail", maas.Faults{DeployFails: true}),
 	inMAAS("fail-erase", "Make a server's disk erase fail", maas.Faults{EraseFails: true}),
+	inTalos("freeze-etcd", "Make a control plane's etcd hang", func(s *Sandbox, node string) { s.Talos.FreezeEtcd(node, true) }),
+	inTalos("fail-wipe", "Make a Talos node return from a reset unwiped", func(s *Sandbox, node string) { s.Talos.SetFaults(node, talos.Faults{WipeFails: true}) }),
+	inTalos("hold-drain", "Start a pod on a Talos node that a disruption budget will not let go", (*Sandbox).holdDrain),
 	onServer("mend", "Clear a server's faults", func(s *Sandbox, i int) {
 		s.Rack.Update(i, func(server *rack.Server) { server.BMC.Dead = false })
 		s.MAAS.SetFaults(i, maas.Faults{})
+		s.mendClusterNode(s.Rack.Server(i).Name)
 	}),
 	{"lose-reply", "SYSTEM", "Carry out a system's next write, but lose its reply", func(s *Sandbox, system string) error {
 		for _, simulator := range simulators {
-			if simulator.name == system {
+			if simulator.name == system || system == "kube" {
 				s.options.Tap.OnceIf(func(c wire.Call) bool { return c.Write && c.System == system }, wire.LoseReply)
 				return nil
 			}

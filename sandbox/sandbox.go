@@ -36,6 +36,7 @@ type Options struct {
 type Sandbox struct {
 	Rack *rack.Rack
 	MAAS *maas.Server
+	Cluster
 	// Env holds the variables that point slipway, or a vendor's client, at the simulators.
 	Env map[string]string
 
@@ -51,6 +52,7 @@ type simulator struct {
 
 var simulators = []simulator{
 	{"maas", (*Sandbox).startMAAS},
+	{"talos", (*Sandbox).startCluster},
 }
 
 // Start serves the simulators until Close.

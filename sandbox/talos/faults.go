@@ -91,6 +91,20 @@ func (c *Cluster) Reboot(name string) {
 	m.reboot()
 }
 
+// Wipe is a reset by hand that is not graceful: the machine's member and its Node stay. It returns once the machine is in maintenance mode.
+func (c *Cluster) Wipe(name string) {
+	unlock := c.lock()
+	m := c.named(name)
+	c.Etcd.Kill(m.host())
+	c.Etcd.Wipe(m.host())
+	m.install = nil
+	m.reboot()
+	unlock()
+	for !c.Machine(name).Maintenance {
+		time.Sleep(time.Millisecond)
+	}
+}
+
 // FreezeEtcd makes a control plane's etcd hang, or lets it go on.
 func (c *Cluster) FreezeEtcd(name string, frozen bool) { c.Etcd.Freeze(c.Machine(name).Etcd, frozen) }
 
