@@ -111,6 +111,7 @@ func (a *app) root() *cobra.Command {
 func (a *app) workflowCommands() []*cobra.Command {
 	return []*cobra.Command{
 		a.machine(),
+		a.cluster(),
 	}
 }
 

@@ -27,6 +27,8 @@ type verb struct {
 // flag sets one field of the input, over the file. Its type is the field's, and so by default are its name and usage.
 type flag struct {
 	field, name, usage string
+	// fromFile makes the flag name a file, whose content is the value.
+	fromFile bool
 }
 
 var commonFlags = []flag{
@@ -76,7 +78,9 @@ func (a *app) start(v verb) *cobra.Command {
 			return err
 		}
 		for _, f := range flags {
-			f.apply(set, written)
+			if err := f.apply(set, written); err != nil {
+				return err
+			}
 		}
 		switch {
 		case len(args) > 0 && isList(inputType, v.args):
@@ -134,14 +138,23 @@ func (f *flag) declare(set *pflag.FlagSet, inputType reflect.Type) {
 	}
 }
 
-func (f *flag) apply(set *pflag.FlagSet, written *input.Node) {
+func (f *flag) apply(set *pflag.FlagSet, written *input.Node) error {
 	given := set.Lookup(f.name)
 	if !given.Changed {
-		return
+		return nil
 	}
 	if list, ok := given.Value.(pflag.SliceValue); ok {
 		written.SetList(f.field, list.GetSlice(), "--"+f.name)
-		return
+		return nil
 	}
-	written.Set(f.field, given.Value.String(), "--"+f.name)
+	value := given.Value.String()
+	if f.fromFile {
+		content, err := os.ReadFile(value)
+		if err != nil {
+			return api.Errorf(api.InvalidInput, "--%s: %v", f.name, err)
+		}
+		value = string(content)
+	}
+	written.Set(f.field, value, "--"+f.name)
+	return nil
 }

@@ -29,6 +29,7 @@ type story struct {
 var stories = []story{
 	{"enroll", "A wrong BMC address leaves nothing behind", tellEnroll},
 	{"configure", "A re-commission renames everything, and the layout survives", tellConfigure},
+	{"cluster", "A cluster shrinks without losing etcd, and is destroyed only on purpose", tellCluster},
 }
 
 func demoCommand(p starter.Process) *cobra.Command {

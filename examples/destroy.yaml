@@ -1,0 +1,2 @@
+# slipway cluster destroy -f examples/destroy.yaml
+confirm: sandbox

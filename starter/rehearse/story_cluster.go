@@ -1,0 +1,30 @@
+package rehearse
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/sandbox/kube"
+)
+
+func tellCluster(s *stage) {
+	out := func(name string) bool {
+		return s.Talos.Machine(name).Maintenance && kube.Get[*corev1.Node](s.Kube, "", name) == nil
+	}
+
+	s.say("Remove a worker, and the control plane that leads etcd.")
+	s.run("cluster scale-down w-3 cp-1 --yes", "", api.ExitOK)
+	s.show(out("w-3") && out("cp-1"), "w-3 and cp-1 are wiped, and Kubernetes has no Node for either")
+	s.show(len(s.Etcd.List()) == 2 && len(s.Etcd.Mishaps()) == 0, "etcd has two members, and never lost its quorum")
+
+	s.say("Try to remove the other two control planes.")
+	s.run("cluster scale-down cp-2 cp-3 --yes", "", api.ExitRefused)
+	s.show(len(s.Etcd.List()) == 2, "both are still there: the request was judged as a whole")
+
+	s.say("Destroy the cluster, which takes its name.")
+	s.run("cluster destroy --confirm sandbox --yes", "", api.ExitOK)
+	s.show(!slices.ContainsFunc(s.Talos.Names(), func(name string) bool { return !s.Talos.Machine(name).Maintenance }),
+		"all six machines are wiped and wait in maintenance mode")
+}
