@@ -11,6 +11,12 @@ type PowerChange struct {
 
 type watcher struct{ notify func(PowerChange) }
 
+// announcement goes only to those who were watching when the change happened.
+type announcement struct {
+	change   PowerChange
+	watchers []*watcher
+}
+
 // PowerOn switches a server on, as its button does: a dead BMC is no obstacle.
 func (r *Rack) PowerOn(index int) { r.Update(index, func(s *Server) { s.On = true }) }
 
@@ -36,7 +42,7 @@ func (r *Rack) announce(change PowerChange) {
 	if len(r.watchers) == 0 {
 		return
 	}
-	r.pending = append(r.pending, change)
+	r.pending = append(r.pending, announcement{change, slices.Clone(r.watchers)})
 	if !r.delivering {
 		r.delivering = true
 		go r.deliver()
@@ -46,15 +52,15 @@ func (r *Rack) announce(change PowerChange) {
 func (r *Rack) deliver() {
 	for {
 		r.mu.Lock()
-		changes, watchers := r.pending, slices.Clone(r.watchers)
+		changes := r.pending
 		r.pending, r.delivering = nil, len(changes) > 0
 		r.mu.Unlock()
 		if len(changes) == 0 {
 			return
 		}
-		for _, change := range changes {
-			for _, w := range watchers {
-				w.notify(change)
+		for _, announced := range changes {
+			for _, w := range announced.watchers {
+				w.notify(announced.change)
 			}
 		}
 	}

@@ -17,7 +17,7 @@ type Rack struct {
 	byBMC   map[bmcKey]int
 
 	watchers   []*watcher
-	pending    []PowerChange
+	pending    []announcement
 	delivering bool
 }
 
