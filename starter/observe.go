@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,7 +59,12 @@ func (s *session) observe(ctx context.Context, id, runID string) (*observation, 
 	}
 	o := observed(described.GetWorkflowExecutionInfo())
 	o.queue = described.GetExecutionConfig().GetTaskQueue().GetName()
-	for _, activity := range described.GetPendingActivities() {
+	// Of several waits the report shows the oldest, so that one's sighting must come last.
+	pending := described.GetPendingActivities()
+	slices.SortFunc(pending, func(a, b *workflowpb.PendingActivityInfo) int {
+		return b.GetScheduledTime().AsTime().Compare(a.GetScheduledTime().AsTime())
+	})
+	for _, activity := range pending {
 		for _, payload := range activity.GetHeartbeatDetails().GetPayloads() {
 			if o.report.Waiting != nil {
 				_ = json.Unmarshal(payload.GetData(), &o.report.Waiting.Seen)
