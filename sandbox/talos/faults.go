@@ -97,10 +97,11 @@ func (c *Cluster) Wipe(name string) {
 	m := c.named(name)
 	c.Etcd.Kill(m.host())
 	c.Etcd.Wipe(m.host())
-	m.install = nil
-	m.reboot()
+	if m.install = nil; m.on {
+		m.reboot()
+	}
 	unlock()
-	for !c.Machine(name).Maintenance {
+	for c.PowerOn(name); !c.Machine(name).Maintenance; {
 		time.Sleep(time.Millisecond)
 	}
 }
