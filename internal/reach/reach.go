@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,9 +18,12 @@ import (
 // Map leads from a node's own address to the address to dial. An empty Map leads each address to itself.
 type Map map[string]string
 
+var equals = regexp.MustCompile(`\s*=\s*`)
+
 // SplitMap reads ADDRESS=HOST:PORT pairs, separated by commas or spaces. NewMap checks them.
 func SplitMap(text string) map[string]string {
 	pairs := map[string]string{}
+	text = equals.ReplaceAllString(text, "=")
 	for pair := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 		from, to, _ := strings.Cut(pair, "=")
 		pairs[from] = to
