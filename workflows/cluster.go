@@ -83,10 +83,15 @@ func requireCluster(r *run.Run, request talos.SurveyRequest) (*clusterView, erro
 	if err != nil {
 		return nil, err
 	}
+	return v, v.trouble()
+}
+
+// trouble says why either system did not answer, if one did not.
+func (v *clusterView) trouble() error {
 	if trouble := cmp.Or(v.Trouble, v.kube.Trouble); trouble != nil {
-		return nil, trouble
+		return trouble
 	}
-	return v, nil
+	return nil
 }
 
 func (v *clusterView) listNodes() {

@@ -27,6 +27,8 @@ const defaultWorkersAtOnce = 3
 type scaleDown struct {
 	in  *api.ScaleDownInput
 	out *api.ClusterOutput
+	// unlocked is true when the cluster did not answer in time for the names to be resolved and locked.
+	unlocked bool
 	// warned is true when the plan has said that etcd will tolerate no failure.
 	warned bool
 }
@@ -53,9 +55,13 @@ func (s *scaleDown) resolve(v *clusterView) ([]*rosterEntry, error) {
 }
 
 func (s *scaleDown) Locks(r *run.Run) ([]run.Lock, error) {
-	v, err := requireCluster(r, talos.SurveyRequest{})
+	// Plan judges a cluster that does not answer.
+	v, err := surveyCluster(r, talos.SurveyRequest{})
 	if err != nil {
 		return nil, err
+	}
+	if s.unlocked = v.Name == ""; !s.unlocked && v.trouble() != nil {
+		return nil, v.trouble()
 	}
 	entries, err := s.resolve(v)
 	var locks []run.Lock
@@ -66,11 +72,17 @@ func (s *scaleDown) Locks(r *run.Run) ([]run.Lock, error) {
 }
 
 func (s *scaleDown) Plan(r *run.Run) ([]run.Step, error) {
-	v, err := requireCluster(r, talos.SurveyRequest{Probe: true})
+	v, err := surveyCluster(r, talos.SurveyRequest{Probe: true})
 	if err != nil {
 		return nil, err
 	}
 	*s.out = api.ClusterOutput{Cluster: v.Name}
+	if v.Name == "" || s.unlocked {
+		return nil, s.requireWiped(r, v)
+	}
+	if err := v.trouble(); err != nil {
+		return nil, err
+	}
 	leavers, err := s.findLeavers(r, v)
 	if err != nil || len(leavers) == 0 {
 		return nil, err
@@ -96,6 +108,27 @@ func (s *scaleDown) Plan(r *run.Run) ([]run.Step, error) {
 		}
 	}
 	return slices.Concat(cordons, ailing, run.InParallel(cmp.Or(s.in.Parallel, defaultWorkersAtOnce), workers), controlPlanes), nil
+}
+
+// requireWiped judges a request when no cluster answers, as after a destroy. Only maintenance mode then proves that a node is out.
+func (s *scaleDown) requireWiped(r *run.Run, v *clusterView) error {
+	silence := v.trouble()
+	if silence == nil {
+		return api.Errorf(api.SystemUnavailable, "the cluster answered only at the second try").WithHint("run this again")
+	}
+	entries, err := s.resolve(v)
+	if err != nil || !s.in.MissingOK || len(v.kube.Nodes) > 0 {
+		return silence
+	}
+	machines, err := inspectEntries(r, entries, nil)
+	if err != nil || slices.ContainsFunc(machines, func(m talos.Machine) bool { return m.State != talos.Maintenance }) {
+		return cmp.Or(err, silence)
+	}
+	for _, m := range machines {
+		s.out.Nodes = append(s.out.Nodes, &api.ClusterNode{Name: m.Address, Address: m.Address, State: api.ClusterNodeAbsent})
+	}
+	r.Warn("the machines are in maintenance mode, but no cluster answered, so none was checked for their members and Nodes")
+	return nil
 }
 
 // findLeavers looks at each named machine, and pins its identities.
