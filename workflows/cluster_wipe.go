@@ -133,14 +133,7 @@ func inUnit(unit string, steps []run.Step) []run.Step {
 // markRemoved has the last step record that the node is out.
 func markRemoved(result *api.ClusterNode, steps []run.Step) []run.Step {
 	if last := len(steps) - 1; last >= 0 {
-		finish := steps[last].Do
-		steps[last].Do = func(r *run.Run) error {
-			err := finish(r)
-			if err == nil {
-				result.State = api.ClusterNodeRemoved
-			}
-			return err
-		}
+		steps[last] = steps[last].Then(func() { result.State = api.ClusterNodeRemoved })
 	}
 	return steps
 }
