@@ -47,6 +47,13 @@ func BenchmarkClusterWaits(b *testing.B) {
 				until(func() bool { return w.Etcd.Serves(w.Talos.Machine("cp-3").Etcd) })
 			}
 		}},
+		{"lock", "AwaitTurn", "the lock", func(w talosWorld) (api.Input, func()) {
+			w.takeOut("cp-3")
+			w.Talos.SetFaults("cp-3", talos.Faults{NeverPromoted: true})
+			holder := w.Start(w.joining("cp-3", talos.ControlPlane, "cp-3"))
+			holder.UntilWaitingFor("voter")
+			return scaleDownOf("cp-2"), holder.Terminate
+		}},
 		{"ready", "KubeAwaitReady", "to be Ready", func(w talosWorld) (api.Input, func()) {
 			w.takeOut("w-1")
 			w.Talos.SetFaults("w-1", talos.Faults{KubeletFails: true})

@@ -1,6 +1,7 @@
 package testsuite_test
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/sandbox/kube"
 	"github.com/slipway-dev/slipway/sandbox/talos"
 	"github.com/slipway-dev/slipway/testsuite/harness"
 )
@@ -173,4 +175,24 @@ func TestDestroyLeavesADeadMachineOnlyIfAllowed(t *testing.T) {
 	assert.Contains(t, warningsOfCluster(report), "the disk of cp-1 is not wiped")
 	assert.Contains(t, warningsOfCluster(report), "may lack the last writes")
 	assertSnapshotFile(t, clusterOutput(t, report).Snapshots[0])
+}
+
+func TestClusterExamplesRunAndSurviveAKill(t *testing.T) {
+	w := newTalosWorld(t)
+	shell := w.Shell().With("SLIPWAY_SECRET_WORKER", string(w.Talos.MachineConfig(talos.Worker, "")),
+		"SLIPWAY_SECRET_CP3", string(w.Talos.MachineConfig(talos.ControlPlane, "cp-3")))
+	command := func(verb string) []string { return []string{"cluster", verb, "-f", example(t, verb+".yaml"), "--yes"} }
+
+	w.holdDrain("cp-3")
+	shell.Start(command("scale-down")...).Until("pod default/db-cp-3 is held by a budget").Signal(os.Kill).Wait()
+	w.Kube.Delete(kube.Budget("db", 0))
+	shell.Run(command("scale-down")...).Expect(api.ExitOK)
+	w.assertRemoved("w-3", "cp-3")
+
+	shell.Run(command("scale-up")...).Expect(api.ExitOK)
+	w.assertJoined("w-3", "w-3")
+	w.assertJoined("cp-3", "cp-3")
+
+	shell.Run(command("destroy")...).Expect(api.ExitOK)
+	w.assertDestroyed()
 }

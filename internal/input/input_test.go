@@ -40,6 +40,9 @@ var examples = map[string]func() api.Input{
 	"configure.yaml":         func() api.Input { return &api.ConfigureInput{} },
 	"configure-stacked.yaml": func() api.Input { return &api.ConfigureInput{} },
 	"decommission.yaml":      func() api.Input { return &api.DecommissionInput{} },
+	"scale-down.yaml":        func() api.Input { return &api.ScaleDownInput{} },
+	"scale-up.yaml":          func() api.Input { return &api.ScaleUpInput{} },
+	"destroy.yaml":           func() api.Input { return &api.DestroyInput{} },
 }
 
 func exampleText(t *testing.T, name string) string {
