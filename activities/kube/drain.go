@@ -92,12 +92,12 @@ func (s *session) sortPods(ctx context.Context, pods []corev1.Pod) (evictable []
 		case found.DeletionTimestamp != nil:
 			terminating = append(terminating, "pod "+pod.String()+" is Terminating")
 		default:
-			hold, err := s.evictPod(ctx, pod, url.Values{"dryRun": {metav1.DryRunAll}})
-			if err != nil {
+			switch hold, err := s.evictPod(ctx, pod, url.Values{"dryRun": {metav1.DryRunAll}}); {
+			case err != nil:
 				return nil, nil, err
-			} else if hold != "" {
+			case hold != "":
 				held = append(held, "pod "+pod.String()+" "+hold)
-			} else {
+			default:
 				evictable = append(evictable, pod)
 			}
 		}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// UncountedAnnotation, on a budget, keeps the controller from ever writing its status.
+// UncountedAnnotation keeps the controller from ever writing the status of a budget that has it.
 const UncountedAnnotation = "sandbox.slipway.dev/uncounted"
 
 func covers(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
