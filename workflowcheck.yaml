@@ -10,3 +10,5 @@ decls:
   # Reached only on the way to a panic, or through the allocator.
   reflect.valueMethodName: false
   runtime.mallocgc: false
+  # It only interns IPv6 zone names.
+  net/netip.ParseAddr: false
