@@ -38,6 +38,7 @@ type Sandbox struct {
 	Rack  *rack.Rack
 	MAAS  *maas.Server
 	Nomad *nomad.Sim
+	Cluster
 	// Env holds the variables that point slipway, or a vendor's client, at the simulators.
 	Env map[string]string
 
@@ -54,6 +55,7 @@ type simulator struct {
 var simulators = []simulator{
 	{"maas", (*Sandbox).startMAAS},
 	{nomad.System, (*Sandbox).startNomad},
+	{"talos", (*Sandbox).startCluster},
 }
 
 // Start serves the simulators until Close.

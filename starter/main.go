@@ -113,6 +113,7 @@ func (a *app) workflowCommands() []*cobra.Command {
 		a.machine(),
 		a.volume(),
 		a.node(),
+		a.cluster(),
 	}
 }
 

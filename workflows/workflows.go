@@ -11,6 +11,7 @@ var All = []run.Workflow{
 	Decommission,
 	DeleteVolumes,
 	DrainNode,
+	ScaleDown, ScaleUp, Destroy,
 }
 
 // Named returns the workflow of that type.

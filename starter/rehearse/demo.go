@@ -30,6 +30,7 @@ var stories = []story{
 	{"enroll", "A wrong BMC address leaves nothing behind", tellEnroll},
 	{"configure", "A re-commission renames everything, and the layout survives", tellConfigure},
 	{"volume", "A volume is deleted only once it has detached", tellVolume},
+	{"cluster", "A cluster shrinks without losing etcd, and is destroyed only on purpose", tellCluster},
 }
 
 func demoCommand(p starter.Process) *cobra.Command {

@@ -15,6 +15,8 @@ type progress struct {
 	state api.StepState
 	// started is true once Do has been called, and so Undo is owed.
 	started bool
+	// locks are those that the step has asked for.
+	locks []*stepLock
 }
 
 type held struct{ error }
@@ -72,16 +74,16 @@ func (r *Run) act() (api.Outcome, *api.Error) {
 	for i := 0; i < len(r.steps); i++ {
 		step := r.steps[i]
 		for step.state != api.StepDone && (giveUp == nil || r.isCommitted(step)) {
-			err := r.perform(step)
+			failed, err := r.advance(i, giveUp != nil)
 			if err == nil {
 				break
 			}
-			failure := r.explain(step, err)
-			if r.mayUndoAfter(step, err) {
+			failure := r.explain(failed, err)
+			if r.mayUndoAfter(failed, err) {
 				giveUp = failure
 				break
 			}
-			switch r.stick(failure, !r.isCommitted(step) && failure.Type != api.RunWasReset) {
+			switch r.stick(failure, !r.isCommitted(failed) && failure.Type != api.RunWasReset) {
 			case abandon:
 				return api.Abandoned, failure
 			case cancel:
@@ -101,10 +103,17 @@ func (r *Run) act() (api.Outcome, *api.Error) {
 
 func (r *Run) isCommitted(step *progress) bool { return slices.Contains(r.committed, step.Unit) }
 
-// perform runs one step: its guard, then its Do.
+// perform runs one step: its lock, its guard, then its Do.
 func (r *Run) perform(step *progress) error {
+	err := r.attempt(step)
+	// Not deferred: it blocks, which is not allowed while the SDK unloads a workflow.
+	r.unlockStep(step)
+	return err
+}
+
+func (r *Run) attempt(step *progress) error {
 	wasCommitted := r.isCommitted(step)
-	handle := &Run{state: r.state, ctx: r.root, step: step}
+	handle := &Run{state: r.state, ctx: r.ctx, step: step}
 	if wasCommitted {
 		handle = handle.detached()
 	}
@@ -115,6 +124,9 @@ func (r *Run) perform(step *progress) error {
 	r.mirror()
 	if err := handle.retakeLocks(); err != nil {
 		return Hold(err)
+	}
+	if err := handle.Lock(step.Lock); err != nil {
+		return err
 	}
 	if step.Guard != nil {
 		if err := step.Guard(handle); err != nil {
@@ -210,7 +222,7 @@ func (r *Run) rollBack(cause *api.Error) (api.Outcome, *api.Error) {
 }
 
 func (r *Run) undo(step *progress) error {
-	handle := (&Run{state: r.state, step: step, undoing: true}).detached()
+	handle := (&Run{state: r.state, ctx: r.ctx, step: step, undoing: true}).detached()
 	step.state = api.StepUndoing
 	r.mirror()
 	err := handle.settle()

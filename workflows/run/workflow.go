@@ -43,7 +43,13 @@ type Step struct {
 	// several one by one. A cancel or timeout finishes the units that are past
 	// their point of no return, and undoes the others.
 	Unit string
+	// Parallel, on neighbouring steps, lets that many of their units go side by
+	// side, each in its own order. When one fails, the others stop unless they
+	// are past their point of no return.
+	Parallel int
 
+	// Lock, if set, is taken before Guard and covers only this step; see Run.Lock.
+	Lock Lock
 	// Guard checks once more, just before the step starts, that it is safe.
 	Guard func(r *Run) error
 	// Do is run again by a retry, so it must cope with its own earlier work. A step that only checks has none.
