@@ -66,8 +66,8 @@ func (s *Size) UnmarshalText(text []byte) error {
 		*s = Size(bytes.Int64())
 		return nil
 	}
-	if letter := strings.ToUpper(parts[2]); len(letter) == 1 && strings.Contains("KMGTP", letter) {
-		return fmt.Errorf("%q could mean %s%sB (powers of 1000) or %[2]s%[3]siB (powers of 1024); write one of those", text, parts[1], letter)
+	if letter := strings.ToUpper(parts[2]); len(letter) == 1 && strings.ContainsAny(letter, "KMGTP") {
+		return fmt.Errorf("%q could mean %sB (powers of 1000) or %siB (powers of 1024); write one of those", text, parts[1]+letter, parts[1]+letter)
 	}
 	return fmt.Errorf("%q needs a unit such as MB, GB, TB, MiB, GiB or TiB", text)
 }
