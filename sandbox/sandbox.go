@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/slipway-dev/slipway/sandbox/maas"
+	"github.com/slipway-dev/slipway/sandbox/nomad"
 	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/sandbox/wire"
 	"github.com/slipway-dev/slipway/sandbox/zos"
@@ -35,9 +36,11 @@ type Options struct {
 
 // Sandbox is a running set of simulators.
 type Sandbox struct {
-	Rack *rack.Rack
-	MAAS *maas.Server
-	ZOS  *zos.Grid
+	Rack  *rack.Rack
+	MAAS  *maas.Server
+	Nomad *nomad.Sim
+	Cluster
+	ZOS *zos.Grid
 	// Env holds the variables that point slipway, or a vendor's client, at the simulators.
 	Env map[string]string
 
@@ -53,6 +56,8 @@ type simulator struct {
 
 var simulators = []simulator{
 	{"maas", (*Sandbox).startMAAS},
+	{nomad.System, (*Sandbox).startNomad},
+	{"talos", (*Sandbox).startCluster},
 	{"zos", (*Sandbox).startZOS},
 }
 

@@ -8,7 +8,10 @@ import (
 
 	sdkworker "go.temporal.io/sdk/worker"
 
+	"github.com/slipway-dev/slipway/activities/kube"
 	"github.com/slipway-dev/slipway/activities/maas"
+	"github.com/slipway-dev/slipway/activities/nomad"
+	"github.com/slipway-dev/slipway/activities/talos"
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/activities/zos"
 	"github.com/slipway-dev/slipway/api"
@@ -17,8 +20,11 @@ import (
 
 // ConnectionConfig is one named connection: the systems of one site.
 type ConnectionConfig struct {
-	MAAS *maas.Settings `json:"maas,omitempty"`
-	ZOS  *zos.Settings  `json:"zos,omitempty"`
+	MAAS  *maas.Settings  `json:"maas,omitempty"`
+	Nomad *nomad.Settings `json:"nomad,omitempty"`
+	Talos *talos.Settings `json:"talos,omitempty"`
+	Kube  *kube.Settings  `json:"kube,omitempty"`
+	ZOS   *zos.Settings   `json:"zos,omitempty"`
 }
 
 // system is how a worker sets up one kind of backend.
@@ -33,6 +39,9 @@ type system struct {
 
 var systems = []system{
 	{maas.System, "MAAS_API_URL and MAAS_API_KEY", maas.Tasks.Register, opener(func(c ConnectionConfig) *maas.Settings { return c.MAAS }, maas.SettingsFromEnv, maas.NewClient)},
+	{nomad.System, "NOMAD_ADDR and NOMAD_TOKEN", nomad.Tasks.Register, opener(func(c ConnectionConfig) *nomad.Settings { return c.Nomad }, nomad.SettingsFromEnv, nomad.NewClient)},
+	{talos.System, "TALOSCONFIG", talos.Tasks.Register, opener(func(c ConnectionConfig) *talos.Settings { return c.Talos }, talos.SettingsFromEnv, talos.NewClient)},
+	{kube.System, "KUBECONFIG", kube.Tasks.Register, opener(func(c ConnectionConfig) *kube.Settings { return c.Kube }, kube.SettingsFromEnv, kube.NewClient)},
 	{zos.System, "MNEMONIC and NETWORK", zos.Tasks.Register, opener(func(c ConnectionConfig) *zos.Settings { return c.ZOS }, zos.SettingsFromEnv, zos.NewClient)},
 }
 

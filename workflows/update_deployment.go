@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,7 +75,11 @@ func (u *deploymentUpdate) updateContract(plan zos.Plan) run.Step {
 		Details:  []string{"~ " + plan.Old.Hash + " -> " + plan.New.Hash},
 		Leftover: fmt.Sprintf("contract %d may hold the hash of a version that the node does not have", plan.Contract),
 		Do:       run.Call(zos.SetHash, u.Update),
-		Undo:     run.Call(zos.RestoreHash, plan),
+		Undo: func(r *run.Run) error {
+			// An undo is owed only if the node took nothing, so no workload's fate is open.
+			u.out.Workloads = slices.DeleteFunc(u.out.Workloads, func(v api.WorkloadVerdict) bool { return v.Verdict != api.VerdictRefused })
+			return run.Call(zos.RestoreHash, plan)(r)
+		},
 	}
 }
 
@@ -101,14 +106,16 @@ func (u *deploymentUpdate) send(plan zos.Plan) run.Step {
 		Do: func(r *run.Run) error {
 			tried, u.out.Workloads = true, append([]api.WorkloadVerdict{}, plan.Silent()...)
 			_, err := run.Do(r, zos.Send, u.Update)
-			if api.IsType(err, api.NodeRefused) || api.IsType(err, api.ChangedMeanwhile) || api.IsType(err, api.ContractInactive) {
+			switch {
+			case err == nil:
+				u.out.Version = plan.Version
+			case api.IsType(err, api.NodeRefused):
 				for i, v := range u.out.Workloads {
-					u.out.Workloads[i] = api.WorkloadVerdict{Name: v.Name, Verdict: api.VerdictRefused, Evidence: api.Confirmed, Detail: "the node did not take the update"}
+					u.out.Workloads[i] = api.WorkloadVerdict{Name: v.Name, Verdict: api.VerdictRefused, Evidence: api.Confirmed, Detail: "the node refused the whole update"}
 				}
 				return run.Untouched(err)
-			}
-			if err == nil {
-				u.out.Version = plan.Version
+			case api.IsType(err, api.ChangedMeanwhile), api.IsType(err, api.ContractInactive):
+				return run.Untouched(err)
 			}
 			return err
 		},

@@ -9,6 +9,9 @@ var All = []run.Workflow{
 	Enroll,
 	Configure,
 	Decommission,
+	DeleteVolumes,
+	DrainNode,
+	ScaleDown, ScaleUp, Destroy,
 	UpdateDeployment,
 }
 

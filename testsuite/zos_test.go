@@ -1,0 +1,434 @@
+package testsuite_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/input"
+	"github.com/slipway-dev/slipway/sandbox/wire"
+	"github.com/slipway-dev/slipway/sandbox/zos"
+	"github.com/slipway-dev/slipway/testsuite/harness"
+	"github.com/slipway-dev/slipway/testsuite/matrix"
+)
+
+const (
+	zosCurrent, zosLegacy = 100, 200
+
+	zosCallUpdate = "zos.deployment.update"
+	zosCallChain  = "author_submitAndWatchExtrinsic"
+	zosDescribe   = "set: [{name: mydisk1, description: test}]"
+	zosAddDisk    = "add: [{name: scratch, type: zmount, size: 1GiB}]"
+)
+
+func zosSetUp(w *harness.World) *harness.World {
+	// A lost reply on the relay is only silence, so it costs a whole request timeout.
+	w.Env["SLIPWAY_REQUEST_TIMEOUT"] = "6s"
+	w.Secrets = append(w.Secrets, w.ZOS.Mnemonic()[2:], zos.VMPassword)
+	return w
+}
+
+func zosWorld(t *testing.T) *harness.World { return zosSetUp(newWorld(t, "zos")) }
+
+// zosUpdate reads an input in YAML's one-line form, and seals its secrets.
+func zosUpdate(w *harness.World, contract uint64, fields string) *api.UpdateDeploymentInput {
+	parsed, err := input.Read("test.yaml", strings.NewReader(fmt.Sprintf("{contract_id: %d, %s}", contract, fields)))
+	require.NoError(w.T, err)
+	in := &api.UpdateDeploymentInput{}
+	require.Empty(w.T, input.Decode(parsed, in))
+	for _, field := range input.Secrets(in) {
+		plain, _ := field.Secret.Plain()
+		*field.Secret = w.Seal(plain)
+	}
+	return in
+}
+
+func zosVerdicts(t testing.TB, report api.Report) (verdicts []string) {
+	for _, v := range harness.Output[api.UpdateDeploymentOutput](t, report).Workloads {
+		verdicts = append(verdicts, fmt.Sprintf("%s %s %s", v.Name, v.Verdict, v.Evidence))
+	}
+	return verdicts
+}
+
+// zosState is a deployment's version and workloads, as "v1: disk@1 ok".
+func zosState(w *harness.World, contract uint64) string {
+	d, err := w.ZOS.NodeOf(contract).Get(contract)
+	require.NoError(w.T, err)
+	var workloads []string
+	for _, workload := range d.Workloads {
+		workloads = append(workloads, fmt.Sprintf("%s@%d %s", workload.Name, workload.Version, workload.Result.State))
+	}
+	slices.Sort(workloads)
+	return fmt.Sprintf("v%d: %s", d.Version, strings.Join(workloads, ", "))
+}
+
+func zosWorkload(w *harness.World, contract uint64, name string) zos.Workload {
+	d, err := w.ZOS.NodeOf(contract).Get(contract)
+	require.NoError(w.T, err)
+	i := slices.IndexFunc(d.Workloads, func(workload zos.Workload) bool { return workload.Name == name })
+	require.GreaterOrEqual(w.T, i, 0, "no workload %s", name)
+	return d.Workloads[i]
+}
+
+const zosUntouched = "v0: mydisk1@0 ok, vm1@0 ok"
+
+func TestZOSNoOpsAndRemovals(t *testing.T) {
+	for name, c := range map[string]struct {
+		contract         uint64
+		version, fields  string
+		outcome          api.Outcome
+		verdicts         []string
+		state, warning   string
+		nextNeedsTheFlag bool
+	}{
+		"a current node confirms a no-op": {contract: zosCurrent, fields: zosDescribe, outcome: api.Done,
+			verdicts: []string{"mydisk1 no_op confirmed"}, state: "v1: mydisk1@1 ok, vm1@0 ok"},
+		"a legacy node is not sent one": {contract: zosLegacy, fields: zosDescribe, outcome: api.Unchanged,
+			verdicts: []string{"mydisk1 no_op predicted"}, state: zosUntouched, warning: "cannot store the description of mydisk1"},
+		"nor is a node that does not tell": {contract: zosLegacy, version: "0.0.0-dev", fields: zosDescribe, outcome: api.Unchanged,
+			verdicts: []string{"mydisk1 no_op predicted"}, state: zosUntouched, warning: "does not tell its version"},
+		"the VM stays removed on a legacy node": {contract: zosLegacy, fields: zosDescribe + ", remove: [vm1]", outcome: api.Done,
+			verdicts: []string{"mydisk1 no_op predicted", "vm1 removed confirmed"}, state: "v1: mydisk1@0 ok"},
+		"and on a legacy node that does not tell": {contract: zosLegacy, version: "banana", fields: zosDescribe + ", remove: [vm1]", outcome: api.Done,
+			verdicts: []string{"mydisk1 no_op predicted", "vm1 removed confirmed"}, state: "v1: mydisk1@0 ok"},
+		"a later workload is a witness": {contract: zosLegacy, fields: zosDescribe + ", " + zosAddDisk, outcome: api.Done,
+			verdicts: []string{"scratch applied confirmed", "mydisk1 no_op witnessed"}, state: "v1: mydisk1@0 ok, scratch@1 ok, vm1@0 ok"},
+		"a disk grows once its VM goes": {contract: zosLegacy, fields: "set: [{name: mydisk1, size: 20GiB}], remove: [vm1]", outcome: api.Done,
+			verdicts: []string{"mydisk1 applied confirmed", "vm1 removed confirmed"}, state: "v1: mydisk1@1 ok"},
+		"what is already so is not sent": {contract: zosCurrent, fields: "set: [{name: vm1, data: {corex: false}}], remove: [vm9], missing_ok: true", outcome: api.Unchanged,
+			verdicts: []string{"vm1 no_op predicted", "vm9 no_op predicted"}, state: zosUntouched},
+		"the header alone gets a witness": {contract: zosCurrent, fields: "description: d, metadata: m", outcome: api.Done, state: "v1: mydisk1@1 ok, vm1@0 ok"},
+		"but not on a legacy node": {contract: zosLegacy, fields: "description: d", outcome: api.Done,
+			state: "v1: mydisk1@0 ok, vm1@0 ok", warning: "logs nothing", nextNeedsTheFlag: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := zosWorld(t)
+			if c.version != "" {
+				w.ZOS.NodeOf(c.contract).SetVersion(c.version)
+			}
+			report := w.Run(zosUpdate(w, c.contract, c.fields))
+			harness.Expect(t, report, c.outcome)
+			assert.Equal(t, c.verdicts, zosVerdicts(t, report))
+			assert.Contains(t, strings.Join(report.Warnings, "\n"), c.warning)
+			assert.Equal(t, c.outcome == api.Unchanged, len(w.Writes(0)) == 0)
+			w.ZOS.NodeOf(c.contract).Release()
+			assert.Equal(t, c.state, zosState(w, c.contract))
+
+			next := w.Run(zosUpdate(w, c.contract, "dry_run: true, add: [{name: more, type: zmount, size: 1GiB}]"))
+			assert.Equal(t, c.nextNeedsTheFlag, next.Outcome == api.Refused, harness.JSON(next))
+		})
+	}
+}
+
+func TestZOSEveryTypeCanBeAddedChangedAndRemoved(t *testing.T) {
+	w := zosWorld(t)
+	w.ZOS.Seed(w.ZOS.Current, 101, zos.NewWorkload("newer", "future", `{"colour":"red","count":2}`), zos.NewWorkload("d", "zmount", `{"size":1024,"novel":"kept"}`))
+	const key, vm = "00112233445566778899AABBCCDDEEFF", "flist: f, compute_capacity: {cpu: 1, memory: 1GiB}"
+	const backend = "[{address: a, namespace: n, password: backend-secret}]"
+	report := w.Run(zosUpdate(w, 101, `add: [
+		{name: vol, type: volume, size: 1GiB},
+		{name: db, type: zdb, size: 1GB, data: {mode: user, password: zdb-secret}},
+		{name: ip6, type: ip, data: {v6: true}},
+		{name: net, type: network, data: {ip_range: 10.1.0.0/16, subnet: 10.1.2.0/24, wireguard_private_key: wg-secret, mycelium: {hex_key: `+key+`},
+			peers: [{subnet: 10.1.3.0/24, wireguard_public_key: pub, allowed_ips: [10.1.3.0/24]}]}},
+		{name: light, type: network-light, data: {subnet: 10.2.2.0/24, mycelium: {hex_key: `+key+`}}},
+		{name: vm, type: zmachine, data: {`+vm+`, mounts: [{name: d, mountpoint: /d}], env: {B: env-secret, A: env-secret},
+			network: {public_ip: ip6, planetary: true, interfaces: [{network: net, ip: 10.1.2.2}], mycelium: {network: net, hex_seed: A1B2C3D4E5F6}}}},
+		{name: lvm, type: zmachine-light, data: {`+vm+`, network: {interfaces: [{network: light, ip: 10.2.2.2}]}}},
+		{name: logs, type: zlogs, data: {zmachine: vm, output: "redis://:log-secret@host/c"}},
+		{name: gw, type: gateway-name-proxy, data: {name: site, backends: ["http://10.1.2.2"], network: net}},
+		{name: fq, type: gateway-fqdn-proxy, data: {fqdn: a.example, tls_passthrough: true, backends: ["10.1.2.2:443"]}},
+		{name: fs, type: qsfs, data: {cache: 1GiB, config: {minimal_shards: 1, expected_shards: 2, encryption: {algorithm: AES, key: `+key+`},
+			meta: {type: zdb, config: {prefix: p, backends: `+backend+`}}, groups: [{backends: `+backend+`}], compression: {algorithm: snappy}}}}]`))
+	harness.Expect(t, report, api.Done)
+	assert.Contains(t, report.Warnings[0], "type future")
+	assert.Equal(t, 13, strings.Count(zosState(w, 101), " ok"))
+	assert.Contains(t, string(zosWorkload(w, 101, "gw").Data), `"network":"net"`)
+
+	report = w.Run(zosUpdate(w, 101, `allow_data_loss: true, remove: [logs, vm, lvm, gw, fq, ip6, light], set: [
+		{name: d, size: 1MiB}, {name: db, data: {password: second-zdb-secret}}, {name: vol, description: x},
+		{name: net, data: {peers: []}}, {name: fs, data: {config: {expected_shards: 3}}}]`))
+	harness.Expect(t, report, api.Done)
+	assert.Equal(t, "v2: d@2 ok, db@2 ok, fs@2 ok, net@2 ok, newer@0 ok, vol@2 ok", zosState(w, 101))
+	assert.JSONEq(t, `{"size":1048576,"novel":"kept"}`, string(zosWorkload(w, 101, "d").Data))
+	assert.Contains(t, string(zosWorkload(w, 101, "fs").Data), "backend-secret", "what an edit does not name stays")
+}
+
+func TestZOSRefusesBeforeTheContractIsTouched(t *testing.T) {
+	const network = "{name: net1, type: network, data: {ip_range: 10.1.0.0/16, subnet: 10.1.2.0/24, wireguard_private_key: wg-secret}}"
+	for fields, c := range map[string]struct {
+		contract uint64
+		kind     api.ErrorType
+		words    string
+	}{
+		"set: [{name: vm1, description: x}]":                {zosCurrent, api.UpdateUnsafe, "remove vm1 and add it under a new name"},
+		"set: [{name: mydisk1, size: 15GB}], remove: [vm1]": {zosCurrent, api.UpdateUnsafe, "cannot shrink, and it has 15GiB"},
+		"set: [{name: mydisk1, size: 20GiB}]":               {zosCurrent, api.UpdateUnsafe, "while VM vm1 mounts it"},
+		"remove: [mydisk1], allow_data_loss: true":          {zosCurrent, api.UpdateUnsafe, "vm1 still uses it"},
+		"remove: [mydisk1, vm1]":                            {zosCurrent, api.UpdateUnsafe, "--allow-data-loss"},
+		"remove: [vm2]":                                     {zosCurrent, api.NotFound, `did you mean "vm1"?`},
+		"add: [{name: vm1, type: zmount, size: 1GB}]":       {zosCurrent, api.UpdateUnsafe, "has that name"},
+		"add: [{name: a, type: ipv4}]":                      {zosCurrent, api.UpdateUnsafe, "reserves 0 public"},
+		"add: [{name: a, type: zdb, size: 1GB}]":            {zosCurrent, api.UpdateUnsafe, "needs data.mode"},
+		"add: [" + network + "]":                            {zosCurrent, api.UpdateUnsafe, "deployment 101 on this node has a network"},
+		"add: [{name: a, type: volume, size: 1GB}]":         {zosLegacy, api.UpdateUnsafe, "has no type volume"},
+		"set: [{name: db, data: {mode: seq}}]":              {101, api.UpdateUnsafe, "mode cannot change"},
+		"set: [{name: vol, size: 1KiB}]":                    {101, api.UpdateUnsafe, "cannot shrink"},
+		"description: x":                                    {999, api.NotFound, "no contract 999"},
+	} {
+		t.Run(c.words, func(t *testing.T) {
+			w := zosWorld(t)
+			w.ZOS.Seed(w.ZOS.Current, 101, zos.NewWorkload("net1", "network", "{}"),
+				zos.NewWorkload("db", "zdb", `{"size":2048,"mode":"user"}`), zos.NewWorkload("vol", "volume", `{"size":2048}`))
+			report := w.Run(zosUpdate(w, c.contract, fields))
+			harness.Expect(t, report, api.Refused, c.kind)
+			assert.Contains(t, report.Error.Message, c.words)
+			if c.kind == api.UpdateUnsafe {
+				assert.Contains(t, zosVerdicts(t, report)[0], "refused predicted")
+			}
+			assert.Empty(t, w.Writes(0))
+		})
+	}
+}
+
+func TestZOSReportsAPartialResultAndRevertsNothing(t *testing.T) {
+	for name, c := range map[string]struct {
+		failing, fields string
+		verdicts        []string
+		state           string
+	}{
+		"a removal fails at its old version": {"vm1", "remove: [vm1], " + zosAddDisk,
+			[]string{"scratch applied confirmed", "vm1 failed confirmed"}, "v1: mydisk1@0 ok, scratch@1 ok, vm1@0 error"},
+		"the node refuses a resize": {"mydisk1", "remove: [vm1], set: [{name: mydisk1, size: 20GiB}]",
+			[]string{"mydisk1 refused confirmed", "vm1 removed confirmed"}, "v1: mydisk1@0 ok"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := zosWorld(t)
+			w.ZOS.Current.FailNext(c.failing, "failed with PASSWORD="+zos.VMPassword)
+			run := w.Start(zosUpdate(w, zosCurrent, c.fields))
+			harness.Expect(t, run.Wait(), api.Stuck, api.WorkloadFailed)
+			assert.Equal(t, c.verdicts, zosVerdicts(t, run.Abandon()))
+			assert.Equal(t, c.state, zosState(w, zosCurrent))
+		})
+	}
+}
+
+func TestZOSPutsTheHashBackWhenNothingWasQueued(t *testing.T) {
+	for name, c := range map[string]struct {
+		spoil func(*harness.World)
+		kind  api.ErrorType
+	}{
+		"the node refuses": {func(w *harness.World) { w.ZOS.Current.Refuse("user with twin id 7 is not verified") }, api.NodeRefused},
+		"the node deletes a workload after the plan": {func(w *harness.World) {
+			meanwhile(w, zosCallChain, func() { w.ZOS.Current.GiveUp(zosCurrent, "vm1", "crashing") })
+		}, api.ChangedMeanwhile},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := zosWorld(t)
+			hash := w.ZOS.Hash(zosCurrent)
+			c.spoil(w)
+			harness.Expect(t, w.Run(zosUpdate(w, zosCurrent, zosAddDisk)), api.RolledBack, c.kind)
+			assert.Equal(t, hash, w.ZOS.Hash(zosCurrent))
+			assert.Contains(t, zosState(w, zosCurrent), "v0: ")
+		})
+	}
+}
+
+func TestZOSLeavesTheHashToARivalsQueuedJob(t *testing.T) {
+	w := zosWorld(t)
+	w.ZOS.Current.Hold()
+	meanwhile(w, zosCallUpdate, func() {
+		assert.NoError(t, w.ZOS.UpdateByHand(zosCurrent, func(d *zos.Deployment) { d.Description = "a rival's" }))
+	})
+	run := w.Start(zosUpdate(w, zosCurrent, zosAddDisk))
+	harness.Expect(t, run.Wait(), api.Stuck, api.ChangedMeanwhile)
+	harness.Expect(t, w.Run(zosUpdate(w, zosCurrent, zosDescribe)), api.Busy)
+	w.ZOS.Current.Release()
+	assert.Equal(t, "v1: mydisk1@0 ok, vm1@0 ok", zosState(w, zosCurrent))
+}
+
+// zosSilent leaves a run stuck on an update that a held queue has not run.
+func zosSilent(w *harness.World) *harness.Run {
+	w.ZOS.Current.Hold()
+	run := w.Start(zosUpdate(w, zosCurrent, "timeout: 300ms, "+zosAddDisk))
+	report := run.Wait()
+	harness.Expect(w.T, report, api.Stuck, api.TimedOut)
+	assert.Equal(w.T, []string{"scratch unknown none"}, zosVerdicts(w.T, report))
+	assert.Contains(w.T, report.Leftovers[0], "may still be queued")
+	return run
+}
+
+func TestZOSSilenceIsUnknown(t *testing.T) {
+	t.Run("retry waits on", func(t *testing.T) {
+		w := zosWorld(t)
+		run := zosSilent(w)
+		run.Cancel()
+		w.ZOS.Current.Release()
+		assert.Equal(t, []string{"scratch applied confirmed"}, zosVerdicts(t, run.Retry()))
+		assert.Equal(t, "v1: mydisk1@0 ok, scratch@1 ok, vm1@0 ok", zosState(w, zosCurrent))
+	})
+	t.Run("a later run is refused until the job has passed", func(t *testing.T) {
+		w := zosWorld(t)
+		zosSilent(w).Abandon()
+		hash := w.ZOS.Hash(zosCurrent)
+		harness.Expect(t, w.Run(zosUpdate(w, zosCurrent, zosDescribe)), api.Refused, api.JobMayBeQueued)
+		assert.Equal(t, hash, w.ZOS.Hash(zosCurrent))
+		w.ZOS.Current.Release()
+		harness.Expect(t, w.Run(zosUpdate(w, zosCurrent, zosDescribe)), api.Done)
+	})
+	t.Run("after a reboot the flag goes ahead", func(t *testing.T) {
+		w := zosWorld(t)
+		run := zosSilent(w)
+		w.ZOS.Current.Reboot()
+		report := run.Retry()
+		harness.Expect(t, report, api.Stuck, api.TimedOut)
+		assert.Contains(t, report.Error.Message, "may have rebooted")
+		run.Abandon()
+		harness.Expect(t, w.Run(zosUpdate(w, zosCurrent, zosAddDisk)), api.Refused, api.JobMayBeQueued)
+		harness.Expect(t, w.Run(zosUpdate(w, zosCurrent, "allow_queued_job: true, "+zosAddDisk)), api.Done)
+		assert.Equal(t, "v2: mydisk1@0 ok, scratch@2 ok, vm1@0 ok", zosState(w, zosCurrent))
+	})
+	t.Run("a failed contract check is an alert", func(t *testing.T) {
+		w := zosWorld(t)
+		run := zosSilent(w)
+		w.ZOS.SetHash(zosCurrent, strings.Repeat("0", 32))
+		w.ZOS.Current.Release()
+		report := run.Retry()
+		harness.Expect(t, report, api.Stuck, api.ContractCheckFailed)
+		assert.Equal(t, []string{"scratch failed confirmed"}, zosVerdicts(t, report))
+		run.Abandon()
+		harness.Expect(t, w.Run(zosUpdate(w, zosCurrent, "allow_queued_job: true, "+zosDescribe)), api.Refused, api.ContractCheckFailed)
+	})
+	t.Run("the node deletes what it had reported ok", func(t *testing.T) {
+		w := zosWorld(t)
+		run := zosSilent(w)
+		w.ZOS.Current.Release()
+		w.ZOS.Current.GiveUp(zosCurrent, "scratch", "broken")
+		assert.Equal(t, []string{"scratch failed confirmed"}, zosVerdicts(t, run.Retry()))
+	})
+	t.Run("the contract is cancelled", func(t *testing.T) {
+		w := zosWorld(t)
+		run := zosSilent(w)
+		w.ZOS.CancelContract(zosCurrent)
+		harness.Expect(t, run.Retry(), api.Stuck, api.ContractInactive)
+	})
+}
+
+func TestZOSAnAddThatALegacyNodeDropsIsWitnessedAsFailed(t *testing.T) {
+	w := zosWorld(t)
+	w.ZOS.Seed(w.ZOS.Legacy, 201, zos.NewWorkload("net1", "network", "{}"))
+	report := w.Run(zosUpdate(w, zosLegacy, `add: [{name: ip6, type: ip, data: {v6: true}},
+		{name: net1, type: network, data: {ip_range: 10.1.0.0/16, subnet: 10.1.2.0/24, wireguard_private_key: wg-secret}}]`))
+	harness.Expect(t, report, api.Stuck, api.WorkloadFailed)
+	assert.Equal(t, []string{"ip6 applied confirmed", "net1 failed witnessed"}, zosVerdicts(t, report))
+}
+
+func TestZOSWorkloadsThatWerePausedOrInError(t *testing.T) {
+	w := zosWorld(t)
+	w.ZOS.Current.FailNext("broken", "no space")
+	w.ZOS.Seed(w.ZOS.Current, 101, zos.Disk("broken", 1), zos.Disk("fine", 1))
+	report := w.Run(zosUpdate(w, 101, "set: [{name: broken, description: x}]"))
+	assert.Equal(t, []string{"broken no_op confirmed"}, zosVerdicts(t, report))
+	assert.Equal(t, []string{"broken was in error before this update: no space"}, report.Warnings)
+
+	w.ZOS.SetUnpaid(zosCurrent, true)
+	harness.Expect(t, w.Run(zosUpdate(w, zosCurrent, zosAddDisk)), api.Refused, api.ContractInactive)
+	w.ZOS.SetUnpaid(zosCurrent, false)
+	// Old entries, and a poll that fails, count for nothing.
+	meanwhile(w, zosCallUpdate, func() { w.Tap.Once("zos.deployment.changes", wire.Drop) })
+	harness.Expect(t, w.Run(zosUpdate(w, zosCurrent, zosAddDisk)), api.Done)
+}
+
+func TestCLIDeployment(t *testing.T) {
+	w := zosWorld(t)
+	sh := w.Shell()
+	w.ZOS.SetTwinRelay("relay.example")
+	update := []string{"deployment", "update", "-f", example(t, "update-deployment.yaml"), "--yes"}
+	sh.Run(update...).Expect(api.ExitRefused, "slipway deployment update-twin")
+	sh.Run("deployment", "show", "100").Expect(api.ExitRefused)
+	sh.Run("deployment", "update-twin").Expect(api.ExitInvalid)
+	assert.Equal(t, "relay.example", w.ZOS.TwinRelay())
+	sh.Run("deployment", "update-twin", "--yes").Expect(0)
+
+	sh.Run(update...).Expect(0)
+	assert.Equal(t, "v1: mydisk1@1 ok, vm2@1 ok", zosState(w, zosCurrent))
+	assert.Contains(t, string(zosWorkload(w, zosCurrent, "vm2").Data), `"env":{"DEBUG":"no","EMPTY":"","SSH_KEY":"ssh-ed25519 AAAA..."}`)
+	sh.Run(append(update, "--missing-ok")...).Expect(0, "unchanged")
+
+	shown := sh.Run("deployment", "show", "200", "--json").Expect(0)
+	assert.Empty(t, shown.Stderr, "the grid's libraries stay quiet")
+	assert.True(t, json.Valid([]byte(shown.Stdout)))
+	assert.Contains(t, shown.Stdout, `"PASSWORD": "[redacted]"`)
+	sh.With("MNEMONIC", "planted words that are no mnemonic").Run("deployment", "show", "200").Expect(api.ExitInvalid, "malformed")
+}
+
+func TestMatrixUpdateDeployment(t *testing.T) {
+	matrix.Run(t, matrix.Scenario{Name: "legacy", Systems: []string{"zos"}, Prepare: func(w *harness.World) matrix.Case {
+		hash := zosSetUp(w).ZOS.Hash(zosLegacy)
+		return matrix.Case{
+			Input: zosUpdate(w, zosLegacy, zosDescribe+", remove: [vm1], "+zosAddDisk),
+			Done: func(report api.Report) {
+				assert.Equal(w.T, "v1: mydisk1@0 ok, scratch@1 ok", zosState(w, zosLegacy), "the version is raised once")
+				assert.Equal(w.T, []string{"scratch applied confirmed", "mydisk1 no_op witnessed", "vm1 removed confirmed"}, zosVerdicts(w.T, report))
+			},
+			AsBefore: func(report api.Report) {
+				assert.Equal(w.T, zosUntouched, zosState(w, zosLegacy))
+				assert.Equal(w.T, hash, w.ZOS.Hash(zosLegacy))
+				assert.Empty(w.T, zosVerdicts(w.T, report))
+			},
+			Remains: map[string]func() bool{"hash": func() bool { return w.ZOS.Hash(zosLegacy) != hash }},
+			Always: func(api.Report) {
+				w.ZOS.Legacy.Release()
+				assert.NotContains(w.T, zosState(w, zosLegacy), "error", "a hash mismatch put workloads in error")
+				assert.Equal(w.T, zosUntouched, zosState(w, zosCurrent))
+			},
+		}
+	}})
+}
+
+func zosBenchShell(w *harness.World) benchShell {
+	sh := newBenchShell(w)
+	for _, name := range []string{"MNEMONIC", "RELAY_URL", "SUBSTRATE_URL", "SLIPWAY_ZOS_CHAIN_LAG"} {
+		sh.Env[name] = w.Env[name]
+	}
+	return sh
+}
+
+func BenchmarkZOSNoOp(b *testing.B) {
+	worst := map[int]float64{}
+	for b.Loop() {
+		w := harness.New(b, "zos")
+		for _, contract := range []int{zosLegacy, zosCurrent} {
+			sh := zosBenchShell(w)
+			began := time.Now()
+			sh.start("deployment", "update", fmt.Sprint(contract), "-f", sh.File("in.yaml", zosDescribe), "--yes").Wait().Expect(0, "no_op")
+			worst[contract] = max(worst[contract], time.Since(began).Seconds())
+		}
+	}
+	b.ReportMetric(worst[zosLegacy], "s/legacy")
+	b.ReportMetric(worst[zosCurrent], "s/current")
+}
+
+func BenchmarkZOSChangeReported(b *testing.B) {
+	var worst float64
+	for round := time.Duration(0); b.Loop(); round++ {
+		w := harness.New(b, "zos")
+		sh := zosBenchShell(w)
+		w.ZOS.Current.Hold()
+		process := sh.start("deployment", "update", "100", "-f", sh.File("in.yaml", zosAddDisk), "--yes").Until("no final entry yet")
+		time.Sleep(round * 100 * time.Millisecond) // a different point of the polling cycle each round
+		w.ZOS.Current.Release()
+		began := time.Now()
+		process.Until("verdict: applied")
+		worst = max(worst, time.Since(began).Seconds())
+		process.Wait().Expect(0)
+	}
+	b.ReportMetric(worst, "s/reported")
+}
