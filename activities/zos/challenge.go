@@ -39,15 +39,15 @@ type challenge struct {
 
 func (d deployment) challenge(node Release) string {
 	c := &challenge{node: node}
-	fmt.Fprintf(c, "%d%d%s%s%d", d.Version, d.TwinID, d.Metadata, d.Description, d.Expiration)
+	fmt.Fprintf(&c.Builder, "%d%d%s%s%d", d.Version, d.TwinID, d.Metadata, d.Description, d.Expiration)
 	for _, w := range d.Workloads {
-		fmt.Fprintf(c, "%d%s%s%s%s", w.Version, w.Name, w.Type, w.Metadata, w.Description)
+		fmt.Fprintf(&c.Builder, "%d%s%s%s%s", w.Version, w.Name, w.Type, w.Metadata, w.Description)
 		c.data(w.Type, w.Data)
 	}
 	for _, request := range d.Requirement.Requests {
-		fmt.Fprintf(c, "%d%t%d", request.TwinID, request.Required, request.Weight)
+		fmt.Fprintf(&c.Builder, "%d%t%d", request.TwinID, request.Required, request.Weight)
 	}
-	fmt.Fprintf(c, "%d%s", d.Requirement.WeightRequired, d.Requirement.Style)
+	fmt.Fprintf(&c.Builder, "%d%s", d.Requirement.WeightRequired, d.Requirement.Style)
 	return c.String()
 }
 
@@ -69,13 +69,13 @@ func (c *challenge) texts(v value, paths ...string) {
 
 func (c *challenge) numbers(v value, paths ...string) {
 	for _, path := range paths {
-		fmt.Fprint(c, v.at(path).number())
+		fmt.Fprint(&c.Builder, v.at(path).number())
 	}
 }
 
 func (c *challenge) flags(v value, paths ...string) {
 	for _, path := range paths {
-		fmt.Fprint(c, v.at(path).flag())
+		fmt.Fprint(&c.Builder, v.at(path).flag())
 	}
 }
 
