@@ -17,9 +17,13 @@ const maxNodes = 200_000
 var (
 	yamlErrorLine = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	// What a copy from a web page or a chat brings along.
+	codeFence    = regexp.MustCompile("(?s)^(\\s*)```\\w* *(\n.*\n)```\\s*$")
+	noBreakSpace = regexp.MustCompile(`(?m)^[ -]*([\w.-]+:)?\x{A0}`)
 )
 
 func parseYAML(file string, data []byte) (*Node, error) {
+	data = codeFence.ReplaceAll(data, []byte("$1$2"))
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	converter := &yamlConverter{file: file}
 	var found *Node
@@ -55,6 +59,11 @@ func yamlError(file string, data []byte, err error) error {
 		before, _, _ := bytes.Cut(data, []byte("*"+m[1]))
 		line := bytes.Count(before, []byte("\n")) + 1
 		return problem(position(file, line), "a value that starts with * must be in quotes, unless it names an anchor")
+	}
+	if at := noBreakSpace.FindIndex(data); at != nil {
+		// It is not replaced, since inside a block of text it is content.
+		line := bytes.Count(data[:at[0]], []byte("\n")) + 1
+		return problem(position(file, line), "has a no-break space, as text copied from a web page often does; type an ordinary space there")
 	}
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	if m := yamlErrorLine.FindStringSubmatch(err.Error()); m != nil {
