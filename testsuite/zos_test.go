@@ -254,6 +254,24 @@ func TestZOSLeavesTheHashToARivalsQueuedJob(t *testing.T) {
 	assert.Equal(t, "v1: mydisk1@0 ok, vm1@0 ok", zosState(w, zosCurrent))
 }
 
+func TestZOSUndoLeavesItsOwnHashOnceARivalsJobNeedsIt(t *testing.T) {
+	w := zosWorld(t)
+	w.Env["SLIPWAY_ZOS_CHAIN_LAG"] = "1h"
+	w.ZOS.Legacy.Hold()
+	before := w.ZOS.Hash(zosLegacy)
+	run := w.Start(zosUpdate(w, zosLegacy, "description: the same edit"))
+	require.Eventually(t, func() bool { return w.ZOS.Hash(zosLegacy) != before }, time.Minute, 10*time.Millisecond)
+	ours := w.ZOS.Hash(zosLegacy)
+	require.NoError(t, w.ZOS.UpdateByHand(zosLegacy, func(d *zos.Deployment) { d.Description = "the same edit" }))
+	require.Equal(t, ours, w.ZOS.Hash(zosLegacy))
+
+	run.Cancel()
+	harness.Expect(t, run.Wait(), api.Stuck)
+	w.ZOS.Legacy.Release()
+	assert.Equal(t, ours, w.ZOS.Hash(zosLegacy))
+	assert.Equal(t, "v1: mydisk1@0 ok, vm1@0 ok", zosState(w, zosLegacy))
+}
+
 // zosSilent leaves a run stuck on an update that a held queue has not run.
 func zosSilent(w *harness.World) *harness.Run {
 	w.ZOS.Current.Hold()
