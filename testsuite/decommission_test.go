@@ -305,3 +305,29 @@ func TestCLIDecommissionExample(t *testing.T) {
 	w.Shell().Run("machine", "decommission", "-f", example(t, "decommission.yaml"), "--yes").Expect(0, "erase_done: secure")
 	assertRetired(w, rack.SecureErase)
 }
+
+func TestDecommissionDoesNotCountAnEraseFromBeforeALaterDeployment(t *testing.T) {
+	w := newWorld(t)
+	seedNode(w, maas.Deployed)
+	w.MAAS.SetFaults(1, maas.Faults{EraseHangs: true})
+	run := w.Start(retirement(""))
+	run.UntilWaitingFor("to be erased")
+	w.StopWorker()
+	until := func(status maas.Status) {
+		harness.Eventually(t, "it is "+string(status), func() bool { return row(w, "node01").Status == status })
+	}
+	w.MAAS.SetFaults(1, maas.Faults{})
+	until(maas.Ready)
+	require.NoError(t, w.MAAS.Do("node01", "deploy"))
+	until(maas.Deployed)
+	require.NoError(t, w.MAAS.Do("node01", "release"))
+	until(maas.Ready)
+	require.True(t, w.Rack.Server(1).Disks[0].HasData)
+
+	w.StartWorker()
+	report := run.Wait()
+	harness.Expect(t, report, api.Stuck, api.EraseFailed)
+	assert.False(t, harness.Output[api.DecommissionOutput](t, report).Erased)
+	harness.Expect(t, run.Retry(), api.Done)
+	assertRetired(w, rack.QuickErase, rack.QuickErase)
+}

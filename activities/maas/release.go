@@ -60,6 +60,7 @@ func (c *Client) prepareRelease(ctx context.Context, in ReleaseRequest) (Release
 	if err := c.requireSameUse(ctx, in.Seen, m.Row); err != nil {
 		return in, err
 	}
+	in.Seen.Results = m.Results
 	events, err := c.events(ctx, at("events").with("id", m.SystemID).with("limit", "1"))
 	if err != nil {
 		return in, err
@@ -141,6 +142,10 @@ func (c *Client) awaitReleased(ctx context.Context, in ReleaseRequest) (Released
 			WithHint("its disks may still hold data, so its record is kept; retry releases it again")
 	case !m.Status.In(Ready, New):
 		return Released{}, errTaken(m.Row, "go on")
+	case in.Erase != api.EraseNone && m.Installation != in.Seen.Installation:
+		// No worker need have been watching, so the erase on record may be older than the data.
+		return Released{}, api.Errorf(api.EraseFailed, "someone has deployed and released %s during the run, so its disks may hold new data", m.Hostname).
+			WithHint("its record is kept; retry erases it again")
 	}
 	done, err := c.eraseDone(ctx, in, m)
 	switch {
