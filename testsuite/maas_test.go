@@ -61,3 +61,31 @@ func assertNoTrace(w *harness.World, index int) {
 	assert.False(w.T, hasRow(w, index), "a row is left")
 	assert.False(w.T, w.Rack.Server(index).On, "the server is left on")
 }
+
+// MAAS can test a Deployed machine, which then has the statuses of one that is being enrolled.
+func TestADeploymentUnderTestIsStillInUse(t *testing.T) {
+	for status, faults := range map[maas.Status]maas.Faults{maas.Testing: {TestingHangs: true}, maas.FailedTesting: {TestingFails: true}} {
+		t.Run(string(status), func(t *testing.T) {
+			w := newWorld(t)
+			seedNode(w, maas.Deployed)
+			w.MAAS.SetFaults(1, faults)
+			require.NoError(t, w.MAAS.Do("node01", "test"))
+			harness.Eventually(t, "it is tested", func() bool { return row(w, "node01").Status == status })
+
+			harness.Expect(t, w.Run(&api.DecommissionInput{Machine: "node01", RecordOnly: true}), api.Refused, api.MachineInUse)
+			harness.Expect(t, w.Run(&api.DecommissionInput{Machine: "node01", Erase: api.EraseNone}), api.Refused, api.MachineInUse)
+			in := enrollment(w, 1)
+			in.Hostname, in.Adopt = "another", true
+			harness.Expect(t, w.Run(in), api.Refused, api.MachineConflict)
+			assert.Empty(t, w.Writes(0))
+		})
+	}
+}
+
+func TestRecommissionSparesADeploymentThatIsMarkedBroken(t *testing.T) {
+	w := newWorld(t)
+	seedNode(w, maas.Deployed)
+	require.NoError(t, w.MAAS.Do("node01", "mark_broken"))
+	harness.Expect(t, w.Run(&api.ConfigureInput{Machine: "node01", Recommission: true}), api.Refused, api.MachineInUse)
+	assert.Empty(t, w.Writes(0))
+}

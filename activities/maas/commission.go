@@ -42,7 +42,7 @@ func RequireRecommissionable(m Row) error {
 	case m.Status == FailedTesting:
 		return api.Errorf(api.MachineInUse, "MAAS will not commission %s from its status", m.Label()).
 			WithHint("in MAAS, override the failed tests or run them again first")
-	case m.Locked || !m.Status.In(New, FailedCommissioning, Ready, Broken):
+	case m.Locked || m.hidesDeployment() || !m.Status.In(New, FailedCommissioning, Ready, Broken):
 		return errInUse(m, "commissioning would wipe its configuration and restart it")
 	default:
 		return nil
@@ -59,7 +59,7 @@ func (c *Client) commission(ctx context.Context, in CommissionRequest) (task.Non
 	switch {
 	case m.Status.In(Commissioning, Testing), sent && m.Status.In(FailedCommissioning, FailedTesting), m.commissioned() && (sent || !in.Again):
 		return task.None{}, nil
-	case m.Locked || !m.Status.Unfinished() && !m.Status.In(Ready, Broken):
+	case m.Locked || m.hidesDeployment() || !m.unfinished() && !m.Status.In(Ready, Broken):
 		return task.None{}, errTaken(m.Row, "commission it")
 	case m.Status == FailedTesting && slices.Contains(in.Options.Tests, "none"):
 		start = at("machines", in.SystemID).do("override_failed_testing")
@@ -99,7 +99,7 @@ func (c *Client) stopCommissioning(ctx context.Context, in CommissionRequest) (t
 	switch {
 	case m == nil || m.Results == in.Before:
 		return task.None{}, err
-	case m.Locked || !m.Status.Unfinished() && m.Status != Ready:
+	case m.Locked || !m.unfinished() && m.Status != Ready:
 		return task.None{}, errTaken(m.Row, "power it off")
 	}
 	// MAAS puts the status back when it cannot power the machine on.

@@ -86,8 +86,7 @@ func decideRetirement(in Retirement, m machine, allocatedByUs bool) (release boo
 	inUse := func(why string) *api.Error {
 		return api.Errorf(api.MachineInUse, "%s %s", m.Label(), why)
 	}
-	// A machine marked broken while deployed keeps its owner, and its data.
-	serving := m.Status.In(Deployed, Deploying, Reserved) || m.Status == Allocated && !allocatedByUs || m.Status == Broken && (m.OS != "" || m.Owner != "")
+	serving := m.Status.In(Deployed, Deploying, Reserved) || m.Status == Allocated && !allocatedByUs || m.hidesDeployment()
 	idle := m.Status.In(New, FailedCommissioning, FailedTesting, Ready)
 	releasable := m.Status.In(Reserved, Deployed, Broken, Deploying, Allocated, FailedDeployment, Releasing, FailedReleasing, DiskErasing, FailedDiskErasing)
 
@@ -105,6 +104,8 @@ func decideRetirement(in Retirement, m machine, allocatedByUs bool) (release boo
 			WithHint("if nothing on it is needed any more, pass --allow-deployed (allow_deployed: true)")
 	case in.RecordOnly:
 		return false, nil
+	case idle && m.hidesDeployment() && in.Erase != api.EraseNone:
+		return false, api.Errorf(api.EraseUnavailable, "MAAS cannot release %s from its status", m.Label()).WithHint("override the failed tests in MAAS first")
 	case idle && m.Status != Ready && in.Erase != api.EraseNone:
 		return false, api.Errorf(api.EraseUnavailable, "%s has not passed commissioning, and MAAS erases only a machine that has", m.Label()).
 			WithHint("commission it first, or pass --erase none to leave its disks as they are")

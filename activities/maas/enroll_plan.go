@@ -136,11 +136,11 @@ func decideEnrollment(in api.EnrollInput, byMAC, byName *machine, installation s
 	case marked && !ours:
 		held.Message += fmt.Sprintf(", which run %s of another slipway installation is enrolling", owner.ID)
 		return plan, held.WithHint("finish it from there; if that installation is gone, clear the machine's description in MAAS")
-	case sameName && !row.Status.Unfinished():
+	case sameName && !row.unfinished():
 		plan.Start = StartEnrolled
-	case ours && (row.Status.Unfinished() || row.Status == Ready):
+	case ours && (row.unfinished() || row.Status == Ready):
 		plan.Start = StartLeftover
-	case !row.Status.Unfinished() || anothersWork:
+	case !row.unfinished() || anothersWork:
 		return plan, held.WithHint("check the MAC; if this is the machine, use its hostname, or remove it first")
 	case in.Adopt:
 		plan.Start = StartAdopted

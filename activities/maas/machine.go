@@ -35,11 +35,6 @@ const (
 // In reports whether s is one of the statuses.
 func (s Status) In(statuses ...Status) bool { return slices.Contains(statuses, s) }
 
-// Unfinished reports whether a machine has yet to become Ready.
-func (s Status) Unfinished() bool {
-	return s.In(New, Commissioning, FailedCommissioning, Testing, FailedTesting)
-}
-
 // Row is what a workflow knows of a node in MAAS. It holds no secret.
 type Row struct {
 	SystemID     string        `json:"system_id"`
@@ -55,6 +50,8 @@ type Row struct {
 	Owner        string        `json:"owner,omitempty"`
 	Locked       bool          `json:"locked,omitempty"`
 	PowerType    api.PowerType `json:"power_type,omitempty"`
+	// OS is set from a deployment until its release.
+	OS string `json:"osystem,omitempty"`
 	// NodeType is 0 for a machine; the others are devices and controllers.
 	NodeType     int    `json:"node_type,omitempty"`
 	NodeTypeName string `json:"node_type_name,omitempty"`
@@ -68,6 +65,16 @@ type Results struct {
 	Commissioning int `json:"current_commissioning_result_id,omitempty"`
 	Testing       int `json:"current_testing_result_id,omitempty"`
 	Installation  int `json:"current_installation_result_id,omitempty"`
+}
+
+// unfinished reports whether a machine has yet to become Ready.
+func (r Row) unfinished() bool {
+	return r.Status.In(New, Commissioning, FailedCommissioning, Testing, FailedTesting) && !r.hidesDeployment()
+}
+
+// hidesDeployment reports whether a machine was tested or marked broken while in use, which its status no longer shows.
+func (r Row) hidesDeployment() bool {
+	return r.Status.In(Testing, FailedTesting, Broken) && r.OS != "" || r.Status == Broken && r.Owner != ""
 }
 
 // Label names the node in a message.
@@ -84,7 +91,6 @@ type machine struct {
 	PowerState          string `json:"power_state"`
 	StatusMessage       string `json:"status_message"`
 	CommissioningStatus int    `json:"commissioning_status"`
-	OS                  string `json:"osystem"`
 	Series              string `json:"distro_series"`
 	Kernel              string `json:"hwe_kernel"`
 	hardware

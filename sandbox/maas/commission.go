@@ -46,7 +46,7 @@ func (s *Server) commission(r *request) error {
 func (s *Server) test(r *request) error {
 	n, p := r.node, problems{}
 	tests := s.scriptRefs(p, r.form, "testing_scripts", TestingScript)
-	if !n.status.in(Ready, FailedTesting) {
+	if !n.status.in(Ready, Deployed, FailedTesting) {
 		p.add(noField, "Test is not available because of the current state of the node.")
 	}
 	if err := p.err(); err != nil {
@@ -140,9 +140,17 @@ func (s *Server) startTesting(n *node, c commissioning) {
 				return
 			}
 			n.current(TestingScript).end(passed, "")
-			s.finishCommissioning(n, server, c, Ready)
+			s.finishCommissioning(n, server, c, n.afterTesting())
 		},
 	})
+}
+
+// afterTesting is where tests leave a machine, since a Deployed one can be tested too.
+func (n *node) afterTesting() Status {
+	if n.os != "" {
+		return Deployed
+	}
+	return Ready
 }
 
 func (s *Server) failScripts(n *node, set *scriptSet, status Status, reason string) {
@@ -166,7 +174,7 @@ func (s *Server) finishCommissioning(n *node, server rack.Server, c commissionin
 
 func (s *Server) abort(r *request) error {
 	n := r.node
-	next, ok := map[Status]Status{Commissioning: StatusNew, Testing: Ready, Deploying: Allocated, DiskErasing: FailedDiskErasing}[n.status]
+	next, ok := map[Status]Status{Commissioning: StatusNew, Testing: n.afterTesting(), Deploying: Allocated, DiskErasing: FailedDiskErasing}[n.status]
 	if !ok {
 		return conflict("Cannot abort in current state: node %s is in state %s.", n.id, n.status)
 	}
@@ -195,6 +203,6 @@ func (s *Server) overrideFailedTesting(r *request) error {
 		return conflict("Unable to override node status. Node is not in 'Failed testing' status.")
 	}
 	r.node.errorText = ""
-	s.setStatus(r.node, Ready)
+	s.setStatus(r.node, r.node.afterTesting())
 	return nil
 }
