@@ -94,10 +94,13 @@ func validateTags(field string, tags []string, problems *Problems) {
 
 var machineName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]{0,253}$`)
 
+// dottedQuad is an address. No machine would be found by it, and missing_ok would call that success.
+var dottedQuad = regexp.MustCompile(`^\d+(\.\d+){3}$`)
+
 func validateMachine(name string, problems *Problems) {
 	if _, err := ParseMAC(name); name == "" {
 		problems.Addf("machine", "is required; give a hostname, a system ID or a MAC")
-	} else if err != nil && !machineName.MatchString(name) {
+	} else if err != nil && (!machineName.MatchString(name) || dottedQuad.MatchString(name)) {
 		problems.Addf("machine", "%q is not a hostname, a system ID or a MAC", name)
 	}
 }

@@ -118,6 +118,10 @@ func (d *decoder) object(n *Node, v reflect.Value, path string) {
 	for i, f := range fields {
 		names[i] = f.name
 	}
+	// With `deploy: noble` in the file, a flag for the kernel must not lose the series.
+	if n.under != nil && (path == "" || !isFalse(n.under)) {
+		d.value(n.under, v, path)
+	}
 	var seen []string
 	for _, m := range n.members {
 		name := d.key(m.key)

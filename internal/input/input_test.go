@@ -199,3 +199,23 @@ func TestADamagedFileIsReadOrRefusedButNeverPanics(t *testing.T) {
 		require.JSONEq(t, string(sent), string(again))
 	})
 }
+
+func TestAFlagNeverDiscardsWhatTheFileSays(t *testing.T) {
+	withFlag := func(content, field, value string, into api.Input) error {
+		parsed, err := input.Read("in.yaml", strings.NewReader(content))
+		require.NoError(t, err)
+		parsed.Set(field, value, "--flag")
+		return input.Decode(parsed, into).Err()
+	}
+	enroll := &api.EnrollInput{}
+	require.NoError(t, withFlag(exampleText(t, "enroll.yaml")+"deploy: jammy\n", "deploy.hwe_kernel", "hwe-22.04", enroll))
+	assert.Equal(t, &api.Deploy{DistroSeries: "jammy", HWEKernel: "hwe-22.04"}, enroll.Deploy)
+
+	for _, content := range []string{"- keep_record: true\n", "dry_run:true\n"} {
+		assert.ErrorContains(t, withFlag(content, "machine", "node01", &api.DecommissionInput{}), "must be an object", content)
+	}
+}
+
+func TestAnAddressIsNotTakenForAMachinesName(t *testing.T) {
+	assert.ErrorContains(t, read("machine: 198.19.0.11\nmissing_ok: true\n", &api.DecommissionInput{}), "is not a hostname, a system ID or a MAC")
+}

@@ -26,6 +26,8 @@ type Node struct {
 	items   []*Node
 	members []member
 	source  string
+	// under is what was written here before a flag set a field inside it.
+	under *Node
 }
 
 type member struct {
@@ -54,7 +56,7 @@ func (n *Node) SetList(path string, values []string, source string) {
 func (n *Node) put(path string, value *Node) {
 	key, rest, nested := strings.Cut(path, ".")
 	if n.kind != object {
-		*n = Node{kind: object, source: value.source}
+		*n = Node{kind: object, source: value.source, under: new(*n)}
 	}
 	i := slices.IndexFunc(n.members, func(m member) bool { return fold(m.key) == key })
 	if i < 0 {
