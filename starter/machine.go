@@ -34,7 +34,7 @@ func (a *app) machine() *cobra.Command {
 				{field: "commissioning.skip_bmc_config"},
 				{field: "adopt"},
 				{field: "keep_on_failure"},
-				{field: "deploy.distro_series", name: "deploy", usage: "install this operating `SYSTEM`, such as noble, which overwrites the disks"},
+				{field: "deploy.distro_series", name: "deploy", filled: true, usage: "install this operating `SYSTEM`, such as noble, which overwrites the disks"},
 				{field: "deploy.hwe_kernel"},
 				{field: "deploy.user_data.secret", name: "user-data-secret", usage: "read cloud-init user data from the secret `NAME`"},
 			},
@@ -54,7 +54,7 @@ func (a *app) machine() *cobra.Command {
 			example: "  slipway machine decommission node01 --allow-deployed --erase secure",
 			args:    "machine",
 			flags: []flag{
-				{field: "machine"}, {field: "erase"}, {field: "keep_record"}, {field: "record_only"},
+				{field: "machine"}, {field: "erase", filled: true}, {field: "keep_record"}, {field: "record_only"},
 				{field: "allow_deployed"}, {field: "missing_ok"},
 			},
 		}),

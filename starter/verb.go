@@ -29,11 +29,13 @@ type flag struct {
 	field, name, usage string
 	// fromFile makes the flag name a file, whose content is the value.
 	fromFile bool
+	// filled refuses an empty value, which is how an unset shell variable arrives, where the default would do harm.
+	filled bool
 }
 
 var commonFlags = []flag{
-	{field: "dry_run"}, {field: "require_approval"}, {field: "expect_plan"},
-	{field: "timeout"}, {field: "wait_for_lock"}, {field: "connection"},
+	{field: "dry_run"}, {field: "require_approval"}, {field: "expect_plan", filled: true},
+	{field: "timeout"}, {field: "wait_for_lock"}, {field: "connection", filled: true},
 }
 
 // launch is how a run is to be started, apart from its input.
@@ -55,7 +57,8 @@ func (a *app) start(v verb) *cobra.Command {
 	var how launch
 	set := command.Flags()
 	set.SortFlags = false
-	set.StringVarP(&how.file, "file", "f", "", "read the input from a YAML or JSON `FILE`, or - for standard input")
+	var files []string
+	set.StringArrayVarP(&files, "file", "f", nil, "read the input from a YAML or JSON `FILE`, or - for standard input")
 	flags := slices.Concat(v.flags, commonFlags)
 	for i := range flags {
 		flags[i].declare(set, inputType)
@@ -73,6 +76,10 @@ func (a *app) start(v verb) *cobra.Command {
 
 	command.RunE = func(command *cobra.Command, args []string) error {
 		a.about.Workflow = v.workflow.Name
+		if len(files) > 1 || slices.Contains(files, "") {
+			return api.Errorf(api.InvalidInput, "-f takes one file's name, once")
+		}
+		how.file = strings.Join(files, "")
 		written, err := a.readFile(how.file)
 		if err != nil {
 			return err
@@ -148,6 +155,9 @@ func (f *flag) apply(set *pflag.FlagSet, written *input.Node) error {
 		return nil
 	}
 	value := given.Value.String()
+	if f.filled && strings.TrimSpace(value) == "" {
+		return api.Errorf(api.InvalidInput, "--%s is empty; give it a value, or leave it out", f.name)
+	}
 	if f.fromFile {
 		content, err := os.ReadFile(value)
 		if err != nil {

@@ -105,6 +105,18 @@ func TestCLIInputErrorsGiveFileLineAndField(t *testing.T) {
 	assert.NoDirExists(t, sh.Env["SLIPWAY_STATE_DIR"])
 }
 
+func TestCLIRefusesFlagsThatWouldSilentlyDoNothing(t *testing.T) {
+	t.Parallel()
+	sh := harness.NewShell(t)
+	for _, flag := range []string{"--expect-plan", "--connection", "--erase"} {
+		sh.Run("machine", "decommission", "node01", "--yes", flag, "").Expect(api.ExitInvalid, flag+" is empty")
+	}
+	file := example(t, "enroll.yaml")
+	sh.Run("machine", "enroll", "-f", file, "--yes", "--deploy", "").Expect(api.ExitInvalid, "--deploy is empty")
+	sh.Run("machine", "enroll", "-f", file, "-f", file, "--yes").Expect(api.ExitInvalid, "-f takes one file")
+	sh.Run("machine", "decommission", "node01", "-f", "", "--yes").Expect(api.ExitInvalid, "-f takes one file")
+}
+
 func TestCLIPasswordStaysTheTextThatWasTyped(t *testing.T) {
 	w := newWorld(t)
 	sh := w.Shell()
