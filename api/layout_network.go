@@ -149,6 +149,13 @@ func (s Subnet) Contains(ip IP) bool {
 	return prefix.Contains(address)
 }
 
+// reserves reports whether an address of the subnet is its own, or its broadcast address.
+func (s Subnet) reserves(ip IP) bool {
+	prefix, _ := netip.ParsePrefix(string(s))
+	address, _ := netip.ParseAddr(string(ip))
+	return address.Is4() && prefix.Bits() < 31 && (!prefix.Contains(address.Prev()) || !prefix.Contains(address.Next()))
+}
+
 // EachInterface visits the settings of every interface of the layout, with the path of each.
 func (l *Layout) EachInterface(visit func(field string, settings InterfaceSettings)) {
 	for i, nic := range l.Interfaces {
@@ -214,6 +221,8 @@ func (l Link) validate(field string, siblings, earlier []Link, problems *Problem
 		problems.Addf(field+".ip_address", "is only for mode static")
 	case l.IPAddress != "" && !l.Subnet.Contains(l.IPAddress):
 		problems.Addf(field+".ip_address", "%s is not in subnet %s", l.IPAddress, l.Subnet)
+	case l.IPAddress != "" && l.Subnet.reserves(l.IPAddress):
+		problems.Addf(field+".ip_address", "%s is the network or broadcast address of %s; choose one between them", l.IPAddress, l.Subnet)
 	case l.IPAddress != "" && slices.ContainsFunc(earlier, func(o Link) bool { return o.IPAddress == l.IPAddress }):
 		problems.Addf(field+".ip_address", "%s is used twice", l.IPAddress)
 	case l.DefaultGateway && l.Mode == LinkUp:

@@ -32,6 +32,7 @@ func (a *app) machine() *cobra.Command {
 				{field: "tags", name: "tag"},
 				{field: "commissioning.skip_bmc_config"},
 				{field: "adopt"},
+				{field: "allow_powered_on"},
 				{field: "keep_on_failure"},
 				{field: "deploy.distro_series", name: "deploy", filled: true, usage: "install this operating `SYSTEM`, such as noble, which overwrites the disks"},
 				{field: "deploy.hwe_kernel"},

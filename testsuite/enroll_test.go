@@ -225,6 +225,32 @@ func virshEnrollment(w *harness.World, index int) *api.EnrollInput {
 	return in
 }
 
+func TestEnrollDoesNotRestartANeighbourOnTheSameVMHost(t *testing.T) {
+	w := newWorld(t)
+	w.Rack.Update(1, rack.PoweredBy("virsh"))
+	w.Rack.Update(2, rack.PoweredBy("virsh"))
+	neighbour := w.MAAS.Seed(maas.Seed{Server: 2, Status: maas.Deployed})
+	in := virshEnrollment(w, 1)
+	in.PowerParameters = virshEnrollment(w, 2).PowerParameters
+	before := w.Rack.Server(2)
+	harness.Expect(t, w.Run(in), api.RolledBack, api.MachineInUse)
+	assert.Equal(t, []maas.Machine{neighbour}, w.MAAS.Machines())
+	assert.Equal(t, before, w.Rack.Server(2))
+}
+
+func TestEnrollRestartsAMachineThatIsOnIfAllowed(t *testing.T) {
+	w := newWorld(t)
+	w.Rack.Update(1, rack.PoweredBy("virsh"))
+	// Any sooner, and it would enlist itself.
+	meanwhile(w, "GET machines/{id}/ query_power_state", func() { w.Rack.Update(1, func(s *rack.Server) { s.On = true }) })
+	in := virshEnrollment(w, 1)
+	in.AllowPoweredOn = true
+	report := w.Run(in)
+	harness.Expect(t, report, api.Done)
+	assert.Contains(t, report.Warnings, "node01 was powered on; commissioning restarts it")
+	assertEnrolled(w, 1)
+}
+
 func TestEnrollUndoSparesAVMOfARegisteredHost(t *testing.T) {
 	w := newWorld(t)
 	w.MAAS.SeedVMHost("kvm1", "", w.Rack.Update(1, rack.PoweredBy("virsh")).BMC)

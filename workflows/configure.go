@@ -46,7 +46,7 @@ func (c *configure) Plan(r *run.Run) ([]run.Step, error) {
 	var steps []run.Step
 	if c.PowerType != api.PowerManual {
 		// Commissioning wipes the configuration before it finds out that the BMC is dead.
-		steps = append(steps, c.testBMC(c.Hostname))
+		steps = append(steps, c.testBMC(c.Hostname, false))
 	}
 	steps = append(steps, again.save(), again.commission(), again.findHardware())
 	if then := wanted.request.Layout; then != nil {

@@ -58,7 +58,7 @@ func (e *enroll) Plan(r *run.Run) ([]run.Step, error) {
 	}
 	if found.Start != maas.StartEnrolled {
 		if e.in.PowerType != api.PowerManual {
-			steps = append(steps, e.testBMC(e.in.Hostname))
+			steps = append(steps, e.testBMC(e.in.Hostname, e.mustBeOff(found.Start)))
 		}
 		steps = append(steps, e.reportingStatus(e.commission(found.Start)))
 	}
@@ -78,6 +78,13 @@ func (e *enroll) Plan(r *run.Run) ([]run.Step, error) {
 		steps = run.HoldOnFailure(steps)
 	}
 	return steps, nil
+}
+
+// mustBeOff guards against a slip in power settings that MAAS does not keep unique, which could restart a machine in service.
+// A row that was there before is often on for a reason: it is enlisting itself, or an earlier run started it.
+func (e *enroll) mustBeOff(start maas.Start) bool {
+	unique := e.in.PowerType == api.PowerIPMI || e.in.PowerType == api.PowerAMT
+	return start == maas.StartFresh && !unique && !e.in.AllowPoweredOn
 }
 
 // requireClosed makes sure that a marked row is a leftover. A real run knows by its locks; a dry run has none.

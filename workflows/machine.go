@@ -53,11 +53,15 @@ func (m *machine) saveEvidence(r *run.Run, into *api.Evidence) {
 	})
 }
 
-func (m *machine) testBMC(hostname string) run.Step {
+func (m *machine) testBMC(hostname string, mustBeOff bool) run.Step {
 	return run.Step{
 		Name: "test-bmc", Summary: "Check that MAAS can reach the BMC of " + hostname,
 		Guard: func(r *run.Run) error {
 			state, err := run.Do(r, maas.TestBMC, m.SystemID)
+			if state == maas.On && mustBeOff {
+				return api.Errorf(api.MachineInUse, "the machine that the power settings of %s point at is on, and commissioning would restart it", hostname).
+					WithHint("check that they are not another machine's; then power it off, or pass --allow-powered-on (allow_powered_on: true)")
+			}
 			if state == maas.On {
 				r.Warn("%s was powered on; commissioning restarts it", hostname)
 			}

@@ -150,6 +150,16 @@ func TestProblemsNameTheLineTheFieldAndTheFix(t *testing.T) {
 	}
 }
 
+func TestAStaticAddressIsOneThatAHostCanHave(t *testing.T) {
+	for link, usable := range map[string]bool{
+		"10.0.0.0/24, ip_address: 10.0.0.0": false, "10.0.0.0/24, ip_address: 10.0.0.255": false,
+		"10.0.0.0/23, ip_address: 10.0.0.255": true, "10.0.0.0/31, ip_address: 10.0.0.0": true,
+	} {
+		err := read("machine: n1\nlayout:\n  interfaces:\n    - {match: {pxe: true}, links: [{mode: static, subnet: "+link+"}]}", &api.ConfigureInput{})
+		assert.Equal(t, usable, err == nil, "%s: %v", link, err)
+	}
+}
+
 func TestAnchorsAndMerges(t *testing.T) {
 	var in api.ConfigureInput
 	require.NoError(t, read("machine: n1\nlayout:\n  disks:\n    - &d {match: {serial: 007}, tags: [a]}\n    - {<<: *d, match: {serial: B}}\n", &in))
