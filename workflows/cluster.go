@@ -148,7 +148,7 @@ func (v *clusterView) find(asked string) (*rosterEntry, error) {
 		// Discovery comes after, as it keeps an address's last owner for half an hour.
 		func(e *rosterEntry) bool { return (e.node != nil || e.member) && slices.Contains(e.addresses, asked) },
 		func(e *rosterEntry) bool { return slices.Contains(e.addresses, asked) },
-		func(e *rosterEntry) bool { return !reach.IsAddress(asked) && talos.SameName(e.name, asked) },
+		func(e *rosterEntry) bool { return e.name == talos.Nodename(asked) },
 	} {
 		switch found := slices.DeleteFunc(slices.Clone(v.roster), func(e *rosterEntry) bool { return !is(e) }); len(found) {
 		case 0:
@@ -157,6 +157,11 @@ func (v *clusterView) find(asked string) (*rosterEntry, error) {
 		default:
 			return nil, api.Errorf(api.IdentityMismatch, "%s could mean %s or %s", asked, found[0].name, found[1].name).WithHint("give the node's full name")
 		}
+	}
+	// A name with a domain more or less may be another machine's, so it is neither taken nor called absent.
+	if i := slices.IndexFunc(v.roster, func(e *rosterEntry) bool { return talos.SameName(e.name, asked) }); i >= 0 && !reach.IsAddress(asked) {
+		return nil, api.Errorf(api.IdentityMismatch, "cluster %s has no node %s, but it has %s", v.Name, asked, v.roster[i].name).
+			WithHint("if you mean that node, name it %s", v.roster[i].name)
 	}
 	return nil, nil
 }
