@@ -156,9 +156,11 @@ func TestScaleDownDeletesOnlyItsOwnNode(t *testing.T) {
 	t.Run("adopted during the drain", func(t *testing.T) {
 		w := newTalosWorld(t)
 		w.before("KubeEvict", adopt(w))
-		harness.Expect(t, w.Run(scaleDownOf("w-1")), api.RolledBack, api.IdentityMismatch)
+		report := w.Run(scaleDownOf("w-1"))
+		harness.Expect(t, report, api.RolledBack, api.IdentityMismatch)
 		w.assertServing("w-1")
 		assert.Empty(t, w.Kube.Evictions())
+		assert.Empty(t, clusterOutput(t, report).Nodes[0].Evicted)
 	})
 	t.Run("adopted as the delete is on its way", func(t *testing.T) {
 		w := newTalosWorld(t)
@@ -208,6 +210,12 @@ func TestScaleDownChecksItsConfigs(t *testing.T) {
 		w := newTalosWorld(t)
 		w.useFile("KUBECONFIG", w.Kube.ViewerKubeconfig(w.APIServers["cp-1"]))
 		w.assertRefused(scaleDownOf("w-1"), api.PermissionDenied, "delete nodes")
+	})
+	t.Run("a name in another domain", func(t *testing.T) {
+		w := newTalosWorld(t)
+		in := scaleDownOf("w-1.staging.example.com")
+		in.MissingOK = true
+		w.assertRefused(in, api.IdentityMismatch, "name it w-1")
 	})
 	t.Run("a misspelt node", func(t *testing.T) {
 		newTalosWorld(t).assertRefused(scaleDownOf("w-1", "w2"), api.NotFound, "nearest names are w-2", "missing_ok")

@@ -94,19 +94,26 @@ func (l *leaver) evictAll(r *run.Run) error {
 			return err
 		}
 		request.Pods = pods
-		// After an error, any of them may have gone.
 		refused, err := run.Do(r, kube.Evict, request)
+		if err != nil {
+			r.Warn("pods that may or may not have been evicted from %s: %s", l.node.Name, text.Few(podNames(pods), 10))
+			return err
+		}
 		for _, pod := range pods {
 			if !slices.Contains(refused, pod) && !slices.Contains(l.result.Evicted, pod.String()) {
 				l.result.Evicted = append(l.result.Evicted, pod.String())
 			}
 		}
-		if err != nil {
-			return err
-		}
 	}
 	return api.Errorf(api.ChangedMeanwhile, "pods keep arriving on %s although it is cordoned, such as %s", l.node.Name, request.Pods[0]).
 		WithHint("their controller sets nodeName or tolerates the cordon; change or stop it")
+}
+
+func podNames(pods []kube.Pod) (names []string) {
+	for _, pod := range pods {
+		names = append(names, pod.String())
+	}
+	return names
 }
 
 // requireGone holds allow_dead to its word: neither Talos nor Kubernetes may hear from the machine.
