@@ -2,15 +2,18 @@ package talos
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"time"
 
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 
@@ -64,6 +67,11 @@ func (c *Client) snapshot(ctx context.Context, in SnapshotRequest) (api.EtcdSnap
 		if saved, err = c.save(ctx, source, filepath.Join(task.SnapshotDir(ctx), name)); err == nil {
 			return saved, nil
 		}
+		// Not SnapshotFailed, which a destroy goes on after: etcd has a snapshot to give.
+		if _, local := errors.AsType[*fs.PathError](err); local {
+			return api.EtcdSnapshot{}, api.Errorf(api.InvalidSettings, "the worker cannot write an etcd snapshot: %v", err).
+				WithHint("make room in %s, or set SLIPWAY_SNAPSHOT_DIR to a directory that the worker may write to", task.SnapshotDir(ctx))
+		}
 	}
 	err = api.Errorf(api.SnapshotFailed, "no etcd snapshot could be saved: %s", words(err)).WithHint("check etcd, and the room in %s", task.SnapshotDir(ctx))
 	if task.Attempt(ctx) < 3 {
@@ -77,6 +85,12 @@ func (c *Client) save(ctx context.Context, source route, path string) (saved api
 		return saved, err
 	}
 	saved.Host, _ = os.Hostname() // a snapshot is worth more than its host's name
+	// A hung etcd sends nothing and never fails, and would use up the time of the other members.
+	patience := task.TimingOf(ctx).Request / 4
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	stall := time.AfterFunc(patience, func() { giveUp(fmt.Errorf("etcd sent nothing for %s", patience)) })
+	defer stall.Stop()
 	talos, err := c.open(ctx, source)
 	if err != nil {
 		return saved, err
@@ -97,7 +111,8 @@ func (c *Client) save(ctx context.Context, source route, path string) (saved api
 		return saved, err
 	}
 	defer func() { _, _ = file.Close(), os.Remove(file.Name()) }()
-	if saved.Size, err = io.Copy(file, stream); err != nil {
+	saved.Size, err = io.Copy(file, io.TeeReader(stream, onWrite(func() { stall.Reset(patience) })))
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
 		return saved, err
 	}
 	if saved.SHA256, err = verifySnapshot(file, saved.Size); err != nil {
@@ -114,6 +129,14 @@ func (c *Client) save(ctx context.Context, source route, path string) (saved api
 		_, _ = parent.Sync(), parent.Close()
 	}
 	return saved, nil
+}
+
+// onWrite is a writer that only tells of progress.
+type onWrite func()
+
+func (tell onWrite) Write(data []byte) (int, error) {
+	tell()
+	return len(data), nil
 }
 
 // verifySnapshot checks the digest that etcd appends, because a stream that is
