@@ -87,6 +87,10 @@ func (d *destroy) Plan(r *run.Run) ([]run.Step, error) {
 	if v.Name == "" {
 		return nil, v.Trouble
 	}
+	if v.Trouble == nil && v.kube.Trouble != nil && v.kube.Trouble.Type == api.PermissionDenied {
+		// Kubernetes is there, and may be all that knows the workers. Without etcd it can turn a good token away.
+		return nil, v.kube.Trouble
+	}
 	if len(v.kube.Nodes) == 0 {
 		// Without Nodes there is nothing to compare, and nothing is taken from Kubernetes.
 		r.Warn("Kubernetes listed no Nodes, so only what etcd, discovery, the talosconfig and `nodes` name is wiped")
@@ -120,6 +124,7 @@ func (d *destroy) alreadyGone(r *run.Run, v *clusterView, machines []talos.Machi
 	for _, m := range others {
 		r.Warn("not known to be wiped: %s", m.Sighting())
 	}
+	r.Warn("no cluster is left to list its machines, so only the talosconfig's addresses and `nodes` were looked at; if workers remain, give their addresses in `nodes`")
 	return nil
 }
 
