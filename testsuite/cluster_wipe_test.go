@@ -141,6 +141,11 @@ func TestScaleDownStopsAtAReusedAddress(t *testing.T) {
 		w.Talos.JoinAnotherCluster("w-3")
 		w.assertRefused(scaleDownDead("w-3"), api.IdentityMismatch, "neither as a node of this cluster")
 	})
+	t.Run("by a worker, of a member that is still listed", func(t *testing.T) {
+		w := newTalosWorld(t)
+		w.Etcd.AddStale("w-1", "198.19.250.11", true)
+		w.assertRefused(scaleDownOf("w-1"), api.IdentityMismatch, "remove-member")
+	})
 	t.Run("at the last moment", func(t *testing.T) {
 		w := newTalosWorld(t)
 		w.before("TalosReset", func() { w.Talos.SwapAddresses("w-1", "w-2") })

@@ -207,6 +207,11 @@ func (l *leaver) pin(r *run.Run, v *clusterView, e *rosterEntry) (err error) {
 		l.node.Node = *e.node
 	}
 	if m.State == talos.Configured && !m.ControlPlane {
+		// The name would mean two things: a control plane's member, and the worker that its machine has become.
+		if stale, _ := v.Etcd.MemberOf(*m); stale != nil {
+			return api.Errorf(api.IdentityMismatch, "%s is a worker, but etcd still lists %s at its address", m.Name(), stale).
+				WithHint("remove that member with `talosctl etcd remove-member %s`; run this again only if the worker is to go too", stale.ID)
+		}
 		return nil
 	}
 	if l.member, err = v.Etcd.MemberOf(*m); l.member != nil && m.State != talos.Configured && l.member.MachineID != "" {
