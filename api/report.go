@@ -21,6 +21,7 @@ const (
 	// Refused means that a guard said no or a system could not be read; nothing was touched.
 	Refused Outcome = "refused"
 	// RolledBack means that the run failed or was cancelled, and its work is undone.
+	// Of a run on several machines, those that had passed an irreversible step are finished instead.
 	RolledBack Outcome = "rolled_back"
 	// Stuck means that the run is open, holds its locks and waits for retry or abandon.
 	Stuck Outcome = "stuck"

@@ -70,15 +70,30 @@ func TestScaleDownDrainsWithinBudgetsAndWaitsForVolumes(t *testing.T) {
 	assert.ElementsMatch(t, w.Kube.Evictions(), clusterOutput(t, report).Nodes[0].Evicted)
 }
 
+func volumeOn(nodes ...string) *corev1.PersistentVolume {
+	local := kube.AttachedVolume("data", nodes[0])[1].(*corev1.PersistentVolume)
+	local.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: nodes}},
+	}}}}
+	return local
+}
+
+func TestScaleDownKeepsAVolumesLastNodeWhileAnotherRunTakesTheOther(t *testing.T) {
+	w := newTalosWorld(t)
+	w.Kube.Put(volumeOn("w-2", "w-3"))
+	theirs := w.node("w-3")
+	theirs.Spec.Unschedulable = true
+	metav1.SetMetaDataAnnotation(&theirs.ObjectMeta, "slipway.dev/cordoned-by", "another run")
+	w.before("KubeCordon", func() { w.Kube.Put(theirs) })
+	harness.Expect(t, w.Run(scaleDownOf("w-2")), api.RolledBack, api.LocalData)
+	w.assertServing("w-2")
+}
+
 func TestScaleDownNeedsConsentToLoseAnything(t *testing.T) {
 	w := newTalosWorld(t)
 	scratch := kube.Pod("cache-0", "cache", "w-1", byStatefulSet)
 	scratch.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
-	local := kube.AttachedVolume("data", "w-1")[1].(*corev1.PersistentVolume)
-	local.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{"w-2", "w-3"}}},
-	}}}}
-	w.Kube.Put(kube.Pod("debug", "debug", "w-1"), scratch, local)
+	w.Kube.Put(kube.Pod("debug", "debug", "w-1"), scratch, volumeOn("w-2", "w-3"))
 
 	w.assertRefused(scaleDownOf("w-2", "w-3"), api.LocalData, "volume pv-data of claim default/data")
 	in := scaleDownOf("w-1", "w-2")

@@ -74,12 +74,12 @@ func (w *talosWipe) steps(guard func(*run.Run) error) []run.Step {
 }
 
 func (w *talosWipe) reset(r *run.Run) error {
-	before := w.result.Wipe
+	before, sure := w.result.Wipe, r.Certainty()
 	for try := range resetTries {
 		w.result.Wipe = api.WipeUnconfirmed
 		sent, err := run.Do(r, talos.Reset, talos.ResetRequest{Target: w.target, EvenIfMember: w.leaveAgain == nil})
 		if w.resetBoot = cmp.Or(sent.BootID, w.resetBoot); !sent.Rejoined {
-			if try == 0 && isClusterRefusal(err) {
+			if try == 0 && isClusterRefusal(err) && sure() {
 				w.result.Wipe = before
 				return run.Untouched(err)
 			}

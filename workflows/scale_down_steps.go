@@ -74,6 +74,12 @@ func (l *leaver) cordon() []run.Step {
 func (l *leaver) drain() run.Step {
 	return run.Step{
 		Name: "drain", Summary: "Evict the pods on " + l.node.Name + ", and wait for their volumes to detach",
+		// Two runs can each plan to leave a volume to the other's node. Each cordons before it looks again, so one sees the other.
+		Guard: func(r *run.Run) error {
+			self := []string{l.node.Name}
+			_, err := run.Do(r, kube.CheckRemoval, kube.RemovalRequest{Nodes: self, Leaving: self, Consent: l.consent(), Via: l.target.Via})
+			return err
+		},
 		Do: l.evictAll,
 		Undo: func(r *run.Run) error {
 			if len(l.result.Evicted) > 0 {

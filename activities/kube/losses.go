@@ -68,6 +68,10 @@ func PodLosses(pods []corev1.Pod) (losses Losses) {
 
 // StrandedVolumes lists the volumes in use that a node can reach and no node that stays can.
 func StrandedVolumes(volumes []corev1.PersistentVolume, nodes []corev1.Node, node string, leaving []string) (stranded []string) {
+	// A node that another run has cordoned is on its way out too.
+	remains := func(n corev1.Node) bool {
+		return !slices.Contains(leaving, n.Name) && (!n.Spec.Unschedulable || n.Annotations[CordonAnnotation] == "")
+	}
 	for _, volume := range volumes {
 		claim, affinity := volume.Spec.ClaimRef, volume.Spec.NodeAffinity
 		if claim == nil || affinity == nil || affinity.Required == nil {
@@ -79,7 +83,7 @@ func StrandedVolumes(volumes []corev1.PersistentVolume, nodes []corev1.Node, nod
 			})
 		}
 		if slices.ContainsFunc(nodes, func(n corev1.Node) bool { return n.Name == node && reaches(n) }) &&
-			!slices.ContainsFunc(nodes, func(n corev1.Node) bool { return !slices.Contains(leaving, n.Name) && reaches(n) }) {
+			!slices.ContainsFunc(nodes, func(n corev1.Node) bool { return remains(n) && reaches(n) }) {
 			stranded = append(stranded, "volume "+volume.Name+" of claim "+claim.Namespace+"/"+claim.Name)
 		}
 	}

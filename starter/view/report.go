@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -110,6 +111,9 @@ func (p *Printer) Ending(report api.Report) {
 		meaning = "nothing was changed"
 	case api.RolledBack:
 		tone, meaning = yellow, "this run's work is undone"
+		if slices.ContainsFunc(report.Steps, func(s api.Step) bool { return s.Irreversible && s.State == api.StepDone }) {
+			meaning = "its irreversible steps that are done stand; the rest is undone"
+		}
 	case api.Stuck:
 		meaning = fmt.Sprintf("mend the cause and `slipway retry %s`, or `slipway abandon %[1]s`", text.Shell(report.ID))
 	case api.Abandoned:

@@ -33,7 +33,7 @@ func (p *Printer) output(raw []byte) {
 // toYAML keeps the order of the fields. The encoder escapes control characters.
 func toYAML(raw []byte) (string, error) {
 	var document yaml.Node
-	if err := yaml.Unmarshal(raw, &document); err != nil {
+	if err := yaml.Unmarshal(raw, &document); err != nil || len(document.Content) == 0 {
 		return "", err
 	}
 	restyle(document.Content[0], 0)

@@ -59,6 +59,12 @@ func Untouched(err error) error {
 	return untouched{err}
 }
 
+// Certainty returns a function that reports whether every change since this call had a sure result.
+func (r *Run) Certainty() func() bool {
+	before := r.unsureUntil
+	return func() bool { return r.unsureUntil.Equal(before) }
+}
+
 // Unsettled says that a write may still land, so that an undo gives it time to.
 // A change that fails does this unasked; a wait that writes, and is cut short, needs the call.
 func (r *Run) Unsettled() { r.unsureUntil = r.Now().Add(r.setup.Timing.Settle) }
@@ -146,9 +152,9 @@ func (r *Run) attempt(step *progress) error {
 		handle = handle.detached()
 	}
 	step.started = true
-	unsureUntil := r.unsureUntil
+	sure := r.Certainty()
 	err := step.Do(handle)
-	if _, nothing := errors.AsType[untouched](err); nothing && commits && r.unsureUntil.Equal(unsureUntil) {
+	if _, nothing := errors.AsType[untouched](err); nothing && commits && sure() {
 		r.committed = slices.DeleteFunc(r.committed, func(unit string) bool { return unit == step.Unit })
 	}
 	if err == nil {
