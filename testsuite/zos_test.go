@@ -168,25 +168,29 @@ func TestZOSRefusesBeforeTheContractIsTouched(t *testing.T) {
 		kind     api.ErrorType
 		words    string
 	}{
-		"set: [{name: vm1, description: x}]":                {zosCurrent, api.UpdateUnsafe, "remove vm1 and add it under a new name"},
-		"set: [{name: mydisk1, size: 15GB}], remove: [vm1]": {zosCurrent, api.UpdateUnsafe, "cannot shrink, and it has 15GiB"},
-		"set: [{name: mydisk1, size: 20GiB}]":               {zosCurrent, api.UpdateUnsafe, "while VM vm1 mounts it"},
-		"remove: [mydisk1], allow_data_loss: true":          {zosCurrent, api.UpdateUnsafe, "vm1 still uses it"},
-		"remove: [mydisk1, vm1]":                            {zosCurrent, api.UpdateUnsafe, "--allow-data-loss"},
-		"remove: [vm2]":                                     {zosCurrent, api.NotFound, `did you mean "vm1"?`},
-		"add: [{name: vm1, type: zmount, size: 1GB}]":       {zosCurrent, api.UpdateUnsafe, "has that name"},
-		"add: [{name: a, type: ipv4}]":                      {zosCurrent, api.UpdateUnsafe, "reserves 0 public"},
-		"add: [{name: a, type: zdb, size: 1GB}]":            {zosCurrent, api.UpdateUnsafe, "needs data.mode"},
-		"add: [" + network + "]":                            {zosCurrent, api.UpdateUnsafe, "deployment 101 on this node has a network"},
-		"add: [{name: a, type: volume, size: 1GB}]":         {zosLegacy, api.UpdateUnsafe, "has no type volume"},
-		"set: [{name: db, data: {mode: seq}}]":              {101, api.UpdateUnsafe, "mode cannot change"},
-		"set: [{name: vol, size: 1KiB}]":                    {101, api.UpdateUnsafe, "cannot shrink"},
-		"description: x":                                    {999, api.NotFound, "no contract 999"},
+		"set: [{name: vm1, description: x}]":                                  {zosCurrent, api.UpdateUnsafe, "remove vm1 and add it under a new name"},
+		"set: [{name: mydisk1, size: 15GB}], remove: [vm1]":                   {zosCurrent, api.UpdateUnsafe, "cannot shrink, and it has 15GiB"},
+		"set: [{name: mydisk1, size: 20GiB}]":                                 {zosCurrent, api.UpdateUnsafe, "while VM vm1 mounts it"},
+		"remove: [mydisk1], allow_data_loss: true":                            {zosCurrent, api.UpdateUnsafe, "vm1 still uses it"},
+		"remove: [mydisk1, vm1]":                                              {zosCurrent, api.UpdateUnsafe, "--allow-data-loss"},
+		"remove: [vm2]":                                                       {zosCurrent, api.NotFound, `did you mean "vm1"?`},
+		"add: [{name: vm1, type: zmount, size: 1GB}]":                         {zosCurrent, api.UpdateUnsafe, "has that name"},
+		"add: [{name: a, type: ipv4}]":                                        {zosCurrent, api.UpdateUnsafe, "reserves 0 public"},
+		"add: [{name: a, type: zdb, size: 1GB}]":                              {zosCurrent, api.UpdateUnsafe, "needs data.mode"},
+		"add: [" + network + "]":                                              {zosCurrent, api.UpdateUnsafe, "deployment 101 on this node has a network"},
+		"add: [{name: a, type: volume, size: 1GB}]":                           {zosLegacy, api.UpdateUnsafe, "has no type volume"},
+		"set: [{name: db, data: {mode: seq}}]":                                {101, api.UpdateUnsafe, "mode cannot change"},
+		"set: [{name: vol, size: 1KiB}]":                                      {101, api.UpdateUnsafe, "cannot shrink"},
+		"remove: [net1]":                                                      {101, api.UpdateUnsafe, "vm1 of deployment 100 still uses it"},
+		"set: [{name: fs, data: {config: {encryption: {key: bb22bb22}}}}]":    {101, api.UpdateUnsafe, "can no longer read its data"},
+		"add: [" + strings.Replace(network, "10.1.0.0/16", "banana", 1) + "]": {zosLegacy, api.UpdateUnsafe, "is not an address range"},
+		"description: x":                                                      {999, api.NotFound, "no contract 999"},
 	} {
 		t.Run(c.words, func(t *testing.T) {
 			w := zosWorld(t)
 			w.ZOS.Seed(w.ZOS.Current, 101, zos.NewWorkload("net1", "network", "{}"),
-				zos.NewWorkload("db", "zdb", `{"size":2048,"mode":"user"}`), zos.NewWorkload("vol", "volume", `{"size":2048}`))
+				zos.NewWorkload("db", "zdb", `{"size":2048,"mode":"user"}`), zos.NewWorkload("vol", "volume", `{"size":2048}`),
+				zos.NewWorkload("fs", "qsfs", `{"cache":1024,"config":{"encryption":{"key":"aa11aa11"}}}`))
 			report := w.Run(zosUpdate(w, c.contract, fields))
 			harness.Expect(t, report, api.Refused, c.kind)
 			assert.Contains(t, report.Error.Message, c.words)
@@ -339,6 +343,19 @@ func TestZOSSilenceIsUnknown(t *testing.T) {
 	})
 }
 
+func TestZOSASecretThatIsAWordOfTheNodesDoesNotHideAFailedCheck(t *testing.T) {
+	w := zosWorld(t)
+	w.ZOS.Seed(w.ZOS.Current, 101, zos.NewWorkload("db", "zdb", `{"size":2048,"mode":"user","password":"match"}`))
+	w.ZOS.Current.Hold()
+	run := w.Start(zosUpdate(w, 101, "timeout: 300ms, "+zosAddDisk))
+	harness.Expect(t, run.Wait(), api.Stuck, api.TimedOut)
+	w.ZOS.SetHash(101, strings.Repeat("0", 32))
+	w.ZOS.Current.Release()
+	report := run.Retry()
+	harness.Expect(t, report, api.Stuck, api.ContractCheckFailed)
+	assert.NotContains(t, harness.JSON(report), "not match")
+}
+
 func TestZOSAnAddThatALegacyNodeDropsIsWitnessedAsFailed(t *testing.T) {
 	w := zosWorld(t)
 	w.ZOS.Seed(w.ZOS.Legacy, 201, zos.NewWorkload("net1", "network", "{}"))
@@ -355,6 +372,9 @@ func TestZOSWorkloadsThatWerePausedOrInError(t *testing.T) {
 	report := w.Run(zosUpdate(w, 101, "set: [{name: broken, description: x}]"))
 	assert.Equal(t, []string{"broken no_op confirmed"}, zosVerdicts(t, report))
 	assert.Equal(t, []string{"broken was in error before this update: no space"}, report.Warnings)
+	report = w.Run(zosUpdate(w, 101, "add: [{name: broken, type: zmount, size: 1GiB}]"))
+	harness.Expect(t, report, api.Refused, api.UpdateUnsafe)
+	assert.Contains(t, report.Error.Message, "it is there, but in error")
 
 	w.ZOS.SetUnpaid(zosCurrent, true)
 	harness.Expect(t, w.Run(zosUpdate(w, zosCurrent, zosAddDisk)), api.Refused, api.ContractInactive)

@@ -142,7 +142,9 @@ func (u *deploymentUpdate) awaitNode(plan zos.Plan) run.Step {
 					bad = append(bad, v)
 				}
 			}
-			r.SetLeftover(fmt.Sprintf("deployment %d is at version %d, with workloads that are not as asked", plan.Contract, plan.Version))
+			if !judged.MayBeQueued {
+				r.SetLeftover(fmt.Sprintf("deployment %d is at version %d, with workloads that are not as asked", plan.Contract, plan.Version))
+			}
 			switch {
 			case judged.Dropped != "":
 				return zos.ErrDropped(plan.Contract, judged.Dropped)

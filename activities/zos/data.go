@@ -3,6 +3,8 @@ package zos
 import (
 	"fmt"
 	"maps"
+	"net/netip"
+	"net/url"
 	"reflect"
 	"slices"
 	"strconv"
@@ -122,6 +124,17 @@ func flaw(w workload) string {
 			return fmt.Sprintf("a %s needs data.%s", w.Type, path)
 		}
 	}
+	if w.isNetwork() {
+		ranges := []value{w.Data.at("ip_range"), w.Data.at("subnet")}
+		for _, peer := range w.Data.at("peers").items() {
+			ranges = slices.Concat(ranges, []value{peer.at("subnet")}, peer.at("allowed_ips").items())
+		}
+		for _, cidr := range ranges {
+			if _, err := netip.ParsePrefix(cidr.text()); err != nil && cidr.text() != "" {
+				return fmt.Sprintf("%q is not an address range, such as 10.1.2.0/24", cidr.text())
+			}
+		}
+	}
 	const mib = 1 << 20
 	memory := w.Data.at("compute_capacity.memory").number()
 	leastRoot := uint64(500 * mib)
@@ -152,6 +165,12 @@ var publicFields = strings.Fields(`mode ip_range subnet wireguard_public_key all
 
 const masked = "[redacted]"
 
+// mayHoldCredentials reports whether a text is a URL with a user or a query, as that of a private flist is.
+func mayHoldCredentials(text string) bool {
+	u, err := url.Parse(text)
+	return strings.Contains(text, "://") && (err != nil || u.User != nil || u.RawQuery != "")
+}
+
 // mask replaces every secret string in a workload's data, and hands each to hide.
 func (v value) mask(key string, hide func(...string)) value {
 	switch {
@@ -171,7 +190,7 @@ func (v value) mask(key string, hide func(...string)) value {
 			items[i] = item.mask(key, hide)
 		}
 		return encode(items)
-	case v.text() != "" && !slices.Contains(publicFields, key):
+	case v.text() != "" && (!slices.Contains(publicFields, key) || mayHoldCredentials(v.text())):
 		hide(v.text())
 		return encode(masked)
 	default:

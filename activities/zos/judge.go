@@ -16,13 +16,35 @@ type Judgement struct {
 	Pending string `json:"pending,omitempty"`
 	// Dropped is the node's message if the job failed its contract check.
 	Dropped string `json:"dropped,omitempty"`
+	// MayBeQueued is true if the dropped job may have been the one before, with this update's still to come.
+	MayBeQueued bool `json:"may_be_queued,omitempty"`
+}
+
+// judge allows for a job that was still queued ahead of this update's: a failed check may then be that job's.
+func (p Plan) judge(entries []workload) Judgement {
+	j := judge(p.Predictions, p.Version, entries)
+	if p.Overlaps && j.Dropped != "" {
+		own := judge(p.Predictions, p.Version, slices.DeleteFunc(slices.Clone(entries), func(e workload) bool {
+			return dropsJob(e, p.Predictions, p.Version)
+		}))
+		j.Workloads, j.MayBeQueued = own.Workloads, own.Pending != ""
+	}
+	return j
+}
+
+// dropsJob reports whether an entry is news of a failed contract check. A no-op copies an old error forward, message and all.
+func dropsJob(e workload, predictions []Prediction, version uint32) bool {
+	copied := e.Version == version && slices.ContainsFunc(predictions, func(p Prediction) bool {
+		return p.Name == e.Name && p.Operation == OpNoAction && p.InError
+	})
+	return e.failedContractCheck() && !copied
 }
 
 // judge reads only the entries that were written after the update was prepared.
 // Of several for one workload the last counts, and those at other versions are somebody else's news.
 func judge(predictions []Prediction, version uint32, entries []workload) Judgement {
 	var j Judgement
-	if i := slices.IndexFunc(entries, workload.failedContractCheck); i >= 0 {
+	if i := slices.IndexFunc(entries, func(e workload) bool { return dropsJob(e, predictions, version) }); i >= 0 {
 		j.Dropped = entries[i].Result.Message
 	}
 	var owed []string
@@ -67,7 +89,7 @@ func judgeOne(p Prediction, version uint32, entries []workload) api.WorkloadVerd
 	for i, e := range entries {
 		// A removal, and its failure, are logged at the old version.
 		removal := p.Operation == OpRemove && (e.Result.State == stateDeleted || e.Result.State == stateError)
-		if e.Name == p.Name && !e.failedContractCheck() && (removal || e.Version == version) {
+		if e.Name == p.Name && !dropsJob(e, []Prediction{p}, version) && (removal || e.Version == version) {
 			last = &entries[i]
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -67,6 +68,43 @@ func TestAWitnessMustSurelyComeLater(t *testing.T) {
 		got := judge([]Prediction{{Name: "m", Type: c.ignored, Operation: OpNoAction}}, 1, []workload{c.seen}).Workloads[0]
 		assert.Equal(t, []string{"no_op", string(c.grounds)}, []string{string(got.Verdict), string(got.Evidence)}, "%+v", c)
 	}
+}
+
+const mismatch = "contract hash does not match deployment hash"
+
+func TestAnErrorThatANoOpCopiesIsNoDroppedJob(t *testing.T) {
+	predictions := []Prediction{
+		{Name: "disk", Type: "zmount", Operation: OpNoAction, Logs: true, InError: true},
+		{Name: "vm", Type: "zmachine", Operation: OpAdd, Logs: true},
+	}
+	got := judge(predictions, 3, []workload{entry("disk", "zmount", 3, stateError, mismatch)})
+	assert.Empty(t, got.Dropped)
+	assert.Equal(t, api.VerdictNoOp, got.Workloads[0].Verdict)
+	assert.Equal(t, api.VerdictUnknown, got.Workloads[1].Verdict)
+	assert.Equal(t, mismatch, judge(predictions, 3, []workload{entry("disk", "zmount", 0, stateError, mismatch)}).Dropped)
+}
+
+func TestAFailedCheckMayBeThatOfTheJobAhead(t *testing.T) {
+	plan := Plan{Version: 2, Overlaps: true, Predictions: []Prediction{{Name: "new", Type: "zmount", Operation: OpAdd, Logs: true}}}
+	entries := []workload{entry("disk", "zmount", 0, stateError, mismatch)}
+	got := plan.judge(entries)
+	assert.Equal(t, Judgement{
+		Workloads: []api.WorkloadVerdict{{Name: "new", Verdict: api.VerdictUnknown, Evidence: api.NoEvidence}}, Dropped: mismatch, MayBeQueued: true,
+	}, got)
+
+	got = plan.judge(append(entries, entry("new", "zmount", 2, stateOK, "")))
+	assert.Equal(t, api.VerdictApplied, got.Workloads[0].Verdict)
+	assert.False(t, got.MayBeQueued)
+}
+
+func TestAnEditFindsFieldsInAnyCaseButNotVariables(t *testing.T) {
+	got := value(`{"Size":1,"env":{"a":"1"},"mounts":null}`).merged(value(`{"size":2,"env":{"A":"2"},"mounts":[]}`), strings.EqualFold)
+	assert.JSONEq(t, `{"Size":2,"env":{"a":"1","A":"2"},"mounts":[]}`, string(got))
+}
+
+func TestAURLWithCredentialsIsMasked(t *testing.T) {
+	got := value(`{"flist":"https://me:pw@hub.example/a","backends":["http://10.0.0.1?token=t","http://10.0.0.2","[::1]:443"]}`).mask("", func(...string) {})
+	assert.JSONEq(t, `{"flist":"[redacted]","backends":["[redacted]","http://10.0.0.2","[::1]:443"]}`, string(got))
 }
 
 func TestLastJobPassed(t *testing.T) {

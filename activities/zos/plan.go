@@ -122,7 +122,7 @@ func (d *drafter) put(edit api.WorkloadEdit, kind string, reveal reveal) error {
 	}
 	data := w.Data
 	if len(patch.members()) > 0 {
-		data = w.Data.merged(patch)
+		data = w.Data.merged(patch, strings.EqualFold)
 	}
 	fields := w.Data.differences(data)
 	changed := slices.Concat(fields, setText("description", &w.Description, edit.Description), setText("metadata", &w.Metadata, edit.Metadata))
@@ -135,6 +135,8 @@ func (d *drafter) put(edit api.WorkloadEdit, kind string, reveal reveal) error {
 		p.Operation, p.Note, p.Refusal = OpAdd, "", d.refuseAdd(*w)
 	case kind != "" && (kind != old.Type || len(changed) > 0):
 		p.Operation, p.Refusal = OpAdd, fmt.Sprintf("a different %s has that name; use set, or another name", old.Type)
+	case kind != "" && p.InError && !isAlwaysApplied(w.Type):
+		p.Operation, p.Refusal = OpAdd, "it is there, but in error, and a node does not try it again; remove it in one run and add it in the next"
 	// Applying it again is the only way to bring such a workload out of error.
 	case len(changed) == 0 && (!p.InError || !isAlwaysApplied(w.Type)):
 		p.Operation, p.Note = OpNone, "already so"
@@ -162,6 +164,14 @@ func (d *drafter) refuseAdd(w workload) string {
 	return flaw(w)
 }
 
+// qsfsIdentity is what a qsfs needs to find and decrypt the data that it has written.
+var qsfsIdentity = []string{"config.encryption.key", "config.meta.config.encryption.key", "config.meta.config.prefix"}
+
+// sameLeaf compares two strings of a workload's data. A key is hex, in either case.
+func sameLeaf(path string, a, b value) bool {
+	return a.text() == b.text() || strings.HasSuffix(path, ".key") && strings.EqualFold(a.text(), b.text())
+}
+
 func (d *drafter) refuseUpdate(old, w workload) string {
 	switch {
 	case w.Type != "zmount" && w.Type != "zdb" && !isAlwaysApplied(w.Type):
@@ -170,6 +180,10 @@ func (d *drafter) refuseUpdate(old, w workload) string {
 		return fmt.Sprintf("a %s cannot shrink, and it has %s", w.Type, api.Size(old.size()))
 	case w.Type == "zdb" && w.Data.at("mode").text() != old.Data.at("mode").text():
 		return "a zdb's mode cannot change"
+	case w.Type == "qsfs" && !d.in.AllowDataLoss && slices.ContainsFunc(qsfsIdentity, func(path string) bool {
+		return !sameLeaf(path, old.Data.at(path), w.Data.at(path))
+	}):
+		return "with another key or metadata prefix it can no longer read its data; if that is what you want, pass --allow-data-loss (allow_data_loss: true)"
 	}
 	for _, vm := range d.current.Workloads {
 		if w.Type == "zmount" && slices.Contains(vm.mounts(), w.Name) && !slices.Contains(d.in.Remove, vm.Name) {

@@ -26,6 +26,8 @@ type Plan struct {
 	Header []string `json:"header,omitempty"`
 	// Send is false for an update that would do and store nothing.
 	Send bool `json:"send,omitempty"`
+	// Overlaps is true when nothing shows that the job before this one has left the queue.
+	Overlaps bool `json:"overlaps,omitempty"`
 	// LogLength is where the node's log ended. Only later entries are about this update.
 	LogLength int `json:"log_length"`
 }
@@ -61,19 +63,21 @@ func (c *Client) planUpdate(ctx context.Context, in api.UpdateDeploymentInput) (
 	plan := Plan{
 		Address: at, Release: release, Version: d.next.Version, Predictions: d.predictions, Header: d.header, Send: d.hasEffect(),
 		Old: terms.Stamp, New: Stamp{Hash: d.next.hash(release), Data: terms.Data}, LogLength: len(log),
+		Overlaps: !lastJobPassed(current, log),
 	}
 	// The usual client keeps a copy of the deployment's metadata in the contract.
 	if terms.Data != "" && terms.Data == current.Metadata && len(d.next.Metadata) <= maxContractData {
 		plan.New.Data = d.next.Metadata
 	}
-	if err := c.checkAdditions(ctx, &plan, d.next, terms); err != nil {
+	checkAddresses(&plan, d.next, terms)
+	if err := c.checkNetworks(ctx, &plan); err != nil {
 		return Plan{}, err
 	}
 	if slices.ContainsFunc(plan.Predictions, func(p Prediction) bool { return p.Refusal != "" }) {
 		return plan, nil
 	}
 	warn(ctx, plan, d, current)
-	return plan, checkQueue(ctx, in, plan, current, log)
+	return plan, checkQueue(ctx, in, plan, current)
 }
 
 func (c *Client) draft(ctx context.Context, in api.UpdateDeploymentInput, current deployment, node Release) (draft, error) {
@@ -113,9 +117,9 @@ func checkHealth(terms contract, current deployment) error {
 
 // checkQueue comes last, so that its flag is never asked for in vain. It holds even
 // when nothing is to be sent: a queued job may yet change what looks as asked.
-func checkQueue(ctx context.Context, in api.UpdateDeploymentInput, plan Plan, current deployment, log []workload) error {
+func checkQueue(ctx context.Context, in api.UpdateDeploymentInput, plan Plan, current deployment) error {
 	switch {
-	case lastJobPassed(current, log):
+	case !plan.Overlaps:
 		return nil
 	case !plan.Send:
 		task.Warn(ctx, "nothing shows that the node has run version %d of the deployment, so it may yet change", current.Version)
@@ -129,24 +133,38 @@ func checkQueue(ctx context.Context, in api.UpdateDeploymentInput, plan Plan, cu
 	}
 }
 
-// checkAdditions refuses what the node would accept and then fail, or pass over in silence.
-func (c *Client) checkAdditions(ctx context.Context, plan *Plan, next deployment, terms contract) error {
+// checkAddresses refuses an IPv4 address that the node would accept and then fail.
+func checkAddresses(plan *Plan, next deployment, terms contract) {
 	takesAddress := func(w workload) bool { return w.Type == "ipv4" || w.Type == "ip" && w.Data.at("v4").flag() }
 	addresses := len(slices.DeleteFunc(slices.Clone(next.Workloads), func(w workload) bool { return !takesAddress(w) }))
 	for i, p := range plan.Predictions {
-		added := next.find(p.Name)
-		switch {
-		case p.Operation != OpAdd || p.Refusal != "":
-		case takesAddress(*added) && addresses > int(terms.publicIPs):
+		if p.Operation == OpAdd && p.Refusal == "" && takesAddress(*next.find(p.Name)) && addresses > int(terms.publicIPs) {
 			plan.Predictions[i].Refusal = fmt.Sprintf("the contract reserves %d public IPv4 addresses, and that number cannot change", terms.publicIPs)
-		case added.isNetwork():
-			others, err := call[[]deployment](ctx, c, plan.Address, "zos.deployment.list", struct{}{})
-			if _, tooOld := errors.AsType[verdictOfNode](err); err != nil && !tooOld {
-				return err
-			}
-			for _, other := range others {
-				if w := other.find(p.Name); w != nil && w.isNetwork() && other.ContractID != plan.Contract {
+		}
+	}
+}
+
+// checkNetworks looks at the twin's other deployments on the node, since they all share its networks.
+func (c *Client) checkNetworks(ctx context.Context, plan *Plan) error {
+	comesOrGoes := func(p Prediction) bool {
+		return workload{Type: p.Type}.isNetwork() && p.Refusal == "" && (p.Operation == OpAdd || p.Operation == OpRemove)
+	}
+	if !slices.ContainsFunc(plan.Predictions, comesOrGoes) {
+		return nil
+	}
+	others, err := call[[]deployment](ctx, c, plan.Address, "zos.deployment.list", struct{}{})
+	if _, tooOld := errors.AsType[verdictOfNode](err); err != nil && !tooOld {
+		return err
+	}
+	for i, p := range plan.Predictions {
+		for _, other := range others {
+			for _, w := range other.Workloads {
+				switch {
+				case !comesOrGoes(p) || other.ContractID == plan.Contract:
+				case p.Operation == OpAdd && w.isNetwork() && w.Name == p.Name:
 					plan.Predictions[i].Refusal = fmt.Sprintf("deployment %d on this node has a network of that name, so the node would drop it without a word", other.ContractID)
+				case p.Operation == OpRemove && slices.Contains(w.networks(), p.Name):
+					plan.Predictions[i].Refusal = fmt.Sprintf("%s %s of deployment %d still uses it; remove that first", w.Type, w.Name, other.ContractID)
 				}
 			}
 		}

@@ -163,11 +163,12 @@ func (c *Client) awaitEntries(ctx context.Context, plan Plan) (j Judgement, err 
 		if err != nil {
 			return "", err
 		}
-		entries := log[min(plan.LogLength, len(log)):]
-		for i := range entries {
-			entries[i].Result.Message = task.Redact(ctx, entries[i].Result.Message)
+		// Redacted only once judged: a secret may be a word that the node's own messages have.
+		j = plan.judge(log[min(plan.LogLength, len(log)):])
+		j.Dropped = task.Redact(ctx, j.Dropped)
+		for i := range j.Workloads {
+			j.Workloads[i].Detail = task.Redact(ctx, j.Workloads[i].Detail)
 		}
-		j = judge(plan.Predictions, plan.Version, entries)
 		return j.Pending, nil
 	})
 	if api.IsType(err, api.TimedOut) && j.Pending != "" {

@@ -87,17 +87,20 @@ func (v value) number() uint64 {
 func (v value) flag() bool { return v.startsWith('t') }
 
 // merged lays a patch over v: objects are merged, and anything else is replaced.
-func (v value) merged(patch value) value {
+// A node reads a field's name in any case, but not the name of a variable in env.
+func (v value) merged(patch value, sameKey func(a, b string) bool) value {
 	if !v.isObject() || !patch.isObject() {
 		return patch
 	}
 	members := v.members()
 	for _, p := range patch.members() {
-		i := slices.IndexFunc(members, func(m member) bool { return m.key == p.key })
-		if i < 0 {
+		switch i := slices.IndexFunc(members, func(m member) bool { return sameKey(m.key, p.key) }); {
+		case i < 0:
 			members = append(members, p)
-		} else {
-			members[i].value = members[i].merged(p.value)
+		case p.key == "env":
+			members[i].value = members[i].merged(p.value, func(a, b string) bool { return a == b })
+		default:
+			members[i].value = members[i].merged(p.value, sameKey)
 		}
 	}
 	return object(members)

@@ -135,7 +135,12 @@ func (w workload) mounts() (names []string) {
 
 // needs lists the workloads that this one relies on, by name.
 func (w workload) needs() []string {
-	names := append(w.mounts(), w.Data.at("network").text(), w.Data.at("network.public_ip").text(), w.Data.at("zmachine").text())
+	return slices.Concat(w.mounts(), w.networks(), []string{w.Data.at("network.public_ip").text(), w.Data.at("zmachine").text()})
+}
+
+// networks lists the networks that a VM or a gateway is on. They may be in another deployment.
+func (w workload) networks() []string {
+	names := []string{w.Data.at("network").text()}
 	for _, nic := range w.Data.at("network.interfaces").items() {
 		names = append(names, nic.at("network").text())
 	}
