@@ -13,10 +13,10 @@ func (WorkloadType) Values() []string {
 
 // WorkloadData holds the fields of every workload type, under ZOS's names. Each type takes some of them.
 type WorkloadData struct {
-	Size     Size   `json:"size,omitempty"`
-	Mode     string `json:"mode,omitempty"`
-	Password Secret `json:"password,omitzero"`
-	Public   *bool  `json:"public,omitempty"`
+	Size     Size    `json:"size,omitempty"`
+	Mode     string  `json:"mode,omitempty"`
+	Password *Secret `json:"password,omitempty" jsonschema:"An empty text takes a zdb's password away."`
+	Public   *bool   `json:"public,omitempty"`
 
 	V4 *bool `json:"v4,omitempty"`
 	V6 *bool `json:"v6,omitempty"`
@@ -24,7 +24,7 @@ type WorkloadData struct {
 	IPRange             string           `json:"ip_range,omitempty"`
 	Subnet              string           `json:"subnet,omitempty"`
 	WireGuardPrivateKey Secret           `json:"wireguard_private_key,omitzero"`
-	WireGuardListenPort uint16           `json:"wireguard_listen_port,omitempty"`
+	WireGuardListenPort *uint16          `json:"wireguard_listen_port,omitempty"`
 	Peers               []NetworkPeer    `json:"peers,omitzero"`
 	Mycelium            *NetworkMycelium `json:"mycelium,omitempty"`
 

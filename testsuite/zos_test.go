@@ -161,6 +161,16 @@ func TestZOSEveryTypeCanBeAddedChangedAndRemoved(t *testing.T) {
 	assert.Contains(t, string(zosWorkload(w, 101, "fs").Data), "backend-secret", "what an edit does not name stays")
 }
 
+func TestZOSAnEmptyValueIsAnEdit(t *testing.T) {
+	w := zosWorld(t)
+	w.ZOS.Seed(w.ZOS.Current, 101, zos.NewWorkload("db", "zdb", `{"size":2048,"mode":"user","password":"zdb-secret"}`),
+		zos.NewWorkload("net", "network", `{"ip_range":"10.1.0.0/16","subnet":"10.1.2.0/24","wireguard_private_key":"wg-secret","wireguard_listen_port":3000}`))
+	report := w.Run(zosUpdate(w, 101, `set: [{name: db, data: {password: ""}}, {name: net, data: {wireguard_listen_port: 0}}]`))
+	assert.Equal(t, []string{"db applied confirmed", "net applied confirmed"}, zosVerdicts(t, report))
+	assert.Contains(t, string(zosWorkload(w, 101, "db").Data), `"password":""`)
+	assert.Contains(t, string(zosWorkload(w, 101, "net").Data), `"wireguard_listen_port":0`)
+}
+
 func TestZOSRefusesBeforeTheContractIsTouched(t *testing.T) {
 	const network = "{name: net1, type: network, data: {ip_range: 10.1.0.0/16, subnet: 10.1.2.0/24, wireguard_private_key: wg-secret}}"
 	for fields, c := range map[string]struct {
@@ -363,6 +373,17 @@ func TestZOSAnAddThatALegacyNodeDropsIsWitnessedAsFailed(t *testing.T) {
 		{name: net1, type: network, data: {ip_range: 10.1.0.0/16, subnet: 10.1.2.0/24, wireguard_private_key: wg-secret}}]`))
 	harness.Expect(t, report, api.Stuck, api.WorkloadFailed)
 	assert.Equal(t, []string{"ip6 applied confirmed", "net1 failed witnessed"}, zosVerdicts(t, report))
+}
+
+func TestZOSAnAddThatNeverLogsAndHasNoWitnessIsUnknown(t *testing.T) {
+	w := zosWorld(t)
+	w.ZOS.Seed(w.ZOS.Legacy, 201, zos.NewWorkload("net1", "network", "{}"))
+	run := w.Start(zosUpdate(w, zosLegacy, `timeout: 300ms,
+		add: [{name: net1, type: network, data: {ip_range: 10.1.0.0/16, subnet: 10.1.2.0/24, wireguard_private_key: wg-secret}}]`))
+	harness.Expect(t, run.Wait(), api.Stuck, api.TimedOut)
+	w.ZOS.Legacy.Release()
+	assert.Equal(t, []string{"net1 unknown none"}, zosVerdicts(t, run.Retry()))
+	assert.Equal(t, "v1: mydisk1@0 ok, vm1@0 ok", zosState(w, zosLegacy))
 }
 
 func TestZOSWorkloadsThatWerePausedOrInError(t *testing.T) {

@@ -1,6 +1,7 @@
 package zos
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -105,6 +106,17 @@ func TestAnEditFindsFieldsInAnyCaseButNotVariables(t *testing.T) {
 func TestAURLWithCredentialsIsMasked(t *testing.T) {
 	got := value(`{"flist":"https://me:pw@hub.example/a","backends":["http://10.0.0.1?token=t","http://10.0.0.2","[::1]:443"]}`).mask("", func(...string) {})
 	assert.JSONEq(t, `{"flist":"[redacted]","backends":["[redacted]","http://10.0.0.2","[::1]:443"]}`, string(got))
+}
+
+func TestNullListsAreEmpty(t *testing.T) {
+	var current deployment
+	require.NoError(t, json.Unmarshal([]byte(`{"version":1,"signature_requirement":{"requests":null,"signatures":null},"workloads":[
+		{"name":"vm","type":"zmachine","data":{"mounts":null,"env":null,"network":{"interfaces":null}},"result":{"state":"ok","data":null}}]}`), &current))
+	same := api.WorkloadEdit{Name: "vm", Data: api.WorkloadData{Mounts: []api.DiskMount{}}}
+	d, err := newDraft(api.UpdateDeploymentInput{Set: []api.WorkloadEdit{same}}, current, "3.14.0", nil)
+	require.NoError(t, err)
+	assert.Equal(t, OpNone, d.predictions[0].Operation)
+	assert.True(t, holdsData(current.Workloads[0]), "a VM with no mount keeps its data on its root filesystem")
 }
 
 func TestLastJobPassed(t *testing.T) {
