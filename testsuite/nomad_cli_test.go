@@ -20,6 +20,7 @@ func TestNomadCommandsAndExamples(t *testing.T) {
 	require.NoError(t, err)
 
 	shell.Run("volume", "delete", "--yes").Expect(api.ExitInvalid, "volumes: name the volumes to delete")
+	shell.Run("volume", "delete", "my-volume", "--namespace", "", "--yes").Expect(api.ExitInvalid, "--namespace is empty")
 	shell.Run("node", "drain", "n-1", "--deadline", "3h", "--yes").Expect(api.ExitInvalid, "set a longer timeout too")
 	shell.Run("volume", "delete", "my-volume", "--yes").Expect(api.ExitRefused, "job web on n-1")
 	shell.Run("volume", "delete", "my-volume", "--stop-job", "web", "--check").Expect(api.ExitDrift)

@@ -33,6 +33,45 @@ var volumeGuardScenarios = map[string]func(nomadSite){
 		s.Register(nt.NewJob("nightly", nt.Mounts("data"), nt.Periodic))
 		s.refuses(deleteData("web"), api.VolumeInUse, "job blocked (which names it", "job nightly (which names it")
 	},
+	"storage that another volume shares is refused": func(s nomadSite) {
+		s.CreateVolumes("data")
+		s.CreateVolumeOn("twin", "data")
+		s.Behave("data", nomad.Behaviour{NeverRefuse: true, Unlisted: true})
+		s.Run("other", nt.Mounts("twin"))
+		s.refuses(deleteData(), api.VolumeInUse, "is also registered as "+s.Namespace+"/twin")
+		assertVolumesKept(s.World, "data")
+
+		s.expect(&api.DeleteVolumesInput{Volumes: []string{"data", "twin"}, StopJobs: []string{"other"}}, api.Done)
+		assertVolumesDeleted(s.World, "data")
+		assert.Nil(s, s.Volume("twin"))
+	},
+	"storage that is claimed under a new ID during the run survives": func(s nomadSite) {
+		s.runWeb(heldMount)
+		run := s.startUntil(deleteData("web"), "data is held by")
+		s.CreateVolumeOn("twin", "data")
+		s.Run("other", nt.Mounts("twin"))
+		s.Behave("data", nomad.Behaviour{NeverRefuse: true, Unlisted: true})
+		s.ends(run, api.RolledBack, api.VolumeInUse)
+		assertVolumesKept(s.World, "data")
+		s.AwaitRunning("web")
+	},
+	"an attachment that comes after the wait holds the delete back": func(s nomadSite) {
+		s.runWeb(nomad.Behaviour{SlowSnapshot: true})
+		in := deleteData("web")
+		in.Snapshot = true
+		run := s.startUntil(in, "is not ready")
+		s.Behave("data", nomad.Behaviour{SlowSnapshot: true, Lag: true})
+		s.Run("visitor", nt.Mounts("data"), nt.Only(nt.Node2))
+		s.Stop("visitor")
+		nt.Eventually(s, "the claim to go", func() bool { return s.Claims("data") == 0 })
+		s.Behave("data", nomad.Behaviour{Lag: true, NeverRefuse: true})
+		assert.Contains(s, s.ends(run, api.Stuck, api.VolumeStillMounted).Error.Message, "attached to n-2")
+		assertVolumesKept(s.World, "data")
+
+		s.letGo("data")
+		harness.Expect(s, run.Retry(), api.Done)
+		assertVolumesDeleted(s.World, "data")
+	},
 	"a mistyped name is refused, never taken for gone": func(s nomadSite) {
 		s.runWeb(nomad.Behaviour{})
 		s.refuses(&api.DeleteVolumesInput{Volumes: []string{"dta"}, StopJobs: []string{"web"}}, api.NotFound, `did you mean "data"?`)

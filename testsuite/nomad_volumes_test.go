@@ -116,6 +116,17 @@ var volumeScenarios = map[string]func(nomadSite){
 		harness.Expect(s, run.Retry(), api.Done)
 		assert.True(s, s.Disk("data").Deleted)
 	},
+	"a stuck run names the stopped job, and takes no credit for a delete by hand": func(s nomadSite) {
+		s.runWeb(nomad.Behaviour{Lag: true, Unlisted: true})
+		run := s.slipway.Start(deleteData("web"))
+		assert.Contains(s, strings.Join(s.ends(run, api.Stuck, api.VolumeStillMounted).Leftovers, "\n"), "stopped, and not started again: job web")
+
+		s.letGo("data")
+		require.NoError(s, s.deleteAtOnce("data"))
+		report := run.Retry()
+		harness.Expect(s, report, api.Done)
+		assert.Equal(s, api.VolumeMissing, s.states(report)["data"])
+	},
 	"the claims are read again before a second attempt": func(s nomadSite) {
 		s.runWeb(nomad.Behaviour{Lag: true, Unlisted: true})
 		s.after(nomadDeleteCall, func() {

@@ -209,10 +209,16 @@ func (d *volumeDeletion) delete(i int) run.Step {
 				result.State = state
 				return nil
 			}
-			result.State, volume.Sent = api.VolumeFailed, true
-			if slices.Contains(notDeleted, api.AsError(err).Type) {
+			result.State = api.VolumeFailed
+			if len(d.out.Stopped) > 0 {
+				r.SetLeftover("stopped, and not started again: job " + text.Few(d.out.Stopped, 5))
+			}
+			kind := api.AsError(err).Type
+			if slices.Contains(notDeleted, kind) {
 				return run.Untouched(err)
 			}
+			// A volume that was last seen mounted, and is gone at a retry, was removed by someone else.
+			volume.Sent = volume.Sent || kind != api.VolumeStillMounted
 			return err
 		},
 	}

@@ -43,12 +43,24 @@ func (c *Client) deleteVolume(ctx context.Context, in Volume) (api.VolumeState, 
 	if err != nil {
 		return "", err
 	}
+	// The plugin may be slow to answer, so it is asked before the claims are read.
+	listed, err := c.listingFor(ctx, in)
+	if err == nil {
+		err = c.checkNoTwinClaimed(ctx, in)
+	}
+	if err != nil {
+		return "", err
+	}
 	existing, err := c.checkUnclaimed(ctx, Volumes{in.Namespace, []VolumeRef{in.VolumeRef}})
 	if err != nil {
 		return "", err
 	}
 	if len(existing) == 0 {
 		return c.explainGone(ctx, in)
+	}
+	if nodes := listed[in.ExternalID]; len(nodes) > 0 {
+		return "", task.Again(api.Errorf(api.VolumeStillMounted, "volume %s has no claim, but plugin %s has it attached to %s", in.ID, in.Plugin, strings.Join(nodes, ", ")).
+			WithHint("something used it after the wait; retry once it is detached"))
 	}
 	err = c.write(ctx, in.Namespace, func(w *nomadapi.WriteOptions) error {
 		// The field's name misleads: Nomad wants its own ID.
@@ -73,13 +85,18 @@ func (c *Client) deleteVolume(ctx context.Context, in Volume) (api.VolumeState, 
 	return "", classify("delete volume "+in.ID, err)
 }
 
-// stillStored reports whether the plugin lists the volume's storage.
-func (c *Client) stillStored(ctx context.Context, in Volume) (bool, error) {
+// listingFor returns the listing of the volume's plugin.
+func (c *Client) listingFor(ctx context.Context, in Volume) (listing, error) {
 	found := plugins{}
 	if err := c.readPlugin(ctx, found, in.Plugin); err != nil {
-		return false, err
+		return nil, err
 	}
-	listed, err := c.readListing(ctx, in.Namespace, found[in.Plugin])
+	return c.readListing(ctx, in.Namespace, found[in.Plugin])
+}
+
+// stillStored reports whether the plugin lists the volume's storage.
+func (c *Client) stillStored(ctx context.Context, in Volume) (bool, error) {
+	listed, err := c.listingFor(ctx, in)
 	_, stored := listed[in.ExternalID]
 	return stored, err
 }

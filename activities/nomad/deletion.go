@@ -71,6 +71,9 @@ func (c *Client) selection(ctx context.Context, in api.DeleteVolumesInput) (Sele
 		return Selection{}, r, err
 	}
 	selection, err := selectVolumes(in, namespace, volumes, jobs)
+	if err == nil {
+		err = checkSelectionUnshared(selection, volumes)
+	}
 	return selection, r, err
 }
 

@@ -103,15 +103,21 @@ func Eventually(tb testing.TB, what string, holds func() bool) {
 func (w *World) CreateVolumes(ids ...string) {
 	w.Helper()
 	for _, id := range ids {
-		volume := &api.CSIVolume{
-			ID: id, Name: w.storageName(id), Namespace: w.Namespace, PluginID: nomad.Plugin,
-			RequestedCapabilities: []*api.CSIVolumeCapability{{AccessMode: Mode, AttachmentMode: api.CSIVolumeAttachmentModeFilesystem}},
-		}
-		// The package's own Create does not escape the ID.
-		_, err := w.API.Raw().Write("/v1/volume/csi/"+url.PathEscape(id)+"/create", api.CSIVolumeCreateRequest{Volumes: []*api.CSIVolume{volume}}, nil, nil)
-		require.NoError(w, err)
+		w.CreateVolumeOn(id, id)
 		w.disks = append(w.disks, w.ExternalID(id))
 	}
+}
+
+// CreateVolumeOn makes a CSI volume whose storage is that of the volume named owner.
+func (w *World) CreateVolumeOn(id, owner string) {
+	w.Helper()
+	volume := &api.CSIVolume{
+		ID: id, Name: w.storageName(owner), Namespace: w.Namespace, PluginID: nomad.Plugin,
+		RequestedCapabilities: []*api.CSIVolumeCapability{{AccessMode: Mode, AttachmentMode: api.CSIVolumeAttachmentModeFilesystem}},
+	}
+	// The package's own Create does not escape the ID.
+	_, err := w.API.Raw().Write("/v1/volume/csi/"+url.PathEscape(id)+"/create", api.CSIVolumeCreateRequest{Volumes: []*api.CSIVolume{volume}}, nil, nil)
+	require.NoError(w, err)
 }
 
 // ExternalID is the storage's name for a volume.
