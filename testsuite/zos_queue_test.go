@@ -1,6 +1,7 @@
 package testsuite_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -55,7 +56,11 @@ func TestZOSUndoLeavesItsOwnHashOnceARivalsJobNeedsIt(t *testing.T) {
 	run := w.Start(zosUpdate(w, zosLegacy, "description: the same edit"))
 	require.Eventually(t, func() bool { return w.ZOS.Hash(zosLegacy) != before }, time.Minute, 10*time.Millisecond)
 	ours := w.ZOS.Hash(zosLegacy)
-	require.NoError(t, w.ZOS.UpdateByHand(zosLegacy, func(d *zos.Deployment) { d.Description = "the same edit" }))
+	require.NoError(t, w.ZOS.UpdateByHand(zosLegacy, func(d *zos.Deployment) {
+		d.Description = "the same edit"
+		// The node returns workloads in any order, and the hash depends on it.
+		slices.SortFunc(d.Workloads, func(a, b zos.Workload) int { return strings.Compare(a.Name, b.Name) })
+	}))
 	require.Equal(t, ours, w.ZOS.Hash(zosLegacy))
 
 	run.Cancel()
