@@ -43,6 +43,10 @@ type DecommissionInput struct {
 	RecordOnly    bool   `json:"record_only,omitempty" jsonschema:"Only delete the record, of a machine whose BMC is dead: no erase, no power-off."`
 	AllowDeployed bool   `json:"allow_deployed,omitempty" jsonschema:"Go ahead although the machine is deployed or allocated."`
 	MissingOK     bool   `json:"missing_ok,omitempty" jsonschema:"Succeed if MAAS has no such machine."`
+
+	Evacuate            *Evacuation `json:"evacuate,omitempty" jsonschema:"First take the machine out of any Talos or Nomad cluster that it is in."`
+	AllowNamesake       bool        `json:"allow_namesake,omitempty" jsonschema:"State that a node which only shares the machine's name is another machine."`
+	AllowUncheckedErase bool        `json:"allow_unchecked_erase,omitempty" jsonschema:"Erase the host of a CSI node plugin although the worker has no before_erase check."`
 	Options
 }
 
@@ -77,6 +81,7 @@ type DecommissionOutput struct {
 	ReleaseEndedAt   time.Time `json:"release_ended_at,omitzero"`
 	PoweredOffAt     time.Time `json:"powered_off_at,omitzero"`
 	RecordDeletedAt  time.Time `json:"record_deleted_at,omitzero"`
+	Evacuated
 	Evidence
 }
 
@@ -103,6 +108,9 @@ func (in *DecommissionInput) Validate() Problems {
 	}
 	if in.RecordOnly && in.Erase != "" && in.Erase != EraseNone {
 		problems.Addf("erase", "cannot happen with record_only; remove one")
+	}
+	if in.Evacuate.On() {
+		in.Evacuate.validate(&problems)
 	}
 	return problems
 }

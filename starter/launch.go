@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -44,7 +45,7 @@ func (a *app) launch(ctx context.Context, w run.Workflow, in api.Input, how laun
 		return errNobodyToAsk()
 	}
 	return a.connected(ctx, connection{}, func(ctx context.Context, s *session) error {
-		pins, err := s.pinsFor(w, options.ConnectionName(), how.detach)
+		pins, err := s.pinsFor(w, in, how.detach)
 		if err != nil {
 			return err
 		}
@@ -85,8 +86,8 @@ func errNobodyToAsk() error {
 }
 
 // pinsFor returns this shell's pins. If another worker does the work, the shell need have none, and the run takes that worker's.
-func (s *session) pinsFor(w run.Workflow, name string, detach bool) (api.Pins, error) {
-	serving := findServe(s.dir)
+func (s *session) pinsFor(w run.Workflow, in api.Input, detach bool) (api.Pins, error) {
+	serving, name := findServe(s.dir), in.Common().ConnectionName()
 	if detach && s.member != nil && serving == nil {
 		return nil, api.Errorf(api.InvalidSettings, "--detach hands the run to `slipway serve`, which is not running").
 			WithHint("start `slipway serve` with this state directory, or remove --detach")
@@ -95,10 +96,12 @@ func (s *session) pinsFor(w run.Workflow, name string, detach bool) (api.Pins, e
 		key := api.PinKey(system, name)
 		return s.Connections.Open[key] != nil || s.Connections.Broken[key] != nil
 	})
-	if (detach || s.member == nil) && !mentioned {
-		return nil, nil
+	pins, err := s.Connections.Searched(w.Searches(in))
+	if err == nil && (mentioned || !detach && s.member != nil) {
+		var needed api.Pins
+		needed, err = s.Connections.Pins(w.Systems, name)
+		maps.Copy(pins, needed)
 	}
-	pins, err := s.Connections.Pins(w.Systems, name)
 	if err == nil && detach && serving != nil {
 		err = checkPins(pins, serving.Pins, "`slipway serve`", true)
 	}

@@ -2,12 +2,27 @@ package starter
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/activities/maas"
 	"github.com/slipway-dev/slipway/workflows"
 )
+
+// decommissionFlags are those that make sense for many machines too.
+var decommissionFlags = []flag{
+	{field: "erase", filled: true}, {field: "keep_record"}, {field: "record_only"}, {field: "allow_deployed"}, {field: "missing_ok"},
+	{field: "evacuate"},
+	{field: "evacuate.deadline", needsParent: true},
+	{field: "evacuate.allow_only_controller", needsParent: true},
+	{field: "evacuate.allow_unplaced", needsParent: true},
+	{field: "evacuate.allow_dead", needsParent: true, usage: "go ahead although the node does not answer; it is powered off through MAAS first"},
+	{field: "evacuate.allow_local_data", needsParent: true},
+	{field: "evacuate.allow_unmanaged_pods", needsParent: true},
+	{field: "evacuate.wipe_timeout", needsParent: true},
+	{field: "allow_namesake"}, {field: "allow_unchecked_erase"},
+}
 
 func (a *app) machine() *cobra.Command {
 	return group("machine", "Enroll, configure and decommission machines in MAAS",
@@ -51,12 +66,10 @@ func (a *app) machine() *cobra.Command {
 		a.start(verb{
 			workflow: workflows.Decommission,
 			use:      "decommission [MACHINE]", short: "Release a machine, erase it, power it off and delete its record",
-			example: "  slipway machine decommission node01 --allow-deployed --erase secure",
-			args:    "machine",
-			flags: []flag{
-				{field: "machine"}, {field: "erase", filled: true}, {field: "keep_record"}, {field: "record_only"},
-				{field: "allow_deployed"}, {field: "missing_ok"},
-			},
+			example: "  slipway machine decommission node01 --allow-deployed --erase secure\n" +
+				"  slipway machine decommission w-3 --evacuate",
+			args:  "machine",
+			flags: slices.Concat([]flag{{field: "machine"}}, decommissionFlags, []flag{{field: "evacuate.node", needsParent: true, filled: true}}),
 		}),
 		a.export(),
 	)

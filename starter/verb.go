@@ -31,6 +31,9 @@ type flag struct {
 	fromFile bool
 	// filled refuses an empty value, which is how an unset shell variable arrives, where the default would do harm.
 	filled bool
+	// needsParent refuses the flag unless the object that holds its field is on, so that it never switches that on by itself.
+	needsParent bool
+	object      bool
 }
 
 var commonFlags = []flag{
@@ -135,10 +138,12 @@ func (f *flag) declare(set *pflag.FlagSet, inputType reflect.Type) {
 	if described := strings.TrimSuffix(field.Tag.Get("jsonschema"), "."); f.usage == "" && described != "" {
 		f.usage = strings.ToLower(described[:1]) + described[1:]
 	}
-	switch field.Type.Kind() {
-	case reflect.Bool:
+	// An optional object, such as evacuate, is switched on by its flag.
+	f.object = field.Type.Kind() == reflect.Pointer && field.Type.Elem().Kind() == reflect.Struct
+	switch kind := field.Type.Kind(); {
+	case kind == reflect.Bool || f.object:
 		set.Bool(f.name, false, f.usage)
-	case reflect.Slice:
+	case kind == reflect.Slice:
 		set.StringSlice(f.name, nil, f.usage)
 	default:
 		set.String(f.name, "", f.usage)
@@ -148,6 +153,13 @@ func (f *flag) declare(set *pflag.FlagSet, inputType reflect.Type) {
 func (f *flag) apply(set *pflag.FlagSet, written *input.Node) error {
 	given := set.Lookup(f.name)
 	if !given.Changed {
+		return nil
+	}
+	if parent, _, _ := strings.Cut(f.field, "."); f.needsParent && !written.IsOn(parent) {
+		return api.Errorf(api.InvalidInput, "--%s needs --%s", f.name, dashed(parent))
+	}
+	if f.object && given.Value.String() == "true" && written.IsOn(f.field) {
+		// The file's options stay.
 		return nil
 	}
 	if list, ok := given.Value.(pflag.SliceValue); ok {

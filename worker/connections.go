@@ -123,6 +123,23 @@ func (c *Connections) Pins(wanted []string, name string) (api.Pins, error) {
 	return pins, nil
 }
 
+// Searched returns the pins of these systems on every connection. One that is broken cannot be left out of a search.
+func (c *Connections) Searched(wanted []string) (api.Pins, error) {
+	pins := api.Pins{}
+	for _, name := range c.names {
+		for _, system := range wanted {
+			switch key := api.PinKey(system, name); {
+			case c.Broken[key] != nil:
+				return nil, api.Errorf(api.InvalidSettings, "connection %q must be searched for the machine, but %v", name, c.Broken[key]).
+					WithHint("mend its %s settings, or remove them", system)
+			case c.Open[key] != nil:
+				pins[key] = c.Open[key].Pin()
+			}
+		}
+	}
+	return pins, nil
+}
+
 // All returns the pin of every connection that is set up.
 func (c *Connections) All() api.Pins {
 	pins := api.Pins{}

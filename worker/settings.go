@@ -11,6 +11,7 @@ import (
 
 	"go.temporal.io/sdk/contrib/envconfig"
 
+	"github.com/slipway-dev/slipway/activities/checks"
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/input"
@@ -35,10 +36,11 @@ type Config struct {
 	Connections map[string]ConnectionConfig `json:"connections,omitempty" jsonschema:"Named connections, for the connection field of an input."`
 	SecretsDir  string                      `json:"secrets_dir,omitempty" jsonschema:"A directory with a file for each named secret."`
 	SnapshotDir string                      `json:"snapshot_dir,omitempty" jsonschema:"Where etcd snapshots are saved."`
+	BeforeErase []checks.Check              `json:"before_erase,omitempty" jsonschema:"Programs that must pass before a decommission erases a machine."`
 }
 
-// Validate finds nothing: a connection is checked when it is used, so that a broken one does not block the others.
-func (*Config) Validate() api.Problems { return nil }
+// Validate leaves a connection to be checked when it is used, so that a broken one does not block the others.
+func (c *Config) Validate() api.Problems { return checks.Validate("before_erase", c.BeforeErase) }
 
 // Load reads the settings. It touches no state and makes no call.
 func Load(getenv func(string) string) (*Settings, error) {

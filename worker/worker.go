@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/client"
 	sdkworker "go.temporal.io/sdk/worker"
 
+	"github.com/slipway-dev/slipway/activities/checks"
 	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
@@ -27,6 +28,7 @@ type Host struct {
 	Vault       *secrets.Vault
 	Connections *Connections
 	SnapshotDir string
+	BeforeErase []checks.Check
 	// Installation is the namespace's ID: every worker that shares locks gets the same one, with no setting.
 	Installation string
 }
@@ -44,7 +46,7 @@ func NewHost(ctx context.Context, s *Settings, c client.Client, namespace string
 	}
 	return &Host{
 		Client: c, Namespace: namespace, Timing: s.Timing, Vault: vault, Connections: s.Connections(), SnapshotDir: s.SnapshotDir(),
-		Installation: described.GetNamespaceInfo().GetId(),
+		Installation: described.GetNamespaceInfo().GetId(), BeforeErase: s.Config.BeforeErase,
 	}, nil
 }
 
@@ -63,11 +65,13 @@ func (h *Host) Options() sdkworker.Options {
 // Start runs a worker on a task queue.
 func (h *Host) Start(queue string, options sdkworker.Options) (sdkworker.Worker, error) {
 	w := sdkworker.New(h.Client, queue, options)
-	run.Register(w, run.Env{Installation: h.Installation, Timing: h.Timing, Pins: h.Connections.Pins}, workflows.All...)
+	run.Register(w, run.Env{Installation: h.Installation, Timing: h.Timing, Pins: h.Connections.Pins, Searched: h.Connections.Searched}, workflows.All...)
 
 	env := &task.Env{Timing: h.Timing, Vault: h.Vault, SnapshotDir: h.SnapshotDir, Connections: maps.Clone(h.Connections.Open)}
 	env.Connections[api.PinKey(runs.System, api.DefaultConnection)] = &runs.Client{Temporal: h.Client}
 	runs.Tasks.Register(w, env)
+	env.Connections[api.PinKey(checks.System, api.DefaultConnection)] = &checks.Client{Checks: h.BeforeErase}
+	checks.Tasks.Register(w, env)
 	for _, system := range systems {
 		system.register(w, env)
 	}

@@ -5,19 +5,26 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/slipway-dev/slipway/activities/kube"
 	"github.com/slipway-dev/slipway/activities/maas"
+	"github.com/slipway-dev/slipway/activities/nomad"
+	"github.com/slipway-dev/slipway/activities/talos"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
 // Decommission releases a machine, erases it, powers it off and deletes its record.
 var Decommission = run.Define(run.Spec[*api.DecommissionInput, api.DecommissionOutput]{
-	Systems: []string{maas.System},
-	Timeout: 24 * time.Hour,
+	Systems:  []string{maas.System},
+	Searches: func(*api.DecommissionInput) []string { return schedulers },
+	Timeout:  24 * time.Hour,
 	New: func(in *api.DecommissionInput, out *api.DecommissionOutput) run.Operation {
 		return &decommission{in: in, out: out}
 	},
 })
+
+// schedulers are the systems that a machine is looked for in.
+var schedulers = []string{talos.System, kube.System, nomad.System}
 
 type decommission struct {
 	in  *api.DecommissionInput

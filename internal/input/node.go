@@ -53,6 +53,11 @@ func (n *Node) SetList(path string, values []string, source string) {
 	n.put(path, &Node{kind: list, items: items, source: source})
 }
 
+// IsOn reports whether a field is given, as anything but false.
+func (n *Node) IsOn(key string) bool {
+	return slices.ContainsFunc(n.members, func(m member) bool { return fold(m.key) == key && m.value.kind != null && !isFalse(m.value) })
+}
+
 func (n *Node) put(path string, value *Node) {
 	key, rest, nested := strings.Cut(path, ".")
 	if n.kind != object {

@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway-dev/slipway/activities/checks"
 	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
@@ -101,14 +102,10 @@ func (r *Run) retryPolicy(attempts int32) *temporal.RetryPolicy {
 }
 
 func (r *Run) scope(system string) task.Scope {
-	if system == runs.System {
+	if system == runs.System || system == checks.System {
 		return task.Scope{Owner: r.setup.Owner, Connection: api.DefaultConnection}
 	}
-	return task.Scope{Owner: r.setup.Owner, Connection: r.options.ConnectionName(), Pin: r.pin(system)}
-}
-
-func (r *Run) pin(system string) string {
-	return r.setup.Pins[api.PinKey(system, r.options.ConnectionName())]
+	return task.Scope{Owner: r.setup.Owner, Connection: r.connectionName(), Pin: r.Pin(system)}
 }
 
 func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], options workflow.ActivityOptions) (Out, error) {

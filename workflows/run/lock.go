@@ -23,6 +23,8 @@ const (
 // Lock names a resource, such as {"maas", "hostname", "node01"}.
 type Lock struct {
 	System, Kind, Name string
+	// Connection is empty for that of the handle which takes the lock.
+	Connection string
 }
 
 type heldLock struct {
@@ -38,7 +40,7 @@ func holdLock(ctx workflow.Context) error {
 }
 
 func (r *Run) lockID(l Lock) string {
-	return "lock/" + l.System + "/" + r.pin(l.System) + "/" + l.Kind + "/" + l.Name
+	return "lock/" + l.System + "/" + r.On(cmp.Or(l.Connection, r.connection)).Pin(l.System) + "/" + l.Kind + "/" + l.Name
 }
 
 // lock takes all the locks or none, in one order for every run.

@@ -22,6 +22,8 @@ type Run struct {
 	// step is nil outside any step.
 	step    *progress
 	undoing bool
+	// connection is empty for the input's own.
+	connection string
 }
 
 // state is everything that a run knows.
@@ -80,9 +82,9 @@ func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (
 			Timeout: cmp.Or(time.Duration(r.options.Timeout), e.timeout),
 			Invalid: api.AsError(problems.Err()),
 		}
-		if s.Invalid == nil && len(s.Pins) == 0 {
+		if s.Invalid == nil {
 			var unpinned error
-			s.Pins, unpinned = e.env.Pins(e.Systems, r.options.ConnectionName())
+			s.Pins, unpinned = e.pins(s.Pins, in)
 			s.Invalid = api.AsError(unpinned)
 		}
 		return s

@@ -77,6 +77,8 @@ func (s Step) Then(note func()) Step {
 type Spec[In api.Input, Out any] struct {
 	// Systems are those that the run is pinned to.
 	Systems []string
+	// Searches, if set, names the systems that a valid input's run is also pinned to, on every connection that has them.
+	Searches func(in In) []string
 	// Timeout applies when the input gives none.
 	Timeout time.Duration
 	// New makes the operation for a valid input. It fills out as it goes.
@@ -87,6 +89,8 @@ type Spec[In api.Input, Out any] struct {
 type Workflow struct {
 	Name    string
 	Systems []string
+	// Searches is never nil.
+	Searches func(api.Input) []string
 	// NewInput returns an empty input.
 	NewInput func() api.Input
 
@@ -99,6 +103,12 @@ func Define[In api.Input, Out any](spec Spec[In, Out]) Workflow {
 	newInput := func() api.Input { return reflect.New(reflect.TypeFor[In]().Elem()).Interface().(In) }
 	return Workflow{
 		Name: newInput().Workflow(), Systems: spec.Systems, NewInput: newInput, timeout: spec.Timeout,
+		Searches: func(in api.Input) []string {
+			if spec.Searches == nil {
+				return nil
+			}
+			return spec.Searches(in.(In))
+		},
 		begin: func(in api.Input) (Operation, func() ([]byte, error)) {
 			out := new(Out)
 			return spec.New(in.(In), out), func() ([]byte, error) { return json.Marshal(out) }
@@ -112,6 +122,8 @@ type Env struct {
 	Timing       task.Timing
 	// Pins returns the pins of a connection's systems, or says how to set the connection up.
 	Pins func(systems []string, connection string) (api.Pins, error)
+	// Searched returns the pins of these systems on every connection that has them.
+	Searched func(systems []string) (api.Pins, error)
 }
 
 // Register adds workflows, and the lock that they share, to a worker.
