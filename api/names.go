@@ -42,13 +42,15 @@ func (a *Approval) UnmarshalJSON(data []byte) error {
 
 // RunID is the workflow ID that the command line gives a request, such as
 // "enroll-machine/node01". Any other ID works as well: locks do not depend on it.
-func RunID(in Input) string {
+func RunID(in Input) string { return runID(in.Workflow(), in.Subject()) }
+
+func runID(workflow, subject string) string {
 	var id strings.Builder
-	for i, r := range in.Workflow() {
+	for i, r := range workflow {
 		if i > 0 && unicode.IsUpper(r) {
 			id.WriteByte('-')
 		}
 		id.WriteRune(unicode.ToLower(r))
 	}
-	return id.String() + "/" + in.Subject()
+	return id.String() + "/" + subject
 }

@@ -17,7 +17,10 @@ import (
 	"github.com/slipway-dev/slipway/starter/view"
 )
 
-const followInterval = 100 * time.Millisecond
+const (
+	followInterval = 100 * time.Millisecond
+	fleetInterval  = 300 * time.Millisecond
+)
 
 // consent is what a command does when its run waits for approval.
 type consent int
@@ -34,6 +37,8 @@ const (
 type following struct {
 	consent       consent
 	check, detach bool
+	// report is the file for a fleet's machines, if one is wanted.
+	report string
 	// decided is the hash of a plan that has had its answer.
 	decided string
 }
@@ -66,6 +71,9 @@ func (s *session) follow(ctx context.Context, o *observation, how following) err
 	for {
 		progress.Show(o.report, o.trouble)
 		if !o.open || o.report.Outcome == api.Stuck {
+			if how.report != "" {
+				s.saveFleetReport(ctx, progress, o, how.report)
+			}
 			return s.finish(progress, o.report, how.check)
 		}
 		if how.detach && (how.consent != consentAsked || how.decided != "") {
@@ -103,6 +111,9 @@ func (s *session) pause(ctx context.Context, o *observation, progress *view.Prog
 	var next <-chan time.Time
 	if answers == nil {
 		next = time.After(followInterval)
+		if o.report.Workflow == api.RunFleet {
+			next = time.After(fleetInterval)
+		}
 	}
 	select {
 	case <-ctx.Done():

@@ -30,7 +30,7 @@ func (a *app) launch(ctx context.Context, w run.Workflow, in api.Input, how laun
 	options := in.Common()
 	options.DryRun = options.DryRun || how.check
 	a.about.ID = api.RunID(in)
-	following := following{check: how.check, detach: how.detach}
+	following := following{check: how.check, detach: how.detach, report: how.report}
 	switch {
 	case options.DryRun && how.detach:
 		return api.Errorf(api.InvalidInput, "a dry run cannot be detached; remove --detach")
@@ -167,6 +167,11 @@ func (s *session) startOrAttach(ctx context.Context, in api.Input, request clien
 		}
 		if request.ID == "" {
 			return nil, api.Errorf(api.ResourceBusy, "runs %s are open with other requests", strings.Join(ids, " and "))
+		}
+		if fleet, ok := in.(*api.FleetInput); ok {
+			if err := s.prepareFleet(ctx, fleet, &request); err != nil {
+				return nil, err
+			}
 		}
 		started, err := s.Client.ExecuteWorkflow(ctx, request, in.Workflow(), in)
 		if err == nil {

@@ -115,6 +115,7 @@ func (a *app) workflowCommands() []*cobra.Command {
 		a.node(),
 		a.cluster(),
 		a.deployment(),
+		a.fleet(),
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/api/serviceerror"
 	workflowpb "go.temporal.io/api/workflow/v1"
 
+	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/memo"
 	"github.com/slipway-dev/slipway/worker"
@@ -42,8 +43,7 @@ func observed(info *workflowpb.WorkflowExecutionInfo) *observation {
 	}
 	if !o.open && (o.report.Outcome == "" || o.report.Outcome == api.Stuck) {
 		o.report.Outcome, o.report.Waiting = "", nil
-		o.report.Error = api.Errorf(api.RunTerminated, "Temporal ended the run (%s), so nothing was undone", strings.ToLower(info.GetStatus().String())).
-			WithHint("start it again: a new run carries on from what is there")
+		o.report.Error = runs.Terminated(strings.ToLower(info.GetStatus().String()))
 	}
 	return o
 }
@@ -75,6 +75,7 @@ func (s *session) observe(ctx context.Context, id, runID string) (*observation, 
 			o.trouble = failure.GetMessage()
 		}
 	}
+	s.observeWindow(ctx, o)
 	return o, nil
 }
 

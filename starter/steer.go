@@ -57,6 +57,9 @@ func (s *session) join(ctx context.Context, c steering, o *observation, how *fol
 		}
 	}
 	if c.cancels {
+		if err := s.cancelMembers(ctx, o); err != nil {
+			return err
+		}
 		if err := s.Client.CancelWorkflow(ctx, o.report.ID, o.runID); err != nil {
 			return err
 		}

@@ -45,6 +45,22 @@ var commonFlags = []flag{
 type launch struct {
 	file               string
 	check, yes, detach bool
+	// report is the file for a fleet's machines.
+	report string
+}
+
+// declare adds the flags that every command which starts a run has, after those of its fields.
+func (how *launch) declare(set *pflag.FlagSet, flags []flag) {
+	set.BoolVar(&how.check, "check", false, "a dry run that exits 7 if there are changes to make")
+	set.BoolVarP(&how.yes, "yes", "y", false, "go ahead without asking")
+	set.BoolVar(&how.detach, "detach", false, "hand the run to slipway serve, and do not wait for it")
+	set.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		// A flag also answers to its field's name.
+		if i := slices.IndexFunc(flags, func(f flag) bool { return dashed(f.field) == dashed(name) }); i >= 0 {
+			name = flags[i].name
+		}
+		return pflag.NormalizedName(name)
+	})
 }
 
 // start makes the command for a verb.
@@ -66,31 +82,19 @@ func (a *app) start(v verb) *cobra.Command {
 	for i := range flags {
 		flags[i].declare(set, inputType)
 	}
-	set.BoolVar(&how.check, "check", false, "a dry run that exits 7 if there are changes to make")
-	set.BoolVarP(&how.yes, "yes", "y", false, "go ahead without asking")
-	set.BoolVar(&how.detach, "detach", false, "hand the run to slipway serve, and do not wait for it")
-	set.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		// A flag also answers to its field's name.
-		if i := slices.IndexFunc(flags, func(f flag) bool { return dashed(f.field) == dashed(name) }); i >= 0 {
-			name = flags[i].name
-		}
-		return pflag.NormalizedName(name)
-	})
+	how.declare(set, flags)
 
 	command.RunE = func(command *cobra.Command, args []string) error {
 		a.about.Workflow = v.workflow.Name
-		if len(files) > 1 || slices.Contains(files, "") {
-			return api.Errorf(api.InvalidInput, "-f takes one file's name, once")
+		if err := how.takeFile(files); err != nil {
+			return err
 		}
-		how.file = strings.Join(files, "")
 		written, err := a.readFile(how.file)
 		if err != nil {
 			return err
 		}
-		for _, f := range flags {
-			if err := f.apply(set, written); err != nil {
-				return err
-			}
+		if err := applyFlags(flags, set, written); err != nil {
+			return err
 		}
 		switch {
 		case len(args) > 0 && isList(inputType, v.args):
@@ -105,6 +109,23 @@ func (a *app) start(v verb) *cobra.Command {
 		return a.launch(command.Context(), v.workflow, in, how)
 	}
 	return command
+}
+
+func (how *launch) takeFile(files []string) error {
+	if len(files) > 1 || slices.Contains(files, "") {
+		return api.Errorf(api.InvalidInput, "-f takes one file's name, once")
+	}
+	how.file = strings.Join(files, "")
+	return nil
+}
+
+func applyFlags(flags []flag, set *pflag.FlagSet, written *input.Node) error {
+	for _, f := range flags {
+		if err := f.apply(set, written); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (a *app) readFile(path string) (*input.Node, error) {

@@ -2,12 +2,11 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/temporal"
 
+	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/api"
 )
 
@@ -15,10 +14,8 @@ import (
 func Result(ctx context.Context, run client.WorkflowRun) (api.Report, error) {
 	var report api.Report
 	err := run.Get(ctx, &report)
-	if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok && failed.HasDetails() {
-		err = failed.Details(&report)
-	} else if cancelled, ok := errors.AsType[*temporal.CanceledError](err); ok && cancelled.HasDetails() {
-		err = cancelled.Details(&report)
+	if detail, found := runs.ReportIn(err); found {
+		return detail, nil
 	}
 	if err != nil {
 		return report, fmt.Errorf("get the report of run %s: %w", run.GetID(), err)

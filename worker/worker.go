@@ -57,15 +57,17 @@ func (h *Host) Options() sdkworker.Options {
 		MaxHeartbeatThrottleInterval: h.Timing.Heartbeat / 8,
 		// After a crash, the first task goes to the dead worker for this long.
 		StickyScheduleToStartTimeout: h.Timing.Heartbeat / 4,
-		WorkerStopTimeout:            5 * time.Second,
-		DisableRegistrationAliasing:  true,
+		// In effect no limit, so that waits can never take the slot that an undo needs. Each connection has a rate limit instead.
+		MaxConcurrentActivityExecutionSize: 1 << 20,
+		WorkerStopTimeout:                  5 * time.Second,
+		DisableRegistrationAliasing:        true,
 	}
 }
 
 // Start runs a worker on a task queue.
 func (h *Host) Start(queue string, options sdkworker.Options) (sdkworker.Worker, error) {
 	w := sdkworker.New(h.Client, queue, options)
-	run.Register(w, run.Env{Installation: h.Installation, Timing: h.Timing, Pins: h.Connections.Pins, Searched: h.Connections.Searched}, workflows.All...)
+	workflows.Register(w, run.Env{Installation: h.Installation, Timing: h.Timing, Pins: h.Connections.Pins, Searched: h.Connections.Searched})
 
 	env := &task.Env{Timing: h.Timing, Vault: h.Vault, SnapshotDir: h.SnapshotDir, Connections: maps.Clone(h.Connections.Open)}
 	env.Connections[api.PinKey(runs.System, api.DefaultConnection)] = &runs.Client{Temporal: h.Client}

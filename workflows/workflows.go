@@ -2,9 +2,14 @@
 // operation for the shared run of package run: its locks, its plan and its steps.
 package workflows
 
-import "github.com/slipway-dev/slipway/workflows/run"
+import (
+	"go.temporal.io/sdk/worker"
 
-// All lists the workflows that a worker registers.
+	"github.com/slipway-dev/slipway/workflows/run"
+	"github.com/slipway-dev/slipway/workflows/window"
+)
+
+// All lists the workflows that users start.
 var All = []run.Workflow{
 	Enroll,
 	Configure,
@@ -13,6 +18,13 @@ var All = []run.Workflow{
 	DrainNode,
 	ScaleDown, ScaleUp, Destroy,
 	UpdateDeployment,
+	Fleet,
+}
+
+// Register adds All, and the workflows below them, to a worker.
+func Register(registry worker.WorkflowRegistry, env run.Env) {
+	run.Register(registry, env, All...)
+	window.Register(registry)
 }
 
 // Named returns the workflow of that type.

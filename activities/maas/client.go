@@ -46,6 +46,7 @@ type Client struct {
 	key       api.Secret
 	transport http.RoundTripper
 	site      siteCache
+	watcher   watcher
 }
 
 // NewClient checks the settings. It makes no call.

@@ -8,8 +8,15 @@ import (
 
 // awaitLeaving waits until a machine is in none of the statuses, and returns it.
 func (c *Client) awaitLeaving(ctx context.Context, systemID string, statuses ...Status) (m machine, err error) {
+	waiting, leave := c.watcher.join(systemID)
+	defer leave()
+	seen := false
 	err = task.Poll(ctx, func() (string, error) {
-		if m, err = c.mustRead(ctx, systemID); err != nil || !m.Status.In(statuses...) {
+		if seen {
+			c.await(ctx, waiting)
+		}
+		m, err = c.mustRead(ctx, systemID)
+		if seen = err == nil; !seen || !m.Status.In(statuses...) {
 			return "", err
 		}
 		return m.Hostname + " is in status " + m.StatusName, nil

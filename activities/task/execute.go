@@ -31,6 +31,8 @@ type Scope struct {
 	Owner      Owner  `json:"owner"`
 	Connection string `json:"connection"`
 	Pin        string `json:"pin,omitempty"`
+	// InFleet is true where hundreds of activities may run at once.
+	InFleet bool `json:"in_fleet,omitempty"`
 	// WaitingFor and Deadline are set for a wait.
 	WaitingFor string    `json:"waiting_for,omitempty"`
 	Deadline   time.Time `json:"deadline,omitzero"`
@@ -98,7 +100,11 @@ func (a *attempt) start(ctx context.Context) (context.Context, func()) {
 	})
 	limit := time.AfterFunc(time.Until(activity.GetInfo(ctx).Deadline), stop)
 	go func() {
-		ticker := time.NewTicker(a.env.Timing.Heartbeat / 16)
+		beats := time.Duration(16)
+		if a.scope.InFleet {
+			beats = 3 // each is a write to Temporal's database
+		}
+		ticker := time.NewTicker(a.env.Timing.Heartbeat / beats)
 		defer ticker.Stop()
 		var workerStops <-chan struct{}
 		if a.kind != KindChange {

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/slipway-dev/slipway/api"
 )
@@ -16,8 +17,14 @@ type field struct {
 	info  reflect.StructField
 }
 
+// knownFields spares an inventory the reflection for each of its rows.
+var knownFields sync.Map
+
 // fieldsOf lists a struct's JSON fields, with those of embedded structs.
 func fieldsOf(t reflect.Type) []field {
+	if known, ok := knownFields.Load(t); ok {
+		return known.([]field)
+	}
 	var fields []field
 	for _, f := range reflect.VisibleFields(t) {
 		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
@@ -25,7 +32,25 @@ func fieldsOf(t reflect.Type) []field {
 			fields = append(fields, field{name: name, index: f.Index, info: f})
 		}
 	}
+	knownFields.Store(t, fields)
 	return fields
+}
+
+// Paths lists the dotted paths of a struct's fields, and of the fields of the structs in it.
+func Paths(t reflect.Type) []string {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	var paths []string
+	if t.Kind() == reflect.Struct {
+		for _, f := range fieldsOf(t) {
+			paths = append(paths, f.name)
+			for _, inner := range Paths(f.info.Type) {
+				paths = append(paths, f.name+"."+inner)
+			}
+		}
+	}
+	return paths
 }
 
 // FieldAt returns the struct field at a dotted path of JSON names.

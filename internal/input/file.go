@@ -25,11 +25,24 @@ func Read(name string, r io.Reader) (*Node, error) {
 	if len(data) > maxFile {
 		return nil, problem(name, "is larger than 1 MiB; is it the right file?")
 	}
-	if data, err = toUTF8(data); err != nil {
+	if data, err = Unwrap(name, data); err != nil {
+		return nil, err
+	}
+	return Parse(name, data)
+}
+
+// Unwrap takes away what only depends on the editor: UTF-16, a byte order mark, and the kind of line ending.
+func Unwrap(name string, data []byte) ([]byte, error) {
+	data, err := toUTF8(data)
+	if err != nil {
 		return nil, problem(name, "cannot be read as UTF-16; save it as UTF-8")
 	}
 	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	data = bytes.TrimRight(data, "\x1a") // the end-of-file mark of old Windows tools
+	return bytes.TrimRight(data, "\x1a"), nil // the end-of-file mark of old Windows tools
+}
+
+// Parse reads unwrapped YAML or JSON of any size.
+func Parse(name string, data []byte) (*Node, error) {
 	for i, line := range bytes.Split(data, []byte("\n")) {
 		if !utf8.Valid(line) {
 			// A guessed code page could silently change a password.

@@ -11,8 +11,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxNodes stops aliases from multiplying a small file without end.
-const maxNodes = 200_000
+// A file may have this many values, and one more for each of its bytes, so that aliases cannot multiply it without end.
+const spareNodes = 200_000
 
 var (
 	yamlErrorLine = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
@@ -25,7 +25,7 @@ var (
 func parseYAML(file string, data []byte) (*Node, error) {
 	data = codeFence.ReplaceAll(data, []byte("$1$2"))
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	converter := &yamlConverter{file: file}
+	converter := &yamlConverter{file: file, room: spareNodes + len(data)}
 	var found *Node
 	for {
 		var document yaml.Node
@@ -73,13 +73,13 @@ func yamlError(file string, data []byte, err error) error {
 }
 
 type yamlConverter struct {
-	file  string
-	nodes int
+	file string
+	room int
 }
 
 func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
 	n := &Node{source: position(c.file, y.Line)}
-	if c.nodes++; c.nodes > maxNodes || depth > 64 {
+	if c.room--; c.room < 0 || depth > 64 {
 		return nil, problem(n.source, "aliases nest too deeply or repeat too often")
 	}
 	if y.Style&yaml.TaggedStyle != 0 && y.Tag != "!!str" || y.Anchor != "" && y.Kind == yaml.ScalarNode && y.Value == "" {

@@ -21,6 +21,7 @@ type Progress struct {
 	// began and took time the steps, as far as this command has seen them.
 	began map[int]time.Time
 	took  map[int]time.Duration
+	pace  pace
 	// drawn is the number of lines that the next redraw replaces.
 	drawn int
 }
@@ -48,6 +49,10 @@ func (v *Progress) Show(report api.Report, trouble string) {
 		report.Waiting = nil
 	}
 	v.time(report.Steps)
+	if progress, ok := v.fleetProgress(report); ok {
+		report.Waiting = nil
+		v.pace.observe(progress)
+	}
 	if v.p.live {
 		v.redraw(report, trouble)
 	} else {
@@ -121,6 +126,9 @@ func (v *Progress) log(report api.Report, trouble string) {
 	if wait.For != "" && (wait.For != v.waitFor || wait.Seen != v.seen) {
 		v.p.Note("         %s", describeWait(&wait))
 	}
+	if line := v.pace.logLine(report.Outcome != ""); line != "" {
+		v.p.Note("         %s", line)
+	}
 	if trouble != "" && trouble != v.trouble {
 		v.p.Note("         retrying: %s", trouble)
 	}
@@ -149,6 +157,9 @@ func (v *Progress) redraw(report api.Report, trouble string) {
 	}
 	if report.Waiting != nil && !asking {
 		add(plain, "    "+describeWait(report.Waiting))
+	}
+	for _, line := range v.pace.bar() {
+		add(plain, "    "+line)
 	}
 	if trouble != "" {
 		add(yellow, "    retrying: "+trouble)

@@ -80,6 +80,9 @@ func (p *Printer) Status(report api.Report, trouble string) {
 		p.Ending(report)
 		return
 	}
+	if fleet, ok := fleetOutput(report); ok {
+		p.fleet(fleet)
+	}
 	if report.Waiting != nil {
 		p.line(plain, "%s", describeWait(report.Waiting))
 	}
@@ -92,7 +95,12 @@ func (p *Printer) Status(report api.Report, trouble string) {
 
 // Ending writes how a run ended.
 func (p *Printer) Ending(report api.Report) {
-	p.output(report.Output)
+	fleet, isFleet := fleetOutput(report)
+	if isFleet {
+		p.fleet(fleet)
+	} else {
+		p.output(report.Output)
+	}
 	if report.Error != nil {
 		p.Failure(report.Error)
 	}
@@ -118,6 +126,11 @@ func (p *Printer) Ending(report api.Report) {
 		meaning = fmt.Sprintf("mend the cause and `slipway retry %s`, or `slipway abandon %[1]s`", text.Shell(report.ID))
 	case api.Abandoned:
 		meaning = "a new run can carry on from what is left"
+	}
+	if isFleet && report.Outcome == api.RolledBack {
+		meaning = "the machines that ended well stand; the others are undone or untouched"
+	} else if isFleet && report.Outcome == api.Planned {
+		meaning = text.Count(fleet.Counts[api.Planned], "machine") + " to change; nothing was changed"
 	}
 	line := p.paint(bold, report.ID+": ") + p.paint(tone, string(report.Outcome))
 	if meaning != "" {

@@ -36,7 +36,7 @@ func Check(history *historypb.History) error {
 	if err != nil {
 		return err
 	}
-	run.Register(replayer, run.Env{}, workflows.All...)
+	workflows.Register(replayer, run.Env{})
 	started := history.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes()
 	return replayer.ReplayWorkflowHistoryWithOptions(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), history, worker.ReplayWorkflowHistoryOptions{
 		OriginalExecution: workflow.Execution{ID: started.GetWorkflowId(), RunID: started.GetOriginalExecutionRunId()},

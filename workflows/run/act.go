@@ -258,6 +258,9 @@ func (r *Run) settle() error {
 
 // leftovers says what a stuck run has left: work that is not undone and, unless it is rolling back, work that is not done.
 func (r *Run) leftovers() []string {
+	if r.left != nil {
+		return r.left
+	}
 	var left []string
 	for _, step := range slices.Backward(r.owed()) {
 		if step.Leftover != "" {

@@ -61,7 +61,7 @@ func (r *Run) canApprove(approval api.Approval) error {
 }
 
 func (r *Run) canRetry() error {
-	if r.outcome != api.Stuck || r.decision != undecided {
+	if r.outcome != api.Stuck && !r.steerable || r.decision != undecided {
 		return errors.New("the run is not stuck")
 	}
 	return nil
@@ -91,10 +91,19 @@ func (r *Run) awaitApproval() error {
 	}
 }
 
+// stickReset holds a run that was reset until it is abandoned.
+func (r *Run) stickReset(err error) *api.Error {
+	for r.stick(api.AsError(err), false) != abandon {
+		continue
+	}
+	return api.AsError(err)
+}
+
 // stick stops the run until a person decides. A cancellation is a decision only if the run can still be undone.
 func (r *Run) stick(failure *api.Error, cancellable bool) decision {
 	r.outcome, r.failure, r.decision = api.Stuck, failure, undecided
 	done := r.waitingFor(api.Wait{For: aDecision})
+	r.tellStuck()
 	ctx := r.root
 	if !cancellable {
 		ctx = r.detached().ctx

@@ -56,7 +56,10 @@ type state struct {
 	waits    []*api.Wait
 	warnings []string
 	decision decision
-	mirrored memo.Fields
+	// steerable and left are set by a Conductor.
+	steerable bool
+	left      []string
+	mirrored  memo.Fields
 }
 
 // setup is recorded in history, so that a replay under other settings, or a
@@ -67,6 +70,8 @@ type setup struct {
 	Timing  task.Timing   `json:"timing"`
 	Timeout time.Duration `json:"timeout"`
 	Invalid *api.Error    `json:"invalid,omitempty"`
+	// Window is set for a machine of a fleet.
+	Window string `json:"window,omitempty"`
 }
 
 func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (*Run, error) {
@@ -81,6 +86,7 @@ func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (
 			Timing:  e.env.Timing,
 			Timeout: cmp.Or(time.Duration(r.options.Timeout), e.timeout),
 			Invalid: api.AsError(problems.Err()),
+			Window:  windowOf(info),
 		}
 		if s.Invalid == nil {
 			var unpinned error
@@ -105,14 +111,14 @@ func record[T any](ctx workflow.Context, summary string, compute func() T) (valu
 // carryOut takes a valid input to its outcome.
 func (r *Run) carryOut(op Operation) (api.Outcome, *api.Error) {
 	err := r.prepare(op)
+	conductor, conducts := op.(Conductor)
 	switch {
 	case api.IsType(err, api.RunWasReset):
-		for r.stick(api.AsError(err), false) != abandon {
-			continue
-		}
-		return api.Abandoned, api.AsError(err)
+		return api.Abandoned, r.stickReset(err)
 	case err != nil:
 		return api.AsError(err).Outcome(), api.AsError(err)
+	case conducts:
+		return conductor.Conduct(Conducting{r})
 	case r.options.DryRun:
 		return api.Planned, nil
 	case len(r.steps) == 0:

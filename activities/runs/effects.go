@@ -1,0 +1,56 @@
+package runs
+
+import (
+	"slices"
+	"time"
+
+	"github.com/slipway-dev/slipway/api"
+)
+
+const (
+	pageLimit     = time.Hour
+	shownProblems = 50
+	shownNames    = 40
+)
+
+// Effect is something that rows of an inventory do.
+type Effect struct {
+	What         string `json:"what"`
+	Irreversible bool   `json:"irreversible,omitempty"`
+	Rows         int    `json:"rows"`
+}
+
+func (s *Survey) add(page int, member api.Member) {
+	s.Total++
+	if len(s.First) < shownNames {
+		s.First = append(s.First, member.Name)
+	}
+	note := func(holds bool, what string, irreversible bool) {
+		if !holds {
+			return
+		}
+		i := slices.IndexFunc(s.Effects, func(e Effect) bool { return e.What == what })
+		if i < 0 {
+			i, s.Effects = len(s.Effects), append(s.Effects, Effect{What: what, Irreversible: irreversible})
+		}
+		s.Effects[i].Rows++
+	}
+	switch row := member.Input.(type) {
+	case *api.EnrollInput:
+		note(row.Adopt, "take over a row that MAAS already has", false)
+		note(row.Layout != nil, "apply a layout", false)
+		note(row.Deploy != nil, "install an operating system, which overwrites the disks", true)
+	case *api.ConfigureInput:
+		note(row.Recommission, "commission again, which wipes the configuration", true)
+		note(row.Layout != nil, "apply a layout", false)
+	case *api.DecommissionInput:
+		note(row.Evacuate.On(), "evacuate, where a cluster has it", true)
+		note(row.AllowDeployed, "release, even if deployed", true)
+		note(row.Erasure() != api.EraseNone, "erase the disks ("+string(row.Erasure())+")", true)
+		note(!row.RecordOnly, "power off", true)
+		note(!row.KeepRecord, "delete the record", true)
+		if row.Evacuate.On() && !slices.Contains(s.Evacuating, page) {
+			s.Evacuating = append(s.Evacuating, page)
+		}
+	}
+}

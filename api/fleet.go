@@ -1,0 +1,192 @@
+package api
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// RunFleet is the workflow that enrolls, configures or decommissions many machines, each in a run of its own.
+const RunFleet = "RunFleet"
+
+// MachinesFailed means that not every machine of a fleet ended well.
+const MachinesFailed ErrorType = "MachinesFailed"
+
+// MemoFleet is the memo key under which a machine's run names its fleet.
+const MemoFleet = "fleet"
+
+// The limits of a fleet.
+const (
+	MaxFleet    = 50_000
+	MaxParallel = 500
+	// DefaultParallel is the window of a fleet that evacuates nothing.
+	DefaultParallel = 50
+)
+
+// FleetInput is the input of RunFleet. Its timeout and wait_for_lock apply to each machine.
+type FleetInput struct {
+	Name string `json:"name,omitempty" jsonschema:"A name for the fleet, which goes into the run's ID."`
+	Inventory
+	Select      *Selection   `json:"select,omitempty" jsonschema:"Pick enrolled machines. The one row of configure or decommission, without its machine, then applies to each."`
+	Pages       *Pages       `json:"pages,omitempty" jsonschema:"An inventory that was uploaded as FleetPage workflows, in place of rows."`
+	Parallel    int          `json:"parallel,omitempty" jsonschema:"How many machines go side by side; 50 if not given, or 1 when evacuating."`
+	Canary      *int         `json:"canary,omitempty" jsonschema:"How many machines must end well before the others start; 1 if not given."`
+	MaxFailures FailureLimit `json:"max_failures,omitempty" jsonschema:"Start no more machines after this many have failed, such as 5 or 10%; 10% if not given."`
+	Options
+}
+
+// Selection picks the machines that match all of its fields.
+type Selection struct {
+	Zone string   `json:"zone,omitempty" jsonschema:"Pick the machines of this zone."`
+	Pool string   `json:"pool,omitempty" jsonschema:"Pick the machines of this resource pool."`
+	Tags []string `json:"tags,omitempty" jsonschema:"Pick the machines that have all of these tags."`
+}
+
+func (s Selection) String() string {
+	var parts []string
+	for _, part := range [][2]string{{"zone", s.Zone}, {"pool", s.Pool}, {"tag", strings.Join(s.Tags, " and tag ")}} {
+		if part[1] != "" {
+			parts = append(parts, part[0]+" "+part[1])
+		}
+	}
+	return strings.Join(parts, " and ")
+}
+
+// FailureLimit is a number of machines, such as "5", or a share of the fleet, such as "10%".
+type FailureLimit string
+
+// UnmarshalText reads a whole number or a percentage.
+func (l *FailureLimit) UnmarshalText(text []byte) error {
+	limit := FailureLimit(strings.Join(strings.Fields(string(text)), ""))
+	if _, _, ok := limit.parse(); !ok {
+		return fmt.Errorf("%q is neither a number of machines nor a share; write it like 5 or 10%%, or 100%% for no limit", text)
+	}
+	*l = limit
+	return nil
+}
+
+// UnmarshalJSON reads a string or a number.
+func (l *FailureLimit) UnmarshalJSON(data []byte) error {
+	var text string
+	if json.Unmarshal(data, &text) != nil {
+		text = string(data)
+	}
+	return l.UnmarshalText([]byte(text))
+}
+
+func (l FailureLimit) parse() (n float64, share, ok bool) {
+	number, share := strings.CutSuffix(cmp.Or(string(l), "10%"), "%")
+	n, err := strconv.ParseFloat(number, 64)
+	return n, share, err == nil && n >= 0 && (share && n <= 100 || !share && n <= 1e9 && n == float64(int(n)))
+}
+
+// Of is the limit for a fleet of that size. It is at least 1.
+func (l FailureLimit) Of(total int) int {
+	n, share, _ := l.parse()
+	if share {
+		n = n * float64(total) / 100
+	}
+	return max(int(n), 1)
+}
+
+// FleetOutput is the output of RunFleet.
+type FleetOutput struct {
+	FleetProgress
+	// Failures groups the machines that did not end well by cause, the commonest first.
+	Failures []FailureGroup `json:"failures,omitempty"`
+	// Pages holds the rows. With FleetMemberID it leads to each machine's own report.
+	Pages Pages `json:"pages,omitzero"`
+}
+
+// FleetProgress counts the machines of a fleet.
+type FleetProgress struct {
+	Total int `json:"total"`
+	// Counts has an entry for each outcome that a machine has had. In a dry run, one with no steps is unchanged.
+	Counts     map[Outcome]int `json:"counts"`
+	Running    int             `json:"running"`
+	NotStarted int             `json:"not_started"`
+}
+
+// Failed is the number of machines that are stuck or did not end well.
+func (p FleetProgress) Failed() int {
+	return p.Total - p.Running - p.NotStarted - p.Counts[Done] - p.Counts[Unchanged] - p.Counts[Planned]
+}
+
+func (p FleetProgress) String() string {
+	var parts []string
+	add := func(n int, label string) {
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, label))
+		}
+	}
+	for _, outcome := range []Outcome{Done, Unchanged, Planned, Invalid, Refused, Busy, RolledBack, Stuck, Abandoned} {
+		add(p.Counts[outcome], strings.ReplaceAll(string(outcome), "_", " "))
+	}
+	add(p.Running, "running")
+	add(p.NotStarted, "not started")
+	return cmp.Or(strings.Join(parts, ", "), "no machines")
+}
+
+// FailureGroup is the machines that met one type of error in one step.
+type FailureGroup struct {
+	Count int `json:"count"`
+	// Machines names the first few.
+	Machines []string `json:"machines"`
+	// Error is that of the first.
+	Error Error `json:"error"`
+}
+
+// Workflow returns RunFleet.
+func (*FleetInput) Workflow() string { return RunFleet }
+
+var notInID = regexp.MustCompile(`[^a-z0-9._]+`)
+
+// Subject returns the fleet's name, made fit for an ID.
+func (in *FleetInput) Subject() string {
+	name := strings.Trim(notInID.ReplaceAllString(strings.ToLower(in.Name), "-"), "-")
+	return cmp.Or(name[:min(len(name), 80)], "fleet")
+}
+
+// Validate lists what is wrong with the input. Rows that are in pages are checked by the plan.
+func (in *FleetInput) Validate() Problems {
+	var problems Problems
+	if in.Parallel < 0 || in.Parallel > MaxParallel {
+		problems.Addf("parallel", "must be from 1 to %d", MaxParallel)
+	}
+	if in.Canary != nil && *in.Canary < 0 {
+		problems.Addf("canary", "must be a number of machines, or 0 for none")
+	}
+	switch rows := len(in.Rows()); {
+	case in.Pages != nil && (rows > 0 || in.Select != nil):
+		problems.Addf("pages", "takes the place of rows and select; keep one")
+	case in.Pages != nil:
+		in.Pages.validate(&problems)
+	case in.Select != nil:
+		in.validateSelection(&problems)
+	default:
+		problems = append(problems, in.Inventory.Validate()...)
+	}
+	return problems
+}
+
+func (in *FleetInput) validateSelection(problems *Problems) {
+	if in.Select.String() == "" {
+		problems.Addf("select", "would pick every machine; give a zone, a pool or a tag")
+	}
+	validateTags("select.tags", in.Select.Tags, problems)
+	if rows := in.Rows(); len(rows) != 1 || len(in.Enroll) > 0 || rows[0].Subject() != "" {
+		problems.Addf("select", "needs one row of configure or decommission, without a machine, to apply to each")
+		return
+	}
+	page := FleetPageInput{Inventory: in.Inventory, Picked: []Picked{{SystemID: "picked"}}}
+	*problems = append(*problems, page.Validate()...)
+}
+
+// FleetMemberID is the workflow ID of one machine's run, such as "enroll-machine/node01@0a1b2c3d".
+// fleetRunID is Temporal's run ID of the fleet.
+func FleetMemberID(action, machine, fleetRunID string) string {
+	return runID(action, machine) + "@" + fleetRunID[max(len(fleetRunID)-8, 0):]
+}

@@ -1,0 +1,206 @@
+package starter
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/input"
+	"github.com/slipway-dev/slipway/internal/inventory"
+	"github.com/slipway-dev/slipway/workflows"
+)
+
+func (a *app) fleet() *cobra.Command {
+	return group("fleet", "Enroll, configure or decommission many machines, from an inventory",
+		a.startFleet(verb{
+			workflow: workflows.Enroll, use: "enroll", short: "Enroll every machine of an inventory",
+			example: "  slipway fleet enroll -f examples/fleet/rack1.csv --defaults examples/fleet/defaults.yaml --report rack1-report.csv",
+			flags: []flag{
+				{field: "power_type"},
+				{field: "power_parameters.power_user", usage: "the BMCs' user"},
+				{field: "power_parameters.power_pass.secret", name: "power-pass-secret", usage: "read the BMCs' password from SLIPWAY_SECRET_`NAME`"},
+				{field: "commissioning.skip_bmc_config"}, {field: "adopt"}, {field: "allow_powered_on"}, {field: "keep_on_failure"},
+			},
+		}),
+		a.startFleet(verb{
+			workflow: workflows.Configure, use: "configure", short: "Converge many machines on a layout, or commission them again",
+			example: "  slipway fleet configure -f examples/fleet/rack1.csv --defaults examples/fleet/layout.yaml --check",
+			flags:   []flag{{field: "recommission"}, {field: "commissioning.skip_bmc_config"}},
+		}),
+		a.startFleet(verb{
+			workflow: workflows.Decommission, use: "decommission", short: "Decommission many machines",
+			example: "  slipway fleet decommission --zone rack1 --evacuate --erase secure",
+			flags:   decommissionFlags,
+		}),
+		a.fleetReport(),
+	)
+}
+
+// fleetCommand is one invocation of a fleet verb.
+type fleetCommand struct {
+	*app
+	verb
+	set             *pflag.FlagSet
+	how             launch
+	files           []string
+	defaults, sheet string
+	// own are the flags of the fleet, where the verb's are those of each row.
+	own []flag
+}
+
+// unchecked lets a FleetInput be filled in parts.
+type unchecked struct{ api.FleetInput }
+
+func (*unchecked) Validate() api.Problems { return nil }
+
+func (a *app) startFleet(v verb) *cobra.Command {
+	command := a.jsonFlag(&cobra.Command{Use: v.use, Short: v.short, Example: v.example, Args: cobra.NoArgs})
+	v.flags = slices.Clone(v.flags)
+	c := &fleetCommand{app: a, verb: v, set: command.Flags()}
+	c.set.SortFlags = false
+	c.set.StringArrayVarP(&c.files, "file", "f", nil, "read the machines from a CSV, TSV, xlsx, YAML or JSON `INVENTORY`, or - for standard input")
+	c.set.StringVar(&c.sheet, "sheet", "", "the `NAME` of the workbook's sheet, if several have machines")
+	c.set.StringVar(&c.defaults, "defaults", "", "read the values that rows share from a YAML or JSON `FILE`, where ${column} takes a row's value")
+	c.set.StringVar(&c.how.report, "report", "", "write a row for each machine to a .csv or .json `FILE`")
+	if v.workflow.Name != api.EnrollMachine {
+		c.own = []flag{{field: "select.zone", filled: true}, {field: "select.pool", filled: true}, {field: "select.tags", name: "tag"}}
+	}
+	c.own = slices.Concat(c.own, []flag{
+		{field: "parallel", filled: true}, {field: "canary", filled: true}, {field: "max_failures", filled: true},
+	}, commonFlags)
+	for i := range v.flags {
+		v.flags[i].declare(c.set, reflect.TypeOf(v.workflow.NewInput()))
+	}
+	for i := range c.own {
+		c.own[i].declare(c.set, reflect.TypeFor[api.FleetInput]())
+	}
+	c.how.declare(c.set, slices.Concat(v.flags, c.own))
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		a.about.Workflow = api.RunFleet
+		in, err := c.read()
+		if err != nil {
+			return err
+		}
+		return a.launch(command.Context(), workflows.Fleet, in, c.how)
+	}
+	return command
+}
+
+func (c *fleetCommand) read() (*api.FleetInput, error) {
+	if err := c.how.takeFile(c.files); err != nil {
+		return nil, err
+	}
+	var settings unchecked
+	written := input.Empty()
+	if err := applyFlags(c.own, c.set, written); err != nil {
+		return nil, err
+	}
+	if err := input.Decode(written, &settings).Err(); err != nil {
+		return nil, err
+	}
+	in := &settings.FleetInput
+	if err := c.checkFlags(in); err != nil {
+		return nil, err
+	}
+	defaults, err := c.readFile(c.defaults)
+	switch {
+	case err != nil:
+	case !defaults.IsObject():
+		err = api.Errorf(api.InvalidInput, "%s: must be named fields, as in the input of `slipway machine %s`", c.defaults, c.use)
+	case in.Select != nil:
+		err = c.readTemplate(in, defaults)
+	default:
+		err = c.readInventory(in, defaults)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return in, in.Validate().Err()
+}
+
+func (c *fleetCommand) checkFlags(in *api.FleetInput) error {
+	invalid := func(format string, args ...any) *api.Error { return api.Errorf(api.InvalidInput, format, args...) }
+	for _, name := range []string{"defaults", "report", "sheet"} {
+		if given := c.set.Lookup(name); given.Changed && given.Value.String() == "" {
+			return invalid("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	switch {
+	case c.set.Changed("tag") && len(in.Select.Tags) == 0:
+		return invalid("--tag is empty; give it a value, or leave it out")
+	case c.set.Changed("parallel") && in.Parallel == 0:
+		return invalid("--parallel must be from 1 to %d", api.MaxParallel)
+	case in.Select != nil && c.how.file != "":
+		return invalid("--zone, --pool and --tag pick machines in place of -f; give one or the other").
+			WithHint("a layout or other values for the picked machines go in --defaults")
+	case in.Select == nil && c.how.file == "" && c.workflow.Name == api.EnrollMachine:
+		return invalid("there are no machines; give an inventory with -f")
+	case in.Select == nil && c.how.file == "":
+		return invalid("there are no machines; give an inventory with -f, or pick them with --zone, --pool or --tag")
+	case c.defaults == "-":
+		return invalid("--defaults takes a file, not standard input")
+	case c.how.report != "" && c.how.detach:
+		return invalid("a command that detaches does not see the end, so it cannot write --report").WithHint("run `slipway fleet report ID` later")
+	case c.how.report != "":
+		return checkReportFile(c.how.report, c.how.file, c.defaults)
+	default:
+		return nil
+	}
+}
+
+// readTemplate reads the one row that applies to each machine of a selection.
+func (c *fleetCommand) readTemplate(in *api.FleetInput, defaults *input.Node) error {
+	if names, sources := inventory.Placeholders(defaults); len(names) > 0 {
+		return api.Errorf(api.InvalidInput, "%s: ${%s} takes a column of an inventory, and picked machines have none", sources[0], names[0]).
+			WithHint("list the machines in a file, with that column, and pass it with -f")
+	}
+	if named := defaults.Member("machine"); named != nil {
+		return api.Errorf(api.InvalidInput, "%s: machine: the defaults are for every machine; remove it", named.Source())
+	}
+	defaults.Set("machine", "picked", "")
+	if err := applyFlags(c.flags, c.set, defaults); err != nil {
+		return err
+	}
+	row := c.workflow.NewInput()
+	if err := input.Decode(defaults, row).Err(); err != nil {
+		return err
+	}
+	switch row := row.(type) {
+	case *api.ConfigureInput:
+		row.Machine = ""
+	case *api.DecommissionInput:
+		row.Machine = ""
+	}
+	in.Add(row)
+	in.Name = c.use + " " + strings.ReplaceAll(in.Select.String(), " and ", " ")
+	return nil
+}
+
+func (c *fleetCommand) readInventory(in *api.FleetInput, defaults *input.Node) (err error) {
+	name, file := "stdin", c.Stdin
+	if c.how.file != "-" {
+		opened, err := os.Open(c.how.file)
+		if err != nil {
+			return api.Errorf(api.InvalidInput, "%v", err)
+		}
+		defer func() { _ = opened.Close() }()
+		name, file = c.how.file, io.Reader(opened)
+	}
+	var warnings []string
+	in.Inventory, warnings, err = inventory.Read(inventory.Request{
+		Name: name, File: file, Sheet: c.sheet, NewRow: c.workflow.NewInput, Defaults: defaults,
+		Override: func(row *input.Node) error { return applyFlags(c.flags, c.set, row) },
+	})
+	for _, warning := range warnings {
+		c.err.Warning(warning)
+	}
+	in.Name = c.use + " " + strings.TrimSuffix(filepath.Base(name), filepath.Ext(name))
+	return err
+}

@@ -1,0 +1,112 @@
+package starter
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-dev/slipway/activities/runs"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+	"github.com/slipway-dev/slipway/starter/view"
+)
+
+func (a *app) fleetReport() *cobra.Command {
+	return a.jsonFlag(&cobra.Command{
+		Use: "report ID", Short: "Print a row for each machine of a fleet, as CSV or JSON", Args: cobra.ExactArgs(1),
+		Example: "  slipway fleet report run-fleet/enroll-rack1 > rack1-report.csv",
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.connected(command.Context(), connection{}, func(ctx context.Context, s *session) error {
+				o, err := s.find(ctx, args[0])
+				if err != nil {
+					return err
+				}
+				if o.report.Workflow != api.RunFleet {
+					return api.Errorf(api.InvalidInput, "%s is no fleet", args[0]).WithHint("see it with `slipway status %s`", text.Shell(args[0]))
+				}
+				rows, err := s.fleetRows(ctx, o)
+				if err != nil {
+					return err
+				}
+				return view.WriteMachines(a.Stdout, rows, a.json)
+			})
+		},
+	})
+}
+
+// checkReportFile finds out before the run whether the report can be written after it.
+func checkReportFile(path string, inputs ...string) error {
+	if extension := strings.ToLower(filepath.Ext(path)); extension != ".csv" && extension != ".json" {
+		return api.Errorf(api.InvalidInput, "--report %s: the name must end in .csv or .json, which chooses the format", path)
+	}
+	there, missing := os.Stat(path)
+	for _, input := range inputs {
+		if read, err := os.Stat(input); err == nil && missing == nil && os.SameFile(read, there) {
+			return api.Errorf(api.InvalidInput, "--report would overwrite %s; choose another name", input)
+		}
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return api.Errorf(api.InvalidInput, "--report: %v", err)
+	}
+	if _ = file.Close(); missing != nil {
+		return os.Remove(path)
+	}
+	return nil
+}
+
+// saveFleetReport only warns of a failure: the exit code is the fleet's.
+func (s *session) saveFleetReport(ctx context.Context, progress *view.Progress, o *observation, path string) {
+	var written bytes.Buffer
+	rows, err := s.fleetRows(ctx, o)
+	if err == nil {
+		err = view.WriteMachines(&written, rows, strings.EqualFold(filepath.Ext(path), ".json"))
+	}
+	if err == nil {
+		err = os.WriteFile(path, written.Bytes(), 0o600)
+	}
+	if progress.Close(); err != nil {
+		s.err.Warning(fmt.Sprintf("%s could not be written: %v\n`slipway fleet report %s` prints it", path, err, text.Shell(o.report.ID)))
+	}
+}
+
+// fleetRows asks each machine's own run, so the fleet need not carry their results.
+func (s *session) fleetRows(ctx context.Context, fleet *observation) ([]view.Machine, error) {
+	var output api.FleetOutput
+	if err := json.Unmarshal(fleet.report.Output, &output); err != nil {
+		return nil, err
+	}
+	rows := []view.Machine{}
+	for n := range output.Pages.Count {
+		page, err := (&runs.Client{Temporal: s.Client}).Load(ctx, output.Pages.ID(n))
+		if err != nil {
+			return nil, err
+		}
+		for _, member := range page.Members() {
+			rows = append(rows, view.Machine{Machine: member.Name, Line: member.Line, Outcome: view.NotStarted})
+		}
+	}
+	asking, ctx := errgroup.WithContext(ctx)
+	asking.SetLimit(8)
+	for i := range rows[:min(output.Total-output.NotStarted, len(rows))] {
+		asking.Go(func() error {
+			o, err := s.observeWhole(ctx, api.FleetMemberID(output.Pages.Action, rows[i].Machine, fleet.runID), "")
+			if api.IsType(err, api.NotFound) {
+				rows[i].Outcome = view.Unknown
+				return nil
+			}
+			if err == nil {
+				rows[i].Fill(o.report, o.open)
+			}
+			return err
+		})
+	}
+	return rows, asking.Wait()
+}

@@ -1,0 +1,254 @@
+package window
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway-dev/slipway/activities/runs"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+	"github.com/slipway-dev/slipway/workflows/run"
+)
+
+// The names that a fleet and its window share.
+const (
+	// Workflow takes a State, and returns it once no machine is running and none may start.
+	Workflow = "FleetWindow"
+	// OrderSignal carries a runs.Order to the window.
+	OrderSignal = "order"
+	// ProgressSignal carries an api.FleetProgress to the fleet, now and then.
+	ProgressSignal = "progress"
+	// MemoProgress holds an api.FleetOutput, without its failures, in the window's memo.
+	MemoProgress = "progress"
+)
+
+// reports is about how often a fleet hears of progress, whatever its size: each report adds to its history.
+const reports = 50
+
+// ID is the workflow ID of a fleet's window.
+func ID(fleetRunID string) string { return "fleet-window/" + fleetRunID }
+
+// Register adds the window and the page to a worker.
+func Register(registry worker.WorkflowRegistry) {
+	registry.RegisterWorkflowWithOptions(slide, workflow.RegisterOptions{Name: Workflow})
+	registry.RegisterWorkflowWithOptions(func(workflow.Context, json.RawMessage) error { return nil }, workflow.RegisterOptions{Name: api.FleetPage})
+}
+
+type window struct {
+	State
+	// ctx outlives a cancellation, which is only one more order.
+	ctx workflow.Context
+	// rows is the page in hand, if it has been read.
+	rows    []api.Member
+	reading bool
+	looked  bool
+	// follows makes the ID of each Follow activity unique. The ID starts with that of the machine's run, for the command line.
+	follows int
+	// changed wakes the main loop.
+	changed     bool
+	shown, told api.FleetProgress
+}
+
+func slide(root workflow.Context, state State) (State, error) {
+	w := &window{State: state, told: state.Progress()}
+	w.ctx, _ = workflow.NewDisconnectedContext(root)
+	orders, stuck := workflow.GetSignalChannel(root, OrderSignal), workflow.GetSignalChannel(root, run.StuckSignal)
+	unread := func() bool { return orders.Len()+stuck.Len() > 0 || root.Err() != nil && !w.Cancelled }
+	for {
+		w.changed = false
+		for order := runs.Order(""); orders.ReceiveAsync(&order); {
+			w.Give(order)
+		}
+		for notice := (run.StuckNotice{}); stuck.ReceiveAsync(&notice); notice = (run.StuckNotice{}) {
+			w.noteStuck(notice)
+		}
+		if root.Err() != nil {
+			w.Give(runs.Cancel)
+		}
+		long := workflow.GetInfo(root).GetContinueAsNewSuggested()
+		// A child that is still starting would be lost with this run.
+		if long && !slices.ContainsFunc(w.Open, func(m *Member) bool { return m.starting }) {
+			return State{}, workflow.NewContinueAsNewError(w.ctx, Workflow, w.State)
+		}
+		if !long {
+			w.fill()
+		}
+		if w.busy() == 0 && !w.reading {
+			if w.lookAgain() {
+				continue
+			}
+			return w.State, nil
+		}
+		w.show()
+		_ = workflow.Await(w.ctx, func() bool { return w.changed || unread() }) // a disconnected context never ends
+	}
+}
+
+// lookAgain has the stuck machines followed once more before the end, since a person may have steered one by itself.
+func (w *window) lookAgain() bool {
+	if w.looked || len(w.Open) == 0 {
+		return false
+	}
+	for _, m := range w.Open {
+		m.Stuck = false
+	}
+	w.looked = true
+	return true
+}
+
+func (w *window) busy() int {
+	n := 0
+	for _, m := range w.Open {
+		if m.attended {
+			n++
+		}
+	}
+	return n
+}
+
+// fill gives the free slots first to machines that have an order, then to new ones.
+func (w *window) fill() {
+	for _, m := range w.Open {
+		if !m.attended && !m.Stuck {
+			w.attend(m, nil) // it was started before the window continued as new
+		}
+	}
+	for _, m := range w.Open {
+		slots := w.Parallel
+		if m.Order != runs.Retry {
+			slots = api.MaxParallel
+		}
+		if !m.attended && m.Order != "" && w.busy() < slots {
+			m.Stuck = false
+			w.attend(m, nil)
+		}
+	}
+	for !w.reading && w.mayStart() && w.busy() < w.Parallel {
+		if w.rows == nil {
+			w.read()
+			return
+		}
+		w.start(w.rows[w.Offset])
+		if w.Started, w.Offset = w.Started+1, w.Offset+1; w.Offset == len(w.rows) {
+			w.Page, w.Offset, w.rows = w.Page+1, 0, nil
+		}
+	}
+}
+
+func (w *window) read() {
+	w.reading = true
+	workflow.Go(w.ctx, func(ctx workflow.Context) {
+		page, err := run.Aside(ctx, w.Timing, runs.ReadPage, "", w.Pages.ID(w.Page)).Get(ctx)
+		if w.rows, w.Unreadable = page.Members(), api.AsError(err); err == nil && w.Offset >= len(w.rows) {
+			w.Unreadable = api.Errorf(api.ChangedMeanwhile, "page %s of the inventory was replaced during the run", w.Pages.ID(w.Page))
+		}
+		w.reading, w.changed = false, true
+	})
+}
+
+func (w *window) start(row api.Member) {
+	m := &Member{Name: row.Name, Canary: w.Started < w.Canary, starting: true}
+	w.Open = append(w.Open, m)
+	options := row.Input.Common()
+	options.DryRun, options.Connection = w.Options.DryRun, w.Options.Connection
+	options.Timeout, options.WaitForLock = cmp.Or(options.Timeout, w.Options.Timeout), cmp.Or(options.WaitForLock, w.Options.WaitForLock)
+	if removal, ok := row.Input.(*api.DecommissionInput); ok {
+		removal.MissingOK = true // or the file could not be run again
+	}
+	w.attend(m, workflow.ExecuteChildWorkflow(workflow.WithChildOptions(w.ctx, workflow.ChildWorkflowOptions{
+		WorkflowID: w.MemberID(m.Name),
+		// Ending a machine's run with its window would skip the undo.
+		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_ABANDON,
+		Memo:              run.Inherited(w.ctx),
+		StaticSummary:     text.Markdown(text.Clip(w.Action+" "+m.Name, 90)),
+	}), w.Action, row.Input))
+}
+
+// attend watches a machine until it is closed or stuck: through its future, or else through an activity.
+func (w *window) attend(m *Member, child workflow.ChildWorkflowFuture) {
+	m.attended = true
+	workflow.Go(w.ctx, func(ctx workflow.Context) {
+		if child == nil || !w.watch(ctx, m, child) {
+			for !w.follow(ctx, m) {
+				continue
+			}
+		}
+		m.attended, w.changed = false, true
+	})
+}
+
+// watch returns false if the machine gets an order first.
+func (w *window) watch(ctx workflow.Context, m *Member, child workflow.ChildWorkflowFuture) bool {
+	err := child.GetChildWorkflowExecution().Get(ctx, nil)
+	m.starting, w.changed = false, true
+	if err != nil {
+		w.settle(m, runs.Ending{Outcome: api.Busy, Error: api.Errorf(api.ResourceBusy, "run %s could not be started: its ID is taken", w.MemberID(m.Name))})
+		return true
+	}
+	_ = workflow.Await(ctx, func() bool { return child.IsReady() || m.Stuck || m.Order != "" })
+	if !child.IsReady() {
+		return m.Stuck
+	}
+	var report api.Report
+	if err := child.Get(ctx, &report); err != nil {
+		var found bool
+		if report, found = runs.ReportIn(err); !found {
+			return false // ended from outside, or reset, which only a look can tell apart
+		}
+	}
+	w.settle(m, runs.EndingOf(report))
+	return true
+}
+
+// follow passes on the machine's order, if it has one. It returns false if another comes first.
+func (w *window) follow(ctx workflow.Context, m *Member) bool {
+	id, number := w.MemberID(m.Name), m.Number
+	waiting, stop := workflow.WithCancel(ctx)
+	w.follows++
+	call := run.Aside(waiting, w.Timing, runs.Follow, fmt.Sprintf("%s %d", id, w.follows), runs.Following{ID: id, Order: m.Order, OrderID: fmt.Sprintf("fleet-%d", number)})
+	_ = workflow.Await(ctx, func() bool { return call.IsReady() || m.Stuck || m.Number != number })
+	if !call.IsReady() {
+		stop()
+		return m.Stuck
+	}
+	ending, err := call.Get(ctx)
+	if err != nil {
+		ending = runs.Ending{Outcome: api.Stuck, Error: api.AsError(err)}
+	}
+	if m.Number == number {
+		m.Order = ""
+	}
+	w.settle(m, ending)
+	return true
+}
+
+// noteStuck frees the slot of a machine that says that it is stuck. An order that it has stays, and is passed on again, harmlessly.
+func (w *window) noteStuck(notice run.StuckNotice) {
+	for _, m := range w.Open {
+		if w.MemberID(m.Name) == notice.ID {
+			w.settle(m, notice.Ending)
+		}
+	}
+}
+
+// show keeps the memo up to date for the command line, and now and then tells the fleet.
+func (w *window) show() {
+	now := w.Progress()
+	if now.String() != w.shown.String() {
+		w.shown = now
+		if err := workflow.UpsertMemo(w.ctx, map[string]any{MemoProgress: api.FleetOutput{FleetProgress: now, Pages: w.Pages}}); err != nil {
+			workflow.GetLogger(w.ctx).Warn("cannot mirror the progress in the memo", "error", err)
+		}
+	}
+	stage := func(p api.FleetProgress) int { return (p.Total - p.Running - p.NotStarted) * reports / p.Total }
+	if stage(now) != stage(w.told) || (now.Counts[api.Stuck] > 0) != (w.told.Counts[api.Stuck] > 0) {
+		w.told = now
+		workflow.SignalExternalWorkflow(w.ctx, w.Fleet.ID, w.Fleet.Run, ProgressSignal, now)
+	}
+}
