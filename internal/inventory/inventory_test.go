@@ -1,0 +1,218 @@
+package inventory_test
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/csv"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/xuri/excelize/v2"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/input"
+	"github.com/slipway-dev/slipway/internal/inventory"
+)
+
+const (
+	header = "hostname,pxe_mac_address,power_type,power_address,power_user,power_pass,tags\n"
+	first  = "node01,52:54:00:00:00:01,ipmi,10.0.0.1,admin,007é,a b\n"
+	second = "node02,52:54:00:00:00:0a,ipmi,10.0.0.2,admin,0123,\n"
+	clean  = header + first + second
+)
+
+func enrollRow() api.Input  { return &api.EnrollInput{} }
+func removalRow() api.Input { return &api.DecommissionInput{} }
+
+func read(name, file, defaults string, row func() api.Input) (api.Inventory, []string, error) {
+	shared, err := input.Read("defaults.yaml", strings.NewReader(defaults))
+	if err != nil {
+		return api.Inventory{}, nil, err
+	}
+	return inventory.Read(inventory.Request{Name: name, File: strings.NewReader(file), Defaults: shared, NewRow: row})
+}
+
+func password(row api.EnrollInput) string {
+	plain, _ := row.PowerParameters.Pass.Plain()
+	return plain
+}
+
+func must(text string, err error) string {
+	if err != nil {
+		panic(err)
+	}
+	return text
+}
+
+func workbook(t *testing.T, change func(*excelize.File)) string {
+	book := excelize.NewFile()
+	rows, err := csv.NewReader(strings.NewReader(clean)).ReadAll()
+	require.NoError(t, err)
+	require.NoError(t, book.SetCellStr("Sheet1", "A1", "Rack 1"))
+	for i, row := range rows {
+		require.NoError(t, book.SetSheetRow("Sheet1", fmt.Sprint("B", i+3), &row))
+	}
+	change(book)
+	saved, err := book.WriteToBuffer()
+	require.NoError(t, err)
+	return saved.String()
+}
+
+func TestFilesAsPeopleSaveThemReadLikeACleanOne(t *testing.T) {
+	want, warnings, err := read("a.csv", clean, "", enrollRow)
+	require.NoError(t, err)
+	require.Empty(t, warnings)
+	require.Equal(t, []string{"007é", "0123"}, []string{password(want.Enroll[0]), password(want.Enroll[1])})
+	require.Equal(t, []string{"a", "b"}, want.Enroll[0].Tags)
+
+	tabs := strings.ReplaceAll(clean, ",", "\t")
+	for name, file := range map[string]string{
+		"semicolons.csv": strings.ReplaceAll(clean, ",", ";"),
+		"sep.csv":        "sep=;\n" + strings.ReplaceAll(clean, ",", ";"),
+		"bom.csv":        "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"mac.csv":        strings.ReplaceAll(clean, "\n", "\r"),
+		"tabs.tsv":       tabs,
+		"utf16.txt":      must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(tabs)),
+		"windows.csv":    must(charmap.Windows1252.NewEncoder().String(clean)),
+		"title.csv":      "Servers, \"rack 1\"; by name\n\n" + header + ",,,\n\n" + first + "# node09,later\n" + header + second + ",,,,,,\n",
+		"spaces.csv":     strings.ReplaceAll(clean, ",", " ,\u00a0"),
+		"headings.csv":   "Name,MAC Address,POWER TYPE,BMC IP (v4),Username,Password,Tag,Rack\n" + first + second,
+		"macs.csv":       strings.NewReplacer("52:54:00:00:00:01", "5254.0000.0001", "52:54:00:00:00:0a", "52-54-00-00-00-0A").Replace(clean),
+		"kept text.csv":  strings.Replace(clean, "0123", `"=""0123"""`, 1),
+		"markdown.txt":   "| " + strings.NewReplacer(",", " | ", "\n", " |\n| ").Replace(header+"---,---\n"+first+second),
+		"stdin": "- {hostname: node01, mac: '52:54:00:00:00:01', power_type: ipmi, power_address: 10.0.0.1, power_user: admin, power_pass: 007é, tags: [a, b]}\n" +
+			"- {name: node02, pxe_mac_address: 52540000000A, power_type: ipmi, power_parameters: {power_address: 10.0.0.2, power_user: admin, power_pass: 0123}}\n",
+		"list.json": `{"machines": [{"hostname": "node01", "mac": "525400000001", "power_type": "ipmi", "bmc_ip": "10.0.0.1", "user": "admin", "password": "007é", "tags": "a,b"},
+			{"hostname": "node02", "mac": "52540000000a", "power_type": "ipmi", "bmc_ip": "10.0.0.2", "user": "admin", "password": "0123"}]}`,
+		"book.xlsx": workbook(t, func(book *excelize.File) {
+			zeros, err := book.NewStyle(&excelize.Style{CustomNumFmt: new("0000")})
+			require.NoError(t, err)
+			require.NoError(t, book.SetCellInt("Sheet1", "G5", 123))
+			require.NoError(t, book.SetCellStyle("Sheet1", "G5", "G5", zeros))
+			_, err = book.NewSheet("Notes")
+			require.NoError(t, err)
+		}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, _, err := read(name, file, "", enrollRow)
+			require.NoError(t, err)
+			assert.Equal(t, want.Enroll, got.Enroll)
+		})
+	}
+}
+
+func TestWhatIsUnclearIsNamed(t *testing.T) {
+	var bomb bytes.Buffer
+	packer := zip.NewWriter(&bomb)
+	part, err := packer.Create("xl/worksheets/sheet1.xml")
+	require.NoError(t, err)
+	_, err = part.Write(make([]byte, inventory.MaxBytes+1))
+	require.NoError(t, err)
+	require.NoError(t, packer.Close())
+
+	for says, file := range map[string]string{
+		`column "hostnme" is not known; did you mean "hostname"`:   strings.Replace(clean, "hostname", "hostnme", 1),
+		`column "zoen" is not known; did you mean "zone"`:          strings.Replace(clean, "tags", "zoen", 1),
+		`columns "Name" and "Host" both mean hostname`:             "Name,Host,MAC\na,b,525400000001\n",
+		"has no header row":                                        first + second,
+		"lists no machines":                                        header,
+		"a.csv:1: looks like a machine, but is above the header":   first + header + second,
+		"a.csv:3: has more cells than the header":                  header + first + strings.Replace(second, "0123", "01,2,3", 1),
+		"a.csv:2: has a quote that is not closed":                  header + strings.Replace(first, "007", `"007`, 1) + second,
+		"a.csv:3: power_parameters.power_pass: looks like a numbe": strings.Replace(clean, "0123", "1.23457E+11", 1),
+		"a.csv:2: starts with #":                                   "no,hostname,mac\n#1,a,525400000001\n",
+		"has more than 50,000 rows":                                header + strings.Repeat("a\n", 50_001),
+		"holds more than 64 MB":                                    bomb.String(),
+		"is an old .xls":                                           "\xd0\xcf\x11\xe0",
+		"a.csv:5: is hidden":                                       workbook(t, func(book *excelize.File) { _ = book.SetRowVisible("Sheet1", 5, false) }),
+		"choose one with --sheet": workbook(t, func(book *excelize.File) {
+			other, _ := book.NewSheet("Old")
+			_ = book.CopySheet(0, other)
+		}),
+	} {
+		_, _, err := read("a.csv", file, "", enrollRow)
+		assert.ErrorContains(t, err, says)
+	}
+}
+
+func TestEveryBadRowIsReportedAtOnce(t *testing.T) {
+	_, _, err := read("a.csv", `name,mac,bmc ip,password,ip
+a,525400000001,10.0.0.1,hunter2,10.1.0.1
+A,525400000002,10.0.0.2,hunter2,10.1.0.2
+c,52:54:00:00:00:01,10.0.0.3,hunter2,10.1.0.3
+
+d,525400000004,10.0.0.1,hunter2,10.1.0.1
+e_,5254,10.0.0.5,hunter2,10.1.0.5
+f,525400000006,10.0.0.6,hunter2,
+`, "power_type: ipmi\nlayout:\n  interfaces:\n    - match: {pxe: true}\n      links: [{subnet: 10.1.0.0/16, mode: static, ip_address: '${IP}'}]\n", enrollRow)
+	assert.EqualError(t, err, `a.csv:3: hostname: duplicate hostname A, which line 2 has too; each machine needs its own
+a.csv:4: pxe_mac_address: duplicate MAC 52:54:00:00:00:01, which line 2 has too; each machine needs its own
+a.csv:6: power_parameters.power_address: duplicate BMC 10.0.0.1, which line 2 has too; each machine needs its own
+a.csv:6: layout.interfaces[0].links[0].ip_address: duplicate static address 10.1.0.1, which line 2 has too; each machine needs its own
+a.csv:7: pxe_mac_address: "5254" is not a MAC address; write six pairs of hex digits, such as 52:54:00:00:00:01
+a.csv:7: hostname: "e_" must be 1 to 63 letters, digits or inner hyphens
+a.csv:8: IP: has no value, but the defaults use ${IP}`)
+}
+
+func TestDefaults(t *testing.T) {
+	const rows = "name,mac,bmc,zone,power_pass,rack,owner\na,525400000001,10.0.0.1,,,r1,x\nb,525400000002,10.0.0.2,far,{sealed: abc},r2,y\n"
+	got, warnings, err := read("a.csv", rows,
+		"power_type: ipmi\nzone: near\ntags: ['in-${rack}']\npower_parameters: {power_pass: {secret: BMC}, power_user: 'a$${b}'}\n", enrollRow)
+	require.NoError(t, err)
+	assert.Equal(t, []string{`a.csv: ignoring column: "owner"`}, warnings)
+	a, b := got.Enroll[0], got.Enroll[1]
+	assert.Equal(t, []string{"near", "far", "in-r1", "in-r2", "a${b}"}, []string{a.Zone, b.Zone, a.Tags[0], b.Tags[0], a.PowerParameters.User})
+	assert.Equal(t, []api.Secret{{Name: "BMC"}, {Sealed: "abc"}}, []api.Secret{a.PowerParameters.Pass, b.PowerParameters.Pass})
+
+	_, _, err = read("a.csv", rows, "power_type: ipmi\ntags: ['${rak}']\n", enrollRow)
+	assert.ErrorContains(t, err, `defaults.yaml:2: ${rak} names no column of a.csv; did you mean "rack"?`)
+	_, _, err = read("a.csv", rows, "power_type: ipmi\nzome: x\n", enrollRow)
+	assert.EqualError(t, err, `defaults.yaml:2: zome: unknown field; did you mean "zone"?`, "once, not for each row")
+}
+
+func TestAnEnrollmentsInventoryAlsoNamesMachines(t *testing.T) {
+	got, warnings, err := read("a.csv", clean, "evacuate: {allow_dead: true}", removalRow)
+	require.NoError(t, err)
+	assert.Len(t, warnings, 1)
+	assert.Equal(t, []string{"node01", "node02"}, []string{got.Decommission[0].Machine, got.Decommission[1].Machine})
+
+	got, _, err = read("a.csv", "machine;evacuate\na;yes\nb;no\n", "evacuate: {allow_dead: true}", removalRow)
+	require.NoError(t, err)
+	assert.True(t, got.Decommission[0].Evacuate.AllowDead)
+	assert.False(t, got.Decommission[1].Evacuate.On())
+}
+
+func TestAnyPasswordSurvivesAnySeparator(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		secret := rapid.StringMatching(`[0-9a-z"',;|#$=\\é]([0-9a-z"',;|#$=\\é \t]{0,10}[0-9a-z',;|])?`).Draw(t, "password")
+		var file strings.Builder
+		writer := csv.NewWriter(&file)
+		writer.Comma, writer.UseCRLF = rapid.SampledFrom([]rune(",;\t|")).Draw(t, "separator"), rapid.Bool().Draw(t, "crlf")
+		require.NoError(t, writer.WriteAll([][]string{{"name", "password", "mac", "bmc"}, {"a", secret, "525400000001", "10.0.0.1"}}))
+		got, _, err := read("a.csv", file.String(), "power_type: ipmi", enrollRow)
+		require.NoError(t, err)
+		require.Equal(t, secret, password(got.Enroll[0]))
+	})
+}
+
+// Whatever is read must be a fleet that the workflow accepts.
+func FuzzRead(f *testing.F) {
+	f.Add(clean, "")
+	f.Add("name;ip\n\"a\";1\n", "tags: ['${ip}']\npower_type: manual")
+	f.Add("- {name: a, mac: 525400000001, power_type: manual, deploy: {user_data: x}}\n- b", "deploy: noble")
+	f.Fuzz(func(t *testing.T, file, defaults string) {
+		for _, row := range []func() api.Input{enrollRow, removalRow} {
+			if got, _, err := read("stdin", file, defaults, row); err == nil {
+				require.Empty(t, got.Validate())
+			} else {
+				require.True(t, api.IsType(err, api.InvalidInput), err)
+			}
+		}
+	})
+}
