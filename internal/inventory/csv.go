@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -63,12 +62,10 @@ func (r *reader) warnOfGuess() {
 }
 
 // split yields the rows. A cell loses the spaces around it, unless it is in quotes. Quotes must be closed below the header's line.
-func (r *reader) split(data []byte, separator rune, header int) lines {
+func (r *reader) split(whole []byte, separator rune, header int) lines {
 	return func(yield func(line, error) bool) {
-		parser := csv.NewReader(bytes.NewReader(data))
-		// Lazy, because a password that was typed by hand may hold a quote.
-		parser.Comma, parser.FieldsPerRecord, parser.LazyQuotes, parser.TrimLeadingSpace = separator, -1, true, separator != '\t'
-		for {
+		data, skipped := whole, 0
+		for parser := newParser(data, separator); ; {
 			from := parser.InputOffset()
 			cells, err := parser.Read()
 			if errors.Is(err, io.EOF) {
@@ -79,16 +76,28 @@ func (r *reader) split(data []byte, separator rune, header int) lines {
 				return
 			}
 			number, _ := parser.FieldPos(0)
-			raw := strings.TrimLeft(string(data[from:parser.InputOffset()]), "\n")
-			if !tidy(cells, raw, separator) && header > 0 && number > header {
+			number += skipped
+			raw := bytes.TrimLeft(data[from:], "\n")
+			switch quoted := tidy(cells, string(raw[:len(raw)-len(data[parser.InputOffset():])]), separator); {
+			case !quoted && (header > 0 && number > header || number > titleRows):
 				yield(line{}, r.fail(number, `has a quote that is not closed where its cell ends; inside quotes, write a quote twice ("")`))
 				return
-			}
-			if !blank(cells) && !yield(line{number: number, cells: slices.Clip(cells)}, nil) {
+			case !quoted:
+				// A title's stray quote must not swallow the header.
+				_, data, _ = bytes.Cut(raw, []byte("\n"))
+				parser, skipped = newParser(data, separator), number
+			case !blank(cells) && !yield(line{number: number, cells: cells}, nil):
 				return
 			}
 		}
 	}
+}
+
+func newParser(data []byte, separator rune) *csv.Reader {
+	parser := csv.NewReader(bytes.NewReader(data))
+	// Lazy, because a password that was typed by hand may hold a quote.
+	parser.Comma, parser.FieldsPerRecord, parser.LazyQuotes, parser.TrimLeadingSpace = separator, -1, true, separator != '\t'
+	return parser
 }
 
 // tidy trims the cells that the raw row has without quotes. It reports whether each of the others is quoted as it should be.
