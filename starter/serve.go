@@ -29,7 +29,13 @@ const (
 type serving struct {
 	Address string   `json:"address"`
 	UI      string   `json:"ui"`
+	Token   string   `json:"token"`
 	Pins    api.Pins `json:"pins"`
+}
+
+// link opens a page of the Web UI.
+func (s *serving) link(path string) string {
+	return s.UI + path + "?" + webui.TokenParameter + "=" + s.Token
 }
 
 // findServe returns nil unless a `serve` is up. One that was killed leaves its file, but not its lock.
@@ -110,19 +116,33 @@ func (s *session) publish(ctx context.Context, port, uiPort int) error {
 	s.closers = append(s.closers, func() { _ = listener.Close() })
 	go s.member.Forward(listener)
 
-	ui, err := webui.Start(ctx, listener.Addr().String(), uiPort)
+	ui, err := s.startUI(ctx, uiPort)
 	if err != nil {
-		return fmt.Errorf("%w; choose another with --ui-port", err)
+		return err
 	}
 	s.closers = append(s.closers, ui.Close)
 
 	s.err.Note("Temporal: %s (for the temporal CLI: eval \"$(slipway env)\")", listener.Addr())
-	s.err.Note("Web UI: %s", ui.URL)
-	described, err := json.Marshal(serving{Address: listener.Addr().String(), UI: ui.URL, Pins: s.Connections.All()})
+	up := serving{Address: listener.Addr().String(), UI: ui.URL, Token: ui.Token, Pins: s.Connections.All()}
+	s.err.Note("Web UI: %s", up.link("/"))
+	described, err := json.Marshal(up)
 	if err != nil {
 		return err
 	}
 	return s.dir.Write(serveFile, described)
+}
+
+func (s *session) startUI(ctx context.Context, port int) (*webui.Server, error) {
+	conn, err := s.member.Conn()
+	if err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, func() { _ = conn.Close() })
+	listener, err := engine.Listen(ctx, port)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another with --ui-port", err)
+	}
+	return webui.Start(listener, conn)
 }
 
 func (a *app) env() *cobra.Command {
@@ -142,12 +162,12 @@ func (a *app) env() *cobra.Command {
 			if found == nil {
 				return fmt.Errorf("`slipway serve` is not running for %s; start it first", dir)
 			}
-			for _, variable := range [][2]string{
+			for _, variable := range append([][2]string{
 				{"TEMPORAL_ADDRESS", found.Address},
 				{"TEMPORAL_NAMESPACE", engine.Namespace},
 				{worker.OwnAddressVariable, found.Address},
 				{"SLIPWAY_STATE_DIR", string(dir)},
-			} {
+			}, engine.ClientVariables(dir)...) {
 				if _, err := fmt.Fprintf(a.Stdout, "export %s=%s\n", variable[0], text.Shell(variable[1])); err != nil {
 					return err
 				}

@@ -177,12 +177,12 @@ func checkPins(run, have api.Pins, whose string, all bool) error {
 
 // link is a run's page in the Web UI, or "" if there is no UI.
 func (s *session) link(id, runID string) string {
-	base := s.Getenv("SLIPWAY_UI_URL")
+	page := fmt.Sprintf("/namespaces/%s/workflows/%s/%s", url.PathEscape(s.Namespace), url.PathEscape(id), runID)
 	if serving := findServe(s.dir); serving != nil {
-		base = serving.UI
+		return serving.link(page)
 	}
-	if base == "" {
-		return ""
+	if base := s.Getenv("SLIPWAY_UI_URL"); base != "" {
+		return strings.TrimRight(base, "/") + page
 	}
-	return fmt.Sprintf("%s/namespaces/%s/workflows/%s/%s", strings.TrimRight(base, "/"), url.PathEscape(s.Namespace), url.PathEscape(id), runID)
+	return ""
 }

@@ -109,9 +109,10 @@ func TestEngineOutside(t *testing.T) {
 	w := newWorld(t)
 	identity, err := age.GenerateX25519Identity()
 	require.NoError(t, err)
-	workers := w.Shell().With("TEMPORAL_ADDRESS", harness.OutsideCluster(t))
+	cluster := harness.OutsideCluster(t)
+	workers := w.Shell().With(cluster...)
 	workers = workers.With("SLIPWAY_AGE_KEY_FILE", workers.File("age.key", identity.String()))
-	operator := harness.NewShell(t).With("TEMPORAL_ADDRESS", workers.Env["TEMPORAL_ADDRESS"])
+	operator := harness.NewShell(t).With(cluster...)
 
 	operator.Run(enrollCommand(t, "--yes")...).Expect(api.ExitInvalid, "SLIPWAY_AGE_RECIPIENT")
 	workers.Start("serve").Until("Ready")

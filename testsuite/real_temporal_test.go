@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -33,6 +32,10 @@ func TestRealTemporalCLI(t *testing.T) {
 		temporal("start", "--task-queue", api.TaskQueue, "--type", api.EnrollMachine, "--workflow-id", id, "--input-file", file).Expect(0)
 	}
 	status := func(id string) api.Report { return sh.Run("status", id, "--json").Expect(0).Report() }
+
+	bare := harness.NewShell(t).With("TEMPORAL_ADDRESS", sh.Env["TEMPORAL_ADDRESS"])
+	assert.NotZero(t, bare.StartProgram("temporal", "workflow", "list").Wait().Code, "the bare address lets the CLI in")
+	temporal("list").Expect(0)
 
 	valid, err := os.ReadFile(example(t, "enroll.json"))
 	require.NoError(t, err)
@@ -93,9 +96,15 @@ func TestRealWebUI(t *testing.T) {
 	sh := w.Shell()
 	startServe(sh)
 	command := hangEnrollment(w, sh)
-	link := regexp.MustCompile(`Web UI: (\S+)`).FindStringSubmatch(command.Stderr.String())[1]
+	printed := uiLink(t, command).String()
+	link, _, _ := strings.Cut(printed, "?")
 	browser := openBrowser(t)
 
+	pageShows(browser, t, link, "needs its token")
+	pageShows(browser, t, printed, "EnrollMachine")
+	var address string
+	require.NoError(t, chromedp.Run(browser, chromedp.Location(&address)))
+	assert.NotContains(t, address, "token")
 	pageShows(browser, t, link+"/user-metadata", "Waiting for node01 to finish commissioning", "Add node01 to MAAS: done", "Commission node01: running")
 	pageShows(browser, t, link+"/timeline", "Add node01 to MAAS", "Wait for node01 to finish commissioning")
 	if path := os.Getenv("SLIPWAY_SCREENSHOT"); path != "" {

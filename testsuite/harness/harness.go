@@ -66,8 +66,8 @@ func sharedClient() (client.Client, error) {
 	return shared.client, shared.err
 }
 
-// OutsideCluster starts a Temporal server that has no worker, and returns its address.
-func OutsideCluster(t testing.TB) string {
+// OutsideCluster starts a Temporal server that has no worker, and returns the variables that lead to it, for Shell.With.
+func OutsideCluster(t testing.TB) []string {
 	dir, err := statedir.Open(t.TempDir())
 	require.NoError(t, err)
 	member := engine.Join(dir, engine.Options{})
@@ -79,7 +79,11 @@ func OutsideCluster(t testing.TB) string {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go member.Forward(listener)
-	return listener.Addr().String()
+	variables := []string{"TEMPORAL_ADDRESS", listener.Addr().String()}
+	for _, variable := range engine.ClientVariables(dir) {
+		variables = append(variables, variable[:]...)
+	}
+	return variables
 }
 
 // logs is all that the workers have logged, kept to be searched for secrets.

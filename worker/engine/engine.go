@@ -2,7 +2,7 @@
 //
 // Every process that uses a state directory is a member. A file lock elects
 // the one that hosts the server; the others reach it over loopback, and one of
-// them takes over when the host exits.
+// them takes over when the host exits. Every port demands the directory's Credential.
 package engine
 
 import (
@@ -18,6 +18,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
 
 	"github.com/slipway-dev/slipway/worker/statedir"
 )
@@ -32,6 +33,10 @@ const (
 
 	electionInterval = 100 * time.Millisecond
 	joinLimit        = time.Minute
+
+	// target stands for the host, whose address dial looks up.
+	target   = "passthrough:///embedded"
+	maxReply = 64 << 20
 )
 
 // Options say how the server runs if this process comes to host it.
@@ -46,12 +51,20 @@ type Member struct {
 	ctx  context.Context
 	stop context.CancelCauseFunc
 	left chan struct{}
+	// credential is nil only if the member has failed from the start.
+	credential *Credential
 }
 
 // Join hosts the engine of a state directory, or joins the process that does.
 func Join(dir statedir.Dir, options Options) *Member {
 	ctx, stop := context.WithCancelCause(context.Background())
 	m := &Member{dir: dir, ctx: ctx, stop: stop, left: make(chan struct{})}
+	var err error
+	if m.credential, err = LoadCredential(dir); err != nil {
+		stop(err)
+		close(m.left)
+		return m
+	}
 	go func() {
 		defer close(m.left)
 		stop(m.hostWhenElected(options))
@@ -71,7 +84,7 @@ func (m *Member) hostWhenElected(options Options) error {
 	if err != nil {
 		return err
 	}
-	server, err := startServer(m.ctx, database, options, openLog(m.dir, m.stop))
+	server, err := startServer(m.ctx, database, m.credential, options, openLog(m.dir, m.stop))
 	if err != nil {
 		return errors.Join(storageFault(m.dir, err.Error()), fmt.Errorf("start the embedded engine: %w", err))
 	}
@@ -112,17 +125,31 @@ func (m *Member) dial(ctx context.Context, _ string) (net.Conn, error) {
 	}
 }
 
-// Dial returns a client that follows the server from host to host.
-func (m *Member) Dial(ctx context.Context, options client.Options) (client.Client, error) {
-	options.HostPort, options.Namespace = "passthrough:///embedded", Namespace
-	options.ConnectionOptions.GetSystemInfoTimeout = joinLimit
-	options.ConnectionOptions.DialOptions = []grpc.DialOption{
+// dialOptions make a connection follow the server from host to host.
+func (m *Member) dialOptions() []grpc.DialOption {
+	return []grpc.DialOption{
 		grpc.WithContextDialer(m.dial),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			MinConnectTimeout: joinLimit,
 			Backoff:           backoff.Config{BaseDelay: electionInterval, Multiplier: 1.2, MaxDelay: time.Second},
 		}),
 	}
+}
+
+// Conn returns a bare gRPC connection, once Dial has succeeded.
+func (m *Member) Conn() (*grpc.ClientConn, error) {
+	return grpc.NewClient(target, append(m.dialOptions(), grpc.WithTransportCredentials(credentials.NewTLS(m.credential.TLS())),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)))...)
+}
+
+// Dial returns a client of the engine.
+func (m *Member) Dial(ctx context.Context, options client.Options) (client.Client, error) {
+	if m.ctx.Err() != nil {
+		return nil, context.Cause(m.ctx)
+	}
+	options.HostPort, options.Namespace = target, Namespace
+	options.ConnectionOptions.GetSystemInfoTimeout = joinLimit
+	options.ConnectionOptions.TLS, options.ConnectionOptions.DialOptions = m.credential.TLS(), m.dialOptions()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(m.ctx, cancel)()
@@ -140,6 +167,7 @@ func (m *Member) Dial(ctx context.Context, options client.Options) (client.Clien
 }
 
 // Forward serves the engine on a listener of the caller's, whoever hosts it, until the listener is closed.
+// It passes bytes on, so the server itself checks the caller's credential.
 func (m *Member) Forward(listener net.Listener) {
 	for {
 		outside, err := listener.Accept()

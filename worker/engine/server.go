@@ -45,16 +45,16 @@ type server struct {
 }
 
 // startServer tries more than once: a port that was free when it was chosen may be taken when it is bound.
-func startServer(ctx context.Context, database *config.SQL, options Options, logger *serverLog) (s *server, err error) {
+func startServer(ctx context.Context, database *config.SQL, credential *Credential, options Options, logger *serverLog) (s *server, err error) {
 	for range 3 {
-		if s, err = tryServer(ctx, database, options, logger); !errors.Is(err, errFatal) {
+		if s, err = tryServer(ctx, database, credential, options, logger); !errors.Is(err, errFatal) {
 			break
 		}
 	}
 	return s, err
 }
 
-func tryServer(ctx context.Context, database *config.SQL, options Options, logger *serverLog) (s *server, err error) {
+func tryServer(ctx context.Context, database *config.SQL, credential *Credential, options Options, logger *serverLog) (s *server, err error) {
 	defer func() {
 		if stopped := recover(); stopped != nil {
 			fatal, ok := stopped.(error)
@@ -84,6 +84,7 @@ func tryServer(ctx context.Context, database *config.SQL, options Options, logge
 		temporal.WithConfig(serverConfig(database, services, s.address)),
 		temporal.ForServices(running),
 		temporal.WithStaticHosts(hosts),
+		temporal.WithTLSConfigFactory(everyPort{credential}),
 		temporal.WithLogger(logger),
 		temporal.WithDynamicConfigClient(tuning),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),

@@ -66,7 +66,26 @@ func (d Dir) check() error {
 		return api.Errorf(api.InvalidSettings, "the state directory %s has format %d, but this slipway reads format %d", d, m.Format, Format).
 			WithHint("use the slipway that wrote it, or a newer one; nothing was changed")
 	}
+	return d.close()
+}
+
+// close shuts other users out. It cannot shut out the owner, and root's files would shut the owner out in turn.
+func (d Dir) close() error {
+	info, err := os.Stat(string(d))
+	if err != nil {
+		return d.Explain(err)
+	}
+	if owner := info.Sys().(*syscall.Stat_t).Uid; int(owner) != os.Geteuid() {
+		return api.Errorf(api.InvalidSettings, "the state directory %s belongs to another user (uid %d)", d, owner).
+			WithHint("run slipway as that user, or set SLIPWAY_STATE_DIR to a directory of your own")
+	}
 	return os.Chmod(string(d), 0o700)
+}
+
+// Lock keeps other processes from making or replacing keys until it is undone.
+func (d Dir) Lock() (unlock func(), err error) {
+	lock := flock.New(d.Path(setupLock))
+	return func() { _ = lock.Close() }, d.Explain(lock.Lock())
 }
 
 func (d Dir) setUp() error {
@@ -76,11 +95,11 @@ func (d Dir) setUp() error {
 	if err := d.makePrivate(); err != nil {
 		return err
 	}
-	lock := flock.New(d.Path(setupLock))
-	if err := lock.Lock(); err != nil {
+	unlock, err := d.Lock()
+	if err != nil {
 		return err
 	}
-	defer func() { _ = lock.Close() }()
+	defer unlock()
 
 	identity, err := age.GenerateX25519Identity()
 	if err != nil {
@@ -115,7 +134,7 @@ func (d Dir) makePrivate() error {
 		return api.Errorf(api.InvalidSettings, "%s holds other files and is open to other users, so it cannot be the state directory", d).
 			WithHint("set SLIPWAY_STATE_DIR to a new directory, or run chmod 700 on this one")
 	}
-	return os.Chmod(string(d), 0o700)
+	return d.close()
 }
 
 // Write replaces a private file in one step, durably.

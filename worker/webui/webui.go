@@ -1,15 +1,22 @@
-// Package webui serves the Temporal Web UI for the embedded engine.
+// Package webui serves the Temporal Web UI for the embedded engine, to those who have its token.
 package webui
 
 import (
-	"context"
+	"crypto/rand"
 	"fmt"
+	"io/fs"
 	"net"
+	"net/http"
 	"time"
 
-	uiserver "github.com/temporalio/ui-server/v2/server"
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+	uiapi "github.com/temporalio/ui-server/v2/server/api"
 	uiconfig "github.com/temporalio/ui-server/v2/server/config"
-	uioptions "github.com/temporalio/ui-server/v2/server/server_options"
+	"github.com/temporalio/ui-server/v2/server/route"
+	"github.com/temporalio/ui-server/v2/ui"
+	"go.temporal.io/api/workflowservice/v1"
+	"google.golang.org/grpc"
 
 	"github.com/slipway-dev/slipway/worker/engine"
 )
@@ -17,38 +24,50 @@ import (
 // Server is a running Web UI.
 type Server struct {
 	URL string
-	ui  *uiserver.Server
+	// Token opens the UI until it stops.
+	Token string
+	http  *http.Server
 }
 
-// Start serves the UI for the engine at an address, on a loopback port; 0 means any free one.
-func Start(ctx context.Context, engineAddress string, port int) (*Server, error) {
-	// The UI server exits the process if its port is taken, so that is found out first.
-	probe, err := engine.Listen(ctx, port)
+// Start serves the UI on a listener, for the engine behind a connection.
+func Start(listener net.Listener, temporal *grpc.ClientConn) (*Server, error) {
+	pages, err := routes(temporal)
+	if err != nil {
+		return nil, fmt.Errorf("start the Web UI: %w", err)
+	}
+	s := &Server{URL: "http://" + listener.Addr().String(), Token: rand.Text()}
+	// Browsers share cookies between ports, so each UI needs a name of its own.
+	cookie := fmt.Sprintf("slipway-%d", listener.Addr().(*net.TCPAddr).Port)
+	s.http = &http.Server{Handler: &gate{token: s.Token, cookie: cookie, next: pages}, ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = s.http.Serve(listener) }()
+	return s, nil
+}
+
+// routes puts the UI together from its parts. Its own server would open a port that asks for nothing.
+func routes(temporal *grpc.ClientConn) (http.Handler, error) {
+	config, err := uiconfig.NewConfigProviderWithRefresh(&uiconfig.Config{
+		TemporalGRPCAddress: temporal.Target(), DefaultNamespace: engine.Namespace, EnableUI: true, DisableNewsFetch: true,
+	})
 	if err != nil {
 		return nil, err
 	}
-	address := probe.Addr().(*net.TCPAddr)
-	if err := probe.Close(); err != nil {
+	assets, err := ui.Assets()
+	if err == nil {
+		assets, err = fs.Sub(assets, "local")
+	}
+	if err != nil {
 		return nil, err
 	}
-	ui := uiserver.NewServer(uioptions.WithConfigProvider(&uiconfig.Config{
-		Host: address.IP.String(), Port: address.Port,
-		TemporalGRPCAddress: engineAddress, DefaultNamespace: engine.Namespace,
-		EnableUI: true, HideLogs: true, DisableNewsFetch: true,
-		CORS: uiconfig.CORS{CookieInsecure: true},
-	}))
-	go func() { _ = ui.Start() }()
-	for {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address.String())
-		if err == nil {
-			return &Server{URL: "http://" + address.String(), ui: ui}, conn.Close()
-		}
-		if ctx.Err() != nil {
-			return nil, fmt.Errorf("start the Web UI: %w", err)
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
+	e := echo.New()
+	e.Use(middleware.Recover(), middleware.Gzip(), middleware.Secure())
+	v1 := e.Group("/api/v1")
+	v1.GET("/settings", uiapi.GetSettings(config))
+	v1.GET("/ui-extensions", uiapi.GetUIExtensions(config, uiapi.TemporalAccessCheck(temporal, nil)))
+	v1.GET(uiapi.WorkflowRawHistoryUrl, uiapi.WorkflowRawHistoryHandler(workflowservice.NewWorkflowServiceClient(temporal)))
+	v1.Any("/*", uiapi.TemporalAPIHandler(config, nil, temporal))
+	route.SetRenderRoute(e, "/")
+	return e, route.SetUIRoutes(e, "", assets, config)
 }
 
 // Close stops the UI.
-func (s *Server) Close() { s.ui.Stop() }
+func (s *Server) Close() { _ = s.http.Close() }
