@@ -24,6 +24,7 @@ type Memo struct {
 	// Output is mirrored only while the run is stuck; a closed run has it in its result.
 	Output json.RawMessage `json:"output"`
 	Pins   Pins            `json:"pins"`
+	People
 }
 
 // Memo keys that a starter may set.
@@ -32,12 +33,15 @@ const (
 	MemoPins = "pins"
 	// MemoRequest holds a keyed digest of the request, by which a repeated command finds its run.
 	MemoRequest = "request"
+	// MemoStartedBy holds the name of whoever starts the run.
+	MemoStartedBy = "started_by"
 )
 
 // Report rebuilds the report of an open run.
 func (m Memo) Report(workflow, id string) Report {
 	report := NewReport(workflow, id)
 	report.Outcome, report.Waiting, report.Error, report.PlanHash = m.Outcome, m.Waiting, m.Error, m.PlanHash
+	report.People = m.People
 	report.Warnings = append(report.Warnings, m.Warnings...)
 	report.Leftovers = append(report.Leftovers, m.Leftovers...)
 	for i, step := range m.Plan {

@@ -29,6 +29,8 @@ const (
 // Approval is the argument of UpdateApprove. The bare hash is accepted too.
 type Approval struct {
 	PlanHash string `json:"plan_hash"`
+	// By names whoever approves.
+	By string `json:"by,omitempty"`
 }
 
 // UnmarshalJSON reads an object or a bare hash.

@@ -116,6 +116,7 @@ type ReportOf[Output any] struct {
 	// Leftovers says what remains of a stuck or abandoned run.
 	Leftovers []string `json:"leftovers"`
 	Output    Output   `json:"output"`
+	People
 }
 
 // Report is the report of any workflow.

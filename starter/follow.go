@@ -131,7 +131,7 @@ func (s *session) pause(ctx context.Context, o *observation, progress *view.Prog
 		if !yes {
 			return ignoreRefusal(s.update(ctx, o, api.UpdateAbandon))
 		}
-		return ignoreRefusal(s.update(ctx, o, api.UpdateApprove, api.Approval{PlanHash: o.report.PlanHash}))
+		return ignoreRefusal(s.update(ctx, o, api.UpdateApprove, api.Approval{PlanHash: o.report.PlanHash, By: s.who()}))
 	}
 }
 

@@ -59,7 +59,7 @@ func (a *app) launch(ctx context.Context, w run.Workflow, in api.Input, how laun
 		options.RequireApproval = options.RequireApproval || following.consent == consentAsked
 		request := client.StartWorkflowOptions{
 			TaskQueue:     api.TaskQueue,
-			Memo:          map[string]any{api.MemoRequest: digest, api.MemoPins: pins},
+			Memo:          map[string]any{api.MemoRequest: digest, api.MemoPins: pins, api.MemoStartedBy: s.who()},
 			StaticSummary: text.Markdown(text.Clip(w.Name+" "+in.Subject(), 90)),
 
 			WorkflowExecutionErrorWhenAlreadyStarted: true,

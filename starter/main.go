@@ -68,14 +68,20 @@ func Main(ctx context.Context, p Process, more ...func(Process) []*cobra.Command
 func (a *app) fail(err error) int {
 	report := a.about
 	report.Error = api.AsError(err)
-	if known, ok := errors.AsType[*api.Error](err); ok && known.Type != api.Internal {
-		report.Outcome = known.Outcome()
-	}
+	report.Outcome = outcomeOf(err)
 	a.err.Failure(report.Error)
 	if a.json {
 		a.out.JSON(report)
 	}
 	return report.Outcome.ExitCode()
+}
+
+// outcomeOf is empty for an error that says nothing of the request, only that slipway could not run.
+func outcomeOf(err error) api.Outcome {
+	if known, ok := errors.AsType[*api.Error](err); ok && known.Type != api.Internal {
+		return known.Outcome()
+	}
+	return ""
 }
 
 func (a *app) root() *cobra.Command {
@@ -96,7 +102,7 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Start a run:", a.workflowCommands()},
 		{"See and steer runs:", []*cobra.Command{a.list(), a.status(), a.resume(), a.cancel(), a.approve(), a.retry(), a.abandon()}},
-		{"Set up:", []*cobra.Command{a.serve(), a.env(), a.doctor(), a.seal(), a.schema(), a.version()}},
+		{"Set up:", []*cobra.Command{a.serve(), a.env(), a.ui(), a.health(), a.doctor(), a.seal(), a.key(), a.backup(), a.schema(), a.version()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, command := range section.commands {

@@ -1,178 +1,156 @@
 package starter
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
+	"net"
+	"sync/atomic"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/internal/text"
-	"github.com/slipway-dev/slipway/worker"
 	"github.com/slipway-dev/slipway/worker/engine"
-	"github.com/slipway-dev/slipway/worker/statedir"
-	"github.com/slipway-dev/slipway/worker/webui"
+	"github.com/slipway-dev/slipway/worker/metrics"
 )
 
-const (
-	serveLock = "serve.lock"
-	serveFile = "serve.json"
-)
+// metricsVariable is read by both `serve` and `health`, so that a container sets the address once.
+const metricsVariable = "SLIPWAY_METRICS_ADDRESS"
 
-// serving is what `serve` tells the other commands of its state directory.
-type serving struct {
-	Address string   `json:"address"`
-	UI      string   `json:"ui"`
-	Token   string   `json:"token"`
-	Pins    api.Pins `json:"pins"`
-}
+// server is one `slipway serve`.
+type server struct {
+	*session
+	port, uiPort   int
+	metricsAddress string
+	stopTimeout    time.Duration
+	logs           logSettings
 
-// link opens a page of the Web UI.
-func (s *serving) link(path string) string {
-	return s.UI + path + "?" + webui.TokenParameter + "=" + s.Token
-}
-
-// findServe returns nil unless a `serve` is up. One that was killed leaves its file, but not its lock.
-func findServe(dir statedir.Dir) *serving {
-	var found serving
-	if dir == "" || dir.ReadJSON(serveFile, &found) != nil {
-		return nil
-	}
-	probe := flock.New(dir.Path(serveLock))
-	defer func() { _ = probe.Close() }()
-	if free, err := probe.TryRLock(); free || err != nil {
-		return nil
-	}
-	return &found
+	log      *slog.Logger
+	registry *metrics.Registry
+	// published is what the other commands are told, on the embedded engine.
+	published serving
+	working   atomic.Bool
 }
 
 func (a *app) serve() *cobra.Command {
-	var port, uiPort int
+	s := &server{}
 	command := &cobra.Command{
 		Use: "serve", Short: "Keep the engine, the Web UI and a worker up", Args: cobra.NoArgs,
 		Long: "Keep the embedded engine, the Temporal Web UI and a worker for the task queue \"slipway\" up.\n" +
 			"With an outside cluster in TEMPORAL_*, serve is only a worker, and any number may run.",
-		RunE: func(command *cobra.Command, _ []string) error {
-			logger := slog.New(slog.NewTextHandler(a.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-			how := connection{engine: engine.Options{SystemWorker: true}, logger: logger}
-			return a.connected(command.Context(), how, func(ctx context.Context, s *session) error { return s.serve(ctx, port, uiPort) })
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if s.log, err = s.logs.open(a.Stderr); err != nil {
+				return err
+			}
+			s.registry = metrics.NewRegistry()
+			how := connection{engine: engine.Options{SystemWorker: true}, logger: s.log, metrics: s.registry.Handler(), serves: true}
+			err = a.connected(command.Context(), how, func(ctx context.Context, connected *session) error {
+				s.session = connected
+				return s.serve(ctx)
+			})
+			if err == nil || errors.Is(err, errSignalled) {
+				s.log.Info("stopped")
+				return nil
+			}
+			if s.logs.format == jsonLogs {
+				failure := api.AsError(err)
+				s.log.Error("cannot serve", "error_type", failure.Type, "error", failure.Message, "hint", failure.Hint)
+				return exit(outcomeOf(err).ExitCode())
+			}
+			return err
 		},
 	}
-	command.Flags().IntVar(&port, "port", 7233, "the engine's port on loopback; 0 for any free one")
-	command.Flags().IntVar(&uiPort, "ui-port", 8233, "the Web UI's port on loopback; 0 for any free one")
+	flags := command.Flags()
+	flags.IntVar(&s.port, "port", 7233, "the engine's port on loopback; 0 for any free one")
+	flags.IntVar(&s.uiPort, "ui-port", 8233, "the Web UI's port on loopback; 0 for any free one")
+	flags.StringVar(&s.metricsAddress, "metrics-address", a.Getenv(metricsVariable), "serve /metrics, /healthz and /readyz on this `HOST:PORT`")
+	flags.DurationVar(&s.stopTimeout, "stop-timeout", 30*time.Second, "how long the changes in hand may take to finish after SIGTERM")
+	flags.StringVar(&s.logs.format, "log-format", cmp.Or(a.Getenv("SLIPWAY_LOG_FORMAT"), textLogs), "text or json")
+	flags.StringVar(&s.logs.level, "log-level", cmp.Or(a.Getenv("SLIPWAY_LOG_LEVEL"), "info"), "debug, info, warn or error")
 	return command
 }
 
-func (s *session) serve(ctx context.Context, port, uiPort int) error {
+func (s *server) serve(ctx context.Context) error {
 	if s.member != nil {
-		if err := s.publish(ctx, port, uiPort); err != nil {
+		if err := s.openPorts(ctx); err != nil {
 			return err
 		}
 	}
-	if len(s.Vault.Identities) == 0 {
-		s.err.Warning("SLIPWAY_AGE_KEY_FILE is not set, so this worker can use no sealed secret")
+	if err := s.openMetrics(ctx); err != nil {
+		return err
 	}
-	for key, broken := range s.Connections.Broken {
-		s.err.Warning(fmt.Sprintf("connection %s cannot be used: %v", key, broken))
-	}
-	w, err := s.Start(api.TaskQueue, s.Options())
+	s.warn()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	options := s.Options()
+	options.WorkerStopTimeout = s.stopTimeout
+	options.OnFatalError = func(err error) { fail(fmt.Errorf("the worker cannot go on: %w", err)) }
+	w, err := s.Start(api.TaskQueue, options)
 	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, w.Stop)
-	s.err.Note("Ready: working on task queue %s in namespace %s.", api.TaskQueue, s.Namespace)
+	s.working.Store(true)
+	if s.member != nil {
+		if err := s.publish(); err != nil {
+			return err
+		}
+	}
+	s.say("Ready: working on task queue %s in namespace %s.", api.TaskQueue, s.Namespace)
 	<-ctx.Done()
+	s.working.Store(false)
 	if cause := context.Cause(ctx); !errors.Is(cause, errSignalled) && !errors.Is(cause, context.Canceled) {
 		return cause
 	}
+	s.log.Info("stopping: changes in hand may finish, and open runs go on with the next worker", "limit", s.stopTimeout.String())
 	return nil
 }
 
-// publish gives the embedded engine its fixed port and its Web UI.
-func (s *session) publish(ctx context.Context, port, uiPort int) error {
-	lock := flock.New(s.dir.Path(serveLock))
-	// Long enough to get past another command's probe.
-	brief, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	if locked, _ := lock.TryLockContext(brief, 10*time.Millisecond); !locked {
-		return fmt.Errorf("`slipway serve` is already running for %s", s.dir)
+// say writes a line for a person, or in a log for machines a record.
+func (s *server) say(format string, args ...any) {
+	if s.logs.format == jsonLogs {
+		s.log.Info(fmt.Sprintf(format, args...))
+		return
 	}
-	_ = os.Remove(s.dir.Path(serveFile))
-	s.closers = append(s.closers, func() {
-		_ = os.Remove(s.dir.Path(serveFile))
-		_ = lock.Close()
-	})
-
-	listener, err := engine.Listen(ctx, port)
-	if err != nil {
-		return fmt.Errorf("%w; choose another with --port", err)
-	}
-	s.closers = append(s.closers, func() { _ = listener.Close() })
-	go s.member.Forward(listener)
-
-	ui, err := s.startUI(ctx, uiPort)
-	if err != nil {
-		return err
-	}
-	s.closers = append(s.closers, ui.Close)
-
-	s.err.Note("Temporal: %s (for the temporal CLI: eval \"$(slipway env)\")", listener.Addr())
-	up := serving{Address: listener.Addr().String(), UI: ui.URL, Token: ui.Token, Pins: s.Connections.All()}
-	s.err.Note("Web UI: %s", up.link("/"))
-	described, err := json.Marshal(up)
-	if err != nil {
-		return err
-	}
-	return s.dir.Write(serveFile, described)
+	s.err.Note(format, args...)
 }
 
-func (s *session) startUI(ctx context.Context, port int) (*webui.Server, error) {
-	conn, err := s.member.Conn()
-	if err != nil {
-		return nil, err
+func (s *server) warn() {
+	if len(s.Vault.Identities) == 0 {
+		s.log.Warn("SLIPWAY_AGE_KEY_FILE is not set, so this worker can use no sealed secret")
 	}
-	s.closers = append(s.closers, func() { _ = conn.Close() })
-	listener, err := engine.Listen(ctx, port)
-	if err != nil {
-		return nil, fmt.Errorf("%w; choose another with --ui-port", err)
+	for key, broken := range s.Connections.Broken {
+		s.log.Warn("a connection cannot be used", "connection", key, "error", broken.Error())
 	}
-	return webui.Start(listener, conn)
+	if !s.Indexed {
+		s.log.Warn(s.ErrNotIndexed().Message, "hint", s.ErrNotIndexed().Hint)
+	}
 }
 
-func (a *app) env() *cobra.Command {
-	return &cobra.Command{
-		Use: "env", Short: "Print the variables that point the temporal CLI at `slipway serve`", Args: cobra.NoArgs,
-		Example: `  eval "$(slipway env)"`,
-		RunE: func(*cobra.Command, []string) error {
-			settings, err := a.loadSettings()
-			if err != nil {
-				return err
-			}
-			dir, err := settings.OpenState()
-			if err != nil {
-				return err
-			}
-			found := findServe(dir)
-			if found == nil {
-				return fmt.Errorf("`slipway serve` is not running for %s; start it first", dir)
-			}
-			for _, variable := range append([][2]string{
-				{"TEMPORAL_ADDRESS", found.Address},
-				{"TEMPORAL_NAMESPACE", engine.Namespace},
-				{worker.OwnAddressVariable, found.Address},
-				{"SLIPWAY_STATE_DIR", string(dir)},
-			}, engine.ClientVariables(dir)...) {
-				if _, err := fmt.Fprintf(a.Stdout, "export %s=%s\n", variable[0], text.Shell(variable[1])); err != nil {
-					return err
-				}
-			}
-			return nil
-		},
+func (s *server) openMetrics(ctx context.Context) error {
+	if s.metricsAddress == "" {
+		return nil
 	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.metricsAddress)
+	if err != nil {
+		return api.Errorf(api.InvalidSettings, "cannot serve metrics: %v", err).WithHint("give --metrics-address a free address such as 127.0.0.1:9233")
+	}
+	s.registry.MustRegister(&metrics.Census{Host: s.Host})
+	s.closers = append(s.closers, metrics.Serve(listener, s.registry, s.whyNotReady))
+	s.published.Metrics = listener.Addr().String()
+	s.say("Metrics: http://%s%s", listener.Addr(), metrics.MetricsPath)
+	return nil
+}
+
+func (s *server) whyNotReady(ctx context.Context) string {
+	if !s.working.Load() {
+		return "the worker is starting or stopping"
+	}
+	if err := s.Ping(ctx); err != nil {
+		return "Temporal does not answer"
+	}
+	return ""
 }

@@ -19,6 +19,7 @@ import (
 	"go.temporal.io/sdk/log"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/worker"
 	"github.com/slipway-dev/slipway/worker/engine"
 	"github.com/slipway-dev/slipway/worker/statedir"
@@ -41,8 +42,11 @@ type session struct {
 
 // connection says how a session connects.
 type connection struct {
-	engine engine.Options
-	logger *slog.Logger
+	engine  engine.Options
+	logger  *slog.Logger
+	metrics client.MetricsHandler
+	// serves is true for a worker that acts for nobody in particular.
+	serves bool
 }
 
 // connected runs a command's body in a session.
@@ -108,13 +112,20 @@ func (s *session) connect(ctx context.Context, how connection, stop context.Canc
 		how.logger = slog.New(slog.DiscardHandler)
 	}
 	var c client.Client
+	own := func(options client.Options) client.Options {
+		options.Logger, options.MetricsHandler = log.NewStructuredLogger(how.logger), how.metrics
+		if !how.serves {
+			// Temporal records it with every start, update and cancellation.
+			options.Identity = text.Line(text.Clip(s.who(), 200))
+		}
+		return options
+	}
 	options := client.Options{Namespace: engine.Namespace}
 	if outside := s.settings.Outside; outside != nil {
 		if options, err = outside.ToClientOptions(envconfig.ToClientOptionsRequest{}); err != nil {
 			return api.Errorf(api.InvalidSettings, "the TEMPORAL_* settings cannot be used: %v", err)
 		}
-		options.Logger = log.NewStructuredLogger(how.logger)
-		if c, err = client.DialContext(ctx, options); err != nil {
+		if c, err = client.DialContext(ctx, own(options)); err != nil {
 			return fmt.Errorf("cannot reach Temporal at %s, which the TEMPORAL_* settings name: %w", options.HostPort, err)
 		}
 	} else {
@@ -124,8 +135,7 @@ func (s *session) connect(ctx context.Context, how connection, stop context.Canc
 		s.member = engine.Join(s.dir, how.engine)
 		s.closers = append(s.closers, s.member.Close)
 		context.AfterFunc(s.member.Context(), func() { stop(context.Cause(s.member.Context())) })
-		options.Logger = log.NewStructuredLogger(how.logger)
-		if c, err = s.member.Dial(ctx, options); err != nil {
+		if c, err = s.member.Dial(ctx, own(options)); err != nil {
 			return err
 		}
 	}

@@ -121,7 +121,7 @@ func (a *app) approve() *cobra.Command {
 				return api.Errorf(api.RequestRejected, "%s is not waiting for approval", o.report.ID)
 			case plan != "":
 				how.decided = o.report.PlanHash
-				return s.update(ctx, o, api.UpdateApprove, api.Approval{PlanHash: plan})
+				return s.update(ctx, o, api.UpdateApprove, api.Approval{PlanHash: plan, By: s.who()})
 			case how.consent == consentMissing:
 				return api.Errorf(api.InvalidInput, "say which plan you approve").
 					WithHint("read it with `slipway status %s`, then pass --plan with its hash", text.Shell(o.report.ID))

@@ -64,7 +64,7 @@ func openBrowser(t *testing.T) context.Context {
 	require.NoError(t, err)
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WindowSize(1400, 1000),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("host-resolver-rules", "MAP site.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(harness.Patience))
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
@@ -74,14 +74,18 @@ func openBrowser(t *testing.T) context.Context {
 	return ctx
 }
 
-// pageShows opens a page and waits for words on it. The UI shows Markdown in frames.
-func pageShows(browser context.Context, t *testing.T, url string, words ...string) {
-	const allText = `[document, ...[...document.querySelectorAll("iframe")].map(f => f.contentDocument)].map(d => d?.body?.textContent ?? "").join(" ")`
+// pageShows opens a page and waits for words on it.
+func pageShows(browser context.Context, t *testing.T, url string, words ...string) string {
 	require.NoError(t, chromedp.Run(browser, chromedp.Navigate(url)))
-	var shown string
+	return shows(browser, t, words...)
+}
+
+// shows waits for words on the open page, and returns all its text. The UI shows Markdown in frames.
+func shows(browser context.Context, t *testing.T, words ...string) (shown string) {
+	const allText = `[document, ...[...document.querySelectorAll("iframe")].map(f => f.contentDocument)].map(d => d?.body?.textContent ?? "").join(" ")`
 	defer func() {
 		if t.Failed() {
-			t.Logf("%s shows: %s", url, strings.Join(strings.Fields(shown), " "))
+			t.Logf("the page shows: %s", strings.Join(strings.Fields(shown), " "))
 		}
 	}()
 	for _, wanted := range words {
@@ -89,6 +93,7 @@ func pageShows(browser context.Context, t *testing.T, url string, words ...strin
 			return chromedp.Run(browser, chromedp.Evaluate(allText, &shown)) == nil && strings.Contains(shown, wanted)
 		})
 	}
+	return shown
 }
 
 func TestRealWebUI(t *testing.T) {

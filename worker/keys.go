@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"filippo.io/age"
@@ -26,38 +27,49 @@ func (s *Settings) OpenState() (statedir.Dir, error) {
 // outside cluster must share theirs, so there none is ever made up.
 func (s *Settings) Vault() (*secrets.Vault, error) {
 	vault := &secrets.Vault{Getenv: s.Getenv, Dir: cmp.Or(s.Getenv("SLIPWAY_SECRETS_DIR"), s.Config.SecretsDir)}
-	keyFiles := []string{s.Getenv("SLIPWAY_AGE_KEY_FILE")}
+	files, err := s.keyFiles()
+	if err != nil {
+		return nil, err
+	}
 	if s.Outside == nil {
-		dir, err := s.OpenState()
-		if err != nil {
-			return nil, err
-		}
-		keyFiles = append(keyFiles, dir.Path(statedir.SealingKey))
-		vault.Dir = cmp.Or(vault.Dir, dir.Path("secrets"))
+		vault.Dir = cmp.Or(vault.Dir, filepath.Join(filepath.Dir(files[len(files)-1]), "secrets"))
 	}
-	for _, path := range keyFiles {
-		if path == "" {
-			continue
-		}
-		identities, err := readIdentities(path)
-		if err != nil {
-			return nil, err
-		}
-		vault.Identities = append(vault.Identities, identities...)
+	vault.Reload = func() ([]age.Identity, age.Recipient, error) { return s.readKeys(files) }
+	vault.Identities, vault.Recipient, err = vault.Reload()
+	return vault, err
+}
+
+// keyFiles lists the files of sealing keys. A state directory's own is the last.
+func (s *Settings) keyFiles() (files []string, err error) {
+	if path := s.Getenv("SLIPWAY_AGE_KEY_FILE"); path != "" {
+		files = append(files, path)
 	}
-	if len(vault.Identities) > 0 {
-		if first, ok := vault.Identities[0].(*age.X25519Identity); ok {
-			vault.Recipient = first.Recipient()
+	if s.Outside != nil {
+		return files, nil
+	}
+	dir, err := s.OpenState()
+	return append(files, dir.Path(statedir.SealingKey)), err
+}
+
+func (s *Settings) readKeys(files []string) (identities []age.Identity, recipient age.Recipient, err error) {
+	for _, path := range files {
+		more, err := readIdentities(path)
+		if err != nil {
+			return nil, nil, err
+		}
+		identities = append(identities, more...)
+	}
+	if len(identities) > 0 {
+		if first, ok := identities[0].(*age.X25519Identity); ok {
+			recipient = first.Recipient()
 		}
 	}
 	if text := s.Getenv("SLIPWAY_AGE_RECIPIENT"); text != "" {
-		recipient, err := age.ParseX25519Recipient(strings.TrimSpace(text))
-		if err != nil {
-			return nil, api.Errorf(api.InvalidSettings, "SLIPWAY_AGE_RECIPIENT is not an age public key, which starts with age1")
+		if recipient, err = age.ParseX25519Recipient(strings.TrimSpace(text)); err != nil {
+			return nil, nil, api.Errorf(api.InvalidSettings, "SLIPWAY_AGE_RECIPIENT is not an age public key, which starts with age1")
 		}
-		vault.Recipient = recipient
 	}
-	return vault, nil
+	return identities, recipient, nil
 }
 
 func readIdentities(path string) ([]age.Identity, error) {

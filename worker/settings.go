@@ -13,6 +13,7 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/checks"
 	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/activities/webhook"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/input"
 )
@@ -36,6 +37,7 @@ type Config struct {
 	Connections map[string]ConnectionConfig `json:"connections,omitempty" jsonschema:"Named connections, for the connection field of an input."`
 	SecretsDir  string                      `json:"secrets_dir,omitempty" jsonschema:"A directory with a file for each named secret."`
 	SnapshotDir string                      `json:"snapshot_dir,omitempty" jsonschema:"Where etcd snapshots are saved."`
+	Webhook     *webhook.Settings           `json:"webhook,omitempty" jsonschema:"Called when a run is stuck, waits for approval, or ends."`
 	BeforeErase []checks.Check              `json:"before_erase,omitempty" jsonschema:"Programs that must pass before a decommission erases a machine."`
 }
 

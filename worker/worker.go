@@ -3,17 +3,21 @@ package worker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
 
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	sdkworker "go.temporal.io/sdk/worker"
 
 	"github.com/slipway-dev/slipway/activities/checks"
 	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/activities/webhook"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/secrets"
 	"github.com/slipway-dev/slipway/workflows"
@@ -31,6 +35,11 @@ type Host struct {
 	BeforeErase []checks.Check
 	// Installation is the namespace's ID: every worker that shares locks gets the same one, with no setting.
 	Installation string
+	// Indexed is true if the namespace has the search attributes.
+	Indexed bool
+	// Webhook is nil if there is none.
+	Webhook    *webhook.Client
+	webhookErr error
 }
 
 // NewHost joins settings to a client.
@@ -44,10 +53,33 @@ func NewHost(ctx context.Context, s *Settings, c client.Client, namespace string
 	if err != nil {
 		return nil, fmt.Errorf("look up Temporal namespace %s: %w", namespace, err)
 	}
+	indexed, err := isIndexed(ctx, c, namespace)
+	if err != nil {
+		return nil, err
+	}
+	var hook *webhook.Client
+	var hookErr error
+	if settings := cmp.Or(webhook.SettingsFromEnv(s.Getenv), s.Config.Webhook); settings != nil {
+		hook, hookErr = webhook.NewClient(*settings, vault)
+	}
+	// On the embedded engine any command may become a worker, and must not find this out after it has started a run.
+	if hookErr != nil && s.Outside == nil {
+		return nil, hookErr
+	}
 	return &Host{
+		Indexed: indexed, Webhook: hook, webhookErr: hookErr,
 		Client: c, Namespace: namespace, Timing: s.Timing, Vault: vault, Connections: s.Connections(), SnapshotDir: s.SnapshotDir(),
 		Installation: described.GetNamespaceInfo().GetId(), BeforeErase: s.Config.BeforeErase,
 	}, nil
+}
+
+// Ping asks for a workflow that does not exist, which takes Temporal's database to answer.
+func (h *Host) Ping(ctx context.Context) error {
+	_, err := h.Client.DescribeWorkflowExecution(ctx, "slipway/ping", "")
+	if _, answered := errors.AsType[*serviceerror.NotFound](err); answered {
+		return nil
+	}
+	return err
 }
 
 // Options returns the options that a worker should start from.
@@ -66,12 +98,16 @@ func (h *Host) Options() sdkworker.Options {
 
 // Start runs a worker on a task queue.
 func (h *Host) Start(queue string, options sdkworker.Options) (sdkworker.Worker, error) {
+	if h.webhookErr != nil {
+		return nil, h.webhookErr
+	}
 	w := sdkworker.New(h.Client, queue, options)
-	workflows.Register(w, run.Env{Installation: h.Installation, Timing: h.Timing, Pins: h.Connections.Pins, Searched: h.Connections.Searched})
+	workflows.Register(w, run.Env{Installation: h.Installation, Indexed: h.Indexed, Webhook: h.Webhook != nil, Timing: h.Timing, Pins: h.Connections.Pins, Searched: h.Connections.Searched})
 
 	env := &task.Env{Timing: h.Timing, Vault: h.Vault, SnapshotDir: h.SnapshotDir, Connections: maps.Clone(h.Connections.Open)}
 	env.Connections[api.PinKey(runs.System, api.DefaultConnection)] = &runs.Client{Temporal: h.Client}
 	runs.Tasks.Register(w, env)
+	w.RegisterActivityWithOptions(h.Webhook.Send, activity.RegisterOptions{Name: webhook.Activity})
 	env.Connections[api.PinKey(checks.System, api.DefaultConnection)] = &checks.Client{Checks: h.BeforeErase}
 	checks.Tasks.Register(w, env)
 	for _, system := range systems {

@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/metric"
 	"github.com/slipway-dev/slipway/internal/secrets"
 )
 
@@ -40,10 +42,12 @@ type Scope struct {
 
 // attempt is one execution of an activity. It travels in the context.
 type attempt struct {
-	env      *Env
-	scope    Scope
-	kind     Kind
-	number   int
+	env    *Env
+	scope  Scope
+	kind   Kind
+	number int
+	// metrics is nil outside an activity.
+	metrics  client.MetricsHandler
 	redactor secrets.Redactor
 	warnings []string
 	seen     atomic.Pointer[string]
@@ -52,6 +56,7 @@ type attempt struct {
 func execute[C Connection, In, Out any](ctx context.Context, env *Env, def Def[In, Out], request Request[In], body Func[C, In, Out]) (Reply[Out], error) {
 	info := activity.GetInfo(ctx)
 	a := &attempt{env: env, scope: request.Scope, kind: def.Kind, number: int(info.Attempt)}
+	a.metrics = activity.GetMetricsHandler(ctx).WithTags(map[string]string{metric.System: def.System})
 	if info.WorkflowExecution.RunID != a.scope.Owner.Run {
 		return Reply[Out]{}, a.failure(api.Errorf(api.RunWasReset, "this run was reset, so it no longer knows what it has done").
 			WithHint("abandon it and start a new run, which carries on from what is there"))
@@ -67,10 +72,20 @@ func execute[C Connection, In, Out any](ctx context.Context, env *Env, def Def[I
 	if err != nil && work.Err() != nil && temporal.IsCanceledError(context.Cause(ctx)) {
 		return Reply[Out]{}, temporal.NewCanceledError()
 	}
+	if err != nil && work.Err() == nil {
+		a.count(err)
+	}
 	if err != nil {
 		return Reply[Out]{}, a.failure(err)
 	}
 	return Reply[Out]{Output: out, Warnings: a.warnings, Retried: a.kind == KindChange && a.number > 1}, nil
+}
+
+// count adds a failure to the worker's metrics.
+func (a *attempt) count(err error) {
+	if a.metrics != nil {
+		a.metrics.WithTags(map[string]string{metric.Type: string(a.describe(err).Type)}).Counter(metric.BackendErrors).Inc(1)
+	}
 }
 
 // connect is the only way to a client, so no call can come before the pin check.

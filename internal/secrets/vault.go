@@ -33,16 +33,29 @@ type Vault struct {
 	Identities []age.Identity
 	// Recipient is what new values are sealed to.
 	Recipient age.Recipient
+	// Reload, if set, is asked for both at each use, so that a rotation reaches a worker that is running.
+	Reload func() ([]age.Identity, age.Recipient, error)
+}
+
+// keys falls back on those that the vault began with while the files cannot be read.
+func (v *Vault) keys() ([]age.Identity, age.Recipient) {
+	if v.Reload != nil {
+		if identities, recipient, err := v.Reload(); err == nil {
+			return identities, recipient
+		}
+	}
+	return v.Identities, v.Recipient
 }
 
 // Seal encrypts a value for the worker.
 func (v *Vault) Seal(value string) (api.Secret, error) {
-	if v.Recipient == nil {
+	_, recipient := v.keys()
+	if recipient == nil {
 		return api.Secret{}, api.Errorf(api.InvalidSettings, "there is no key to seal secrets with").
 			WithHint("with an outside Temporal cluster, set SLIPWAY_AGE_KEY_FILE on workers and SLIPWAY_AGE_RECIPIENT where commands run")
 	}
 	var sealed bytes.Buffer
-	w, err := age.Encrypt(&sealed, v.Recipient)
+	w, err := age.Encrypt(&sealed, recipient)
 	if err != nil {
 		return api.Secret{}, fmt.Errorf("seal a secret: %w", err)
 	}
@@ -71,7 +84,8 @@ func (v *Vault) Reveal(secret api.Secret) (string, error) {
 func (v *Vault) unseal(sealed string) (string, error) {
 	unreadable := api.Errorf(api.SecretUnavailable, "a sealed value is damaged, or was sealed to a key that this worker does not have").
 		WithHint("seal it again with `slipway seal`, using the worker's state directory or SLIPWAY_AGE_RECIPIENT")
-	r, err := age.Decrypt(base64.NewDecoder(base64.StdEncoding, strings.NewReader(sealed)), v.Identities...)
+	identities, _ := v.keys()
+	r, err := age.Decrypt(base64.NewDecoder(base64.StdEncoding, strings.NewReader(sealed)), identities...)
 	if err != nil {
 		return "", unreadable
 	}

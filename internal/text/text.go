@@ -4,6 +4,7 @@ package text
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,7 +78,7 @@ func Line(s string) string {
 		switch {
 		case r == '\n' || r == '\t':
 			line.WriteByte(' ')
-		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
+		case steers(r):
 			line.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		default:
 			line.WriteRune(r)
@@ -86,16 +87,22 @@ func Line(s string) string {
 	return line.String()
 }
 
+var (
+	listMark = regexp.MustCompile(`^(\d*)([-+:]|[.)] )`)
+	// lookalikes keeps an address from becoming a link, and a flag from getting a dash. The rest of such punctuation is left easy to read.
+	lookalikes = strings.NewReplacer("://", `\://`, "--", `\-\-`, "...", `\.\.\.`)
+)
+
 // Markdown makes s one line that Markdown shows as it is.
 func Markdown(s string) string {
 	var escaped strings.Builder
-	for _, r := range Line(s) {
-		if strings.ContainsRune("\\`*_[]<>|~&#!", r) {
+	for _, r := range strings.TrimSpace(Line(s)) {
+		if strings.ContainsRune("\\`*_[]<>|~&#!$", r) {
 			escaped.WriteByte('\\')
 		}
 		escaped.WriteRune(r)
 	}
-	return escaped.String()
+	return lookalikes.Replace(listMark.ReplaceAllString(escaped.String(), `$1\$2`))
 }
 
 // Shell quotes s as one word for a POSIX shell, if it needs it.

@@ -108,7 +108,7 @@ func (p *Printer) Failure(failure *api.Error) {
 
 // JSON writes one value.
 func (p *Printer) JSON(value any) {
-	encoder := json.NewEncoder(p.w)
+	encoder := json.NewEncoder(text.InertJSON{Writer: p.w})
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value)

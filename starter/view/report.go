@@ -70,6 +70,12 @@ func describeWait(wait *api.Wait) string {
 
 // Status writes a whole report.
 func (p *Printer) Status(report api.Report, trouble string) {
+	if report.StartedBy != "" {
+		p.labelled(faint, "started by:", report.StartedBy)
+	}
+	if report.ApprovedBy != "" {
+		p.labelled(faint, "approved by:", report.ApprovedBy)
+	}
 	if len(report.Steps) > 0 {
 		p.plan(report, true)
 	}

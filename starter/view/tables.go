@@ -41,6 +41,7 @@ type Run struct {
 	Waiting   *api.Wait   `json:"waiting,omitempty"`
 	Error     *api.Error  `json:"error,omitempty"`
 	Leftovers []string    `json:"leftovers"`
+	api.People
 }
 
 // Runs writes a listing.
@@ -49,7 +50,7 @@ func (p *Printer) Runs(listing Listing) {
 		p.Note("No runs.")
 		return
 	}
-	rows := [][]string{{"ID", "OUTCOME", "STARTED", "NOTE"}}
+	rows := [][]string{{"ID", "OUTCOME", "STARTED", "BY", "NOTE"}}
 	for _, run := range listing.Runs {
 		note := ""
 		switch {
@@ -64,7 +65,7 @@ func (p *Printer) Runs(listing Listing) {
 		if run.Open {
 			state = "open"
 		}
-		rows = append(rows, []string{run.ID, cmp.Or(string(run.Outcome), state), run.Started.Local().Format(time.DateTime), text.Clip(note, 90)})
+		rows = append(rows, []string{run.ID, cmp.Or(string(run.Outcome), state), run.Started.Local().Format(time.DateTime), text.Clip(run.StartedBy, 30), text.Clip(note, 90)})
 	}
 	p.Table(rows)
 	if listing.More {

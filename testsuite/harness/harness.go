@@ -17,6 +17,7 @@ import (
 	"github.com/slipway-dev/slipway/starter"
 	"github.com/slipway-dev/slipway/starter/rehearse"
 	"github.com/slipway-dev/slipway/worker/engine"
+	"github.com/slipway-dev/slipway/worker/metrics"
 	"github.com/slipway-dev/slipway/worker/statedir"
 )
 
@@ -48,6 +49,10 @@ func Main(m *testing.M) {
 	if shared.member != nil {
 		shared.member.Close()
 	}
+	for _, leak := range scanShared() {
+		fmt.Println("FAIL:", leak)
+		code = 1
+	}
 	_ = os.RemoveAll(shared.path)
 	os.Exit(code)
 }
@@ -60,7 +65,8 @@ func sharedClient() (client.Client, error) {
 		}
 		shared.member = engine.Join(dir, engine.Options{})
 		shared.client, shared.err = shared.member.Dial(context.Background(), client.Options{
-			Identity: "test", Logger: log.NewStructuredLogger(slog.New(slog.NewTextHandler(&logs, &slog.HandlerOptions{Level: slog.LevelDebug}))),
+			MetricsHandler: registry.Handler(),
+			Identity:       "test", Logger: log.NewStructuredLogger(slog.New(slog.NewTextHandler(&logs, &slog.HandlerOptions{Level: slog.LevelDebug}))),
 		})
 	})
 	return shared.client, shared.err
@@ -88,6 +94,9 @@ func OutsideCluster(t testing.TB) []string {
 
 // logs is all that the workers have logged, kept to be searched for secrets.
 var logs Buffer
+
+// registry is all that they have measured.
+var registry = metrics.NewRegistry()
 
 // Buffer is text that one goroutine writes while another reads.
 type Buffer struct {

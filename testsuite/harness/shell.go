@@ -21,6 +21,8 @@ type Shell struct {
 	Env map[string]string
 	// Dir is the working directory.
 	Dir string
+	// trail is nil for a shell that belongs to no world.
+	trail *trail
 }
 
 // Shell returns a shell that is connected to the world's sandbox, with a new state directory.
@@ -28,7 +30,7 @@ func (w *World) Shell() *Shell {
 	s := NewShell(w.T)
 	state := s.Env["SLIPWAY_STATE_DIR"]
 	maps.Copy(s.Env, w.Env)
-	s.Env["SLIPWAY_STATE_DIR"] = state
+	s.Env["SLIPWAY_STATE_DIR"], s.trail = state, &w.trail
 	return s
 }
 
@@ -42,7 +44,7 @@ func NewShell(t testing.TB) *Shell {
 
 // With returns a copy of the shell with more variables, given as name, value, name, value.
 func (s *Shell) With(pairs ...string) *Shell {
-	other := &Shell{T: s.T, Dir: s.Dir, Env: maps.Clone(s.Env)}
+	other := &Shell{T: s.T, Dir: s.Dir, Env: maps.Clone(s.Env), trail: s.trail}
 	for i := 0; i < len(pairs); i += 2 {
 		other.Env[pairs[i]] = pairs[i+1]
 	}
@@ -112,6 +114,9 @@ func (s *Shell) Launch(cmd *exec.Cmd) *Process {
 		cmd.Stderr = &p.Stderr
 	}
 	require.NoError(s.T, cmd.Start())
+	if s.trail != nil {
+		s.trail.add(p, s.Env["SLIPWAY_STATE_DIR"])
+	}
 	go func() {
 		_ = cmd.Wait()
 		close(p.exited)

@@ -56,6 +56,7 @@ type World struct {
 
 	queue     string
 	logsSince int
+	trail     trail
 	mu        sync.Mutex
 	host      *worker.Host
 	worker    sdkworker.Worker
@@ -81,6 +82,8 @@ func NewWith(t testing.TB, options sandbox.Options) *World {
 
 	w := &World{T: t, Sandbox: box, Tap: options.Tap, queue: "test-" + rand.Text(), logsSince: logs.Len()}
 	w.Secrets = append(strings.Split(box.MAAS.AdminKey(), ":"), rack.BMCPassword)
+	w.trail.stateDirs = map[string]bool{}
+	t.Cleanup(w.handInSecrets)
 	t.Cleanup(func() {
 		w.StopWorker()
 		w.stopping.Wait()

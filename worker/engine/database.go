@@ -101,7 +101,7 @@ func createDatabase(dir statedir.Dir) error {
 }
 
 func checkDatabase(ctx context.Context, dir statedir.Dir, everyPage bool) error {
-	db, err := sql.Open("sqlite", "file:"+sqlConfig(dir.Path(DatabaseFile), nil).DatabaseName+"?mode=rw&_pragma=busy_timeout=10000")
+	db, err := sql.Open("sqlite", uri(dir.Path(DatabaseFile))+"?mode=rw&_pragma=busy_timeout=10000")
 	if err != nil {
 		return err
 	}

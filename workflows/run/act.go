@@ -111,7 +111,9 @@ func (r *Run) isCommitted(step *progress) bool { return slices.Contains(r.commit
 
 // perform runs one step: its lock, its guard, then its Do.
 func (r *Run) perform(step *progress) error {
+	began := r.Now()
 	err := r.attempt(step)
+	r.measure(step, began)
 	// Not deferred: it blocks, which is not allowed while the SDK unloads a workflow.
 	r.unlockStep(step)
 	return err
@@ -231,6 +233,7 @@ func (r *Run) undo(step *progress) error {
 	handle := (&Run{state: r.state, ctx: r.ctx, step: step, undoing: true}).detached()
 	step.state = api.StepUndoing
 	r.mirror()
+	began := r.Now()
 	err := handle.settle()
 	if err == nil {
 		err = handle.retakeLocks()
@@ -242,6 +245,7 @@ func (r *Run) undo(step *progress) error {
 	if err != nil {
 		step.state = api.StepUndoFailed
 	}
+	r.measure(step, began)
 	return err
 }
 

@@ -121,7 +121,7 @@ func windowOf(info *workflow.Info) string {
 // Inherited is the part of a workflow's memo that a fleet hands down to its machines.
 func Inherited(ctx workflow.Context) map[string]any {
 	inherited := map[string]any{}
-	for _, key := range []string{api.MemoPins, api.MemoFleet, "started_by"} {
+	for _, key := range []string{api.MemoPins, api.MemoFleet, api.MemoStartedBy} {
 		if data := workflow.GetInfo(ctx).Memo.GetFields()[key].GetData(); json.Valid(data) {
 			inherited[key] = json.RawMessage(data)
 		}

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
 )
 
 // decision is what a person told a run that was waiting for one.
@@ -24,6 +26,9 @@ const (
 // aDecision is what a stuck run waits for.
 const aDecision = "retry or abandon"
 
+// maxName bounds the name of a person.
+const maxName = 200
+
 // listen installs the query and the updates. Handlers only note the decision, so none ever blocks.
 func (r *Run) listen() error {
 	note := func(d decision) func(workflow.Context) error {
@@ -37,7 +42,11 @@ func (r *Run) listen() error {
 			func() (api.Report, error) { return r.report(), nil },
 			workflow.QueryHandlerOptions{Description: "The report so far"}),
 		workflow.SetUpdateHandlerWithOptions(r.root, api.UpdateApprove,
-			func(ctx workflow.Context, _ api.Approval) error { return note(approve)(ctx) },
+			func(ctx workflow.Context, approval api.Approval) error {
+				r.approvedBy = cmp.Or(text.Clip(approval.By, maxName), api.Unnamed)
+				workflow.GetLogger(ctx).Info("plan approved", "plan_hash", r.planHash, "approved_by", r.approvedBy)
+				return note(approve)(ctx)
+			},
 			workflow.UpdateHandlerOptions{Validator: r.canApprove, Description: "Approve the plan with this plan_hash"}),
 		workflow.SetUpdateHandlerWithOptions(r.root, api.UpdateRetry, note(retry),
 			workflow.UpdateHandlerOptions{Validator: r.canRetry, Description: "Try the failed step or undo again"}),
@@ -77,6 +86,8 @@ func (r *Run) canAbandon() error {
 func (r *Run) awaitApproval() error {
 	r.decision = undecided
 	defer r.waitingFor(api.Wait{For: "approval of plan " + r.planHash, Approval: true})()
+	workflow.GetLogger(r.root).Info("run waits for approval", "plan_hash", r.planHash)
+	r.notify(api.EventApproval)
 	options := workflow.AwaitOptions{Timeout: r.setup.Timing.Approval, TimerOptions: workflow.TimerOptions{Summary: "Wait for approval"}}
 	decided, err := workflow.AwaitWithOptions(r.ctx, options, func() bool { return r.decision != undecided })
 	switch {
@@ -102,6 +113,8 @@ func (r *Run) stickReset(err error) *api.Error {
 // stick stops the run until a person decides. A cancellation is a decision only if the run can still be undone.
 func (r *Run) stick(failure *api.Error, cancellable bool) decision {
 	r.outcome, r.failure, r.decision = api.Stuck, failure, undecided
+	// Before the memo shows it, at which a command exits and takes its worker along.
+	r.announce(api.EventStuck)
 	done := r.waitingFor(api.Wait{For: aDecision})
 	r.tellStuck()
 	ctx := r.root
@@ -112,6 +125,7 @@ func (r *Run) stick(failure *api.Error, cancellable bool) decision {
 		r.decision = cancel
 	}
 	r.outcome, r.failure = "", nil
+	r.index(outcomeKey.ValueUnset())
 	r.deadline = r.Now().Add(r.setup.Timeout)
 	done()
 	return r.decision

@@ -18,6 +18,8 @@ func (r *Run) prepare(op Operation) error {
 	if err != nil {
 		return err
 	}
+	r.index(r.resources(locks))
+	r.resolved = true
 	if !r.options.DryRun {
 		if err := r.lock(locks); err != nil {
 			return err

@@ -19,6 +19,7 @@ func (r *Run) memo() api.Memo {
 	m := api.Memo{
 		Outcome: r.outcome, Waiting: r.waiting(), Warnings: r.warnings, Error: r.failure,
 		PlanHash: r.planHash, Plan: r.plan(), Pins: r.setup.Pins,
+		People: api.People{StartedBy: r.setup.StartedBy, ApprovedBy: r.approvedBy},
 	}
 	for _, step := range r.steps {
 		m.States = append(m.States, step.state)
@@ -90,6 +91,7 @@ func (r *Run) end(outcome api.Outcome, failure *api.Error) (api.Report, error) {
 			step.state = api.StepSkipped
 		}
 	}
+	r.announce(api.EventEnded)
 	r.mirror()
 	report := r.report()
 	switch {
@@ -109,6 +111,12 @@ func details(report api.Report) string {
 	line := func(label, value string) { fmt.Fprintf(&page, "**%s** %s\n\n", label, text.Markdown(value)) }
 	if report.Outcome != "" {
 		line("Outcome:", string(report.Outcome))
+	}
+	if report.StartedBy != "" {
+		line("Started by", report.StartedBy)
+	}
+	if report.ApprovedBy != "" {
+		line("Approved by", report.ApprovedBy)
 	}
 	if wait := report.Waiting; wait != nil {
 		line("Waiting for", wait.For+", since "+wait.Since.Format(time.DateTime)+" UTC")

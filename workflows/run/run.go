@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/memo"
+	"github.com/slipway-dev/slipway/internal/text"
 )
 
 // Run is an operation's handle on the run, for the piece of work in hand.
@@ -60,6 +61,12 @@ type state struct {
 	steerable bool
 	left      []string
 	mirrored  memo.Fields
+
+	approvedBy string
+	// resolved is true once the index has the names that the locks gave.
+	resolved bool
+	// events counts those sent to the webhook.
+	events int
 }
 
 // setup is recorded in history, so that a replay under other settings, or a
@@ -70,6 +77,11 @@ type setup struct {
 	Timing  task.Timing   `json:"timing"`
 	Timeout time.Duration `json:"timeout"`
 	Invalid *api.Error    `json:"invalid,omitempty"`
+
+	StartedBy   string `json:"started_by,omitempty"`
+	FleetMember bool   `json:"fleet_member,omitempty"`
+	Indexed     bool   `json:"indexed,omitempty"`
+	Webhook     bool   `json:"webhook,omitempty"`
 	// Window is set for a machine of a fleet.
 	Window string `json:"window,omitempty"`
 }
@@ -81,12 +93,14 @@ func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (
 	r.setup, err = record(ctx, "Check the input and settings", func() setup {
 		s := setup{
 			// OriginalRunID survives a reset, which is how an activity notices one.
-			Owner:   task.Owner{Installation: e.env.Installation, ID: info.WorkflowExecution.ID, Run: cmp.Or(info.OriginalRunID, info.WorkflowExecution.RunID)},
-			Pins:    memo.Read(info.Memo).Pins,
-			Timing:  e.env.Timing,
-			Timeout: cmp.Or(time.Duration(r.options.Timeout), e.timeout),
-			Invalid: api.AsError(problems.Err()),
-			Window:  windowOf(info),
+			Owner:     task.Owner{Installation: e.env.Installation, ID: info.WorkflowExecution.ID, Run: cmp.Or(info.OriginalRunID, info.WorkflowExecution.RunID)},
+			Pins:      memo.Read(info.Memo).Pins,
+			Timing:    e.env.Timing,
+			Timeout:   cmp.Or(time.Duration(r.options.Timeout), e.timeout),
+			Invalid:   api.AsError(problems.Err()),
+			StartedBy: text.Clip(memo.Read(info.Memo).StartedBy, maxName), FleetMember: info.Memo.GetFields()[api.MemoFleet] != nil,
+			Indexed: e.env.Indexed, Webhook: e.env.Webhook,
+			Window: windowOf(info),
 		}
 		if s.Invalid == nil {
 			var unpinned error
@@ -98,6 +112,7 @@ func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (
 	if err != nil {
 		return nil, err
 	}
+	workflow.GetLogger(ctx).Info("run started", "started_by", r.setup.StartedBy)
 	return r, r.listen()
 }
 

@@ -120,6 +120,8 @@ func Define[In api.Input, Out any](spec Spec[In, Out]) Workflow {
 type Env struct {
 	Installation string
 	Timing       task.Timing
+	// Indexed is true if the namespace has the search attributes, and Webhook if the worker has one to call.
+	Indexed, Webhook bool
 	// Pins returns the pins of a connection's systems, or says how to set the connection up.
 	Pins func(systems []string, connection string) (api.Pins, error)
 	// Searched returns the pins of these systems on every connection that has them.
