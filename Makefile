@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 GO ?= go
 
-.PHONY: build demo test test-real lint bench fixtures
+.PHONY: build demo test test-real lint bench fuzz fixtures
 
 build:
 	$(GO) build -o bin/slipway ./cmd/slipway
@@ -25,6 +25,11 @@ lint:
 
 bench: build
 	SLIPWAY_BINARY=$(CURDIR)/bin/slipway $(GO) test -timeout 60m -tags real -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 5x ./testsuite
+
+fuzz:
+	for target in $$($(GO) test -list '^Fuzz' ./testsuite/fuzz | grep '^Fuzz'); do \
+		$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),20s) ./testsuite/fuzz || exit; \
+	done
 
 # Adds the replay fixtures that are missing. It never replaces one.
 fixtures:
