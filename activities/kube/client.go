@@ -8,9 +8,11 @@ import (
 	"crypto/sha256"
 	"encoding/pem"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,10 +21,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/pace"
 	"github.com/slipway-dev/slipway/internal/reach"
 	"github.com/slipway-dev/slipway/internal/text"
 )
@@ -41,6 +43,7 @@ type Settings struct {
 	Context    string `json:"context,omitempty" jsonschema:"The context to use; the file's current one if not given."`
 	// AddressMap is for a cluster behind NAT, or with its API servers on another port.
 	AddressMap map[string]string `json:"address_map,omitempty" jsonschema:"For each control plane's own address, the host and port at which its API server is reached."`
+	RateLimit  int               `json:"rate_limit,omitempty" jsonschema:"The most requests a second; 200 if not given."`
 }
 
 // SettingsFromEnv reads KUBECONFIG, as kubectl does. It returns nil if that is not set.
@@ -48,13 +51,17 @@ func SettingsFromEnv(getenv func(string) string) *Settings {
 	if getenv("KUBECONFIG") == "" {
 		return nil
 	}
-	return &Settings{Kubeconfig: getenv("KUBECONFIG"), Context: getenv("SLIPWAY_KUBE_CONTEXT"), AddressMap: reach.SplitMap(getenv("SLIPWAY_KUBE_ADDRESS_MAP"))}
+	return &Settings{
+		Kubeconfig: getenv("KUBECONFIG"), Context: getenv("SLIPWAY_KUBE_CONTEXT"),
+		AddressMap: reach.SplitMap(getenv("SLIPWAY_KUBE_ADDRESS_MAP")), RateLimit: pace.Parse(getenv("SLIPWAY_KUBE_RATE_LIMIT")),
+	}
 }
 
 // Client is a worker's connection to one Kubernetes cluster.
 type Client struct {
 	config    *rest.Config
 	addresses reach.Map
+	limiter   *pace.Limiter
 	pin       string
 	// verified is true when the cluster's own CA vouches for an API server, so that any of them may be used.
 	verified bool
@@ -97,13 +104,21 @@ func NewClient(settings Settings) (*Client, error) {
 	if c.addresses, err = reach.NewMap(settings.AddressMap, apiPort); err != nil {
 		return nil, api.Errorf(api.InvalidSettings, "the address map for Kubernetes: %v", err)
 	}
+	if c.limiter, err = pace.New("Kubernetes", settings.RateLimit, 200); err != nil {
+		return nil, err
+	}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		// An eviction's Retry-After is about one disruption budget.
+		return c.limiter.Heed(next, func(r *http.Request) bool { return !strings.HasSuffix(r.URL.Path, "/eviction") })
+	})
 
 	// Bodies are plain JSON. The scheme needs only Status, to decode errors.
 	scheme := runtime.NewScheme()
 	config.GroupVersion = &schema.GroupVersion{Version: "v1"}
 	metav1.AddToGroupVersion(scheme, *config.GroupVersion)
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	config.UserAgent, config.WarningHandler, config.RateLimiter = "slipway", rest.NoWarnings{}, flowcontrol.NewTokenBucketRateLimiter(200, 400)
+	// A negative QPS switches the library's own limiter off.
+	config.UserAgent, config.WarningHandler, config.QPS = "slipway", rest.NoWarnings{}, -1
 	return c, nil
 }
 

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -82,6 +83,9 @@ func get[T any](ctx context.Context, s *session, path string, query url.Values) 
 		body    []byte
 		refusal error
 	}
+	if err := s.limiter.Wait(ctx); err != nil {
+		return nil, err
+	}
 	patience := min(task.TimingOf(ctx).Request/40, 500*time.Millisecond)
 	got, host, errs := reach.First(ctx, patience, s.hosts, func(ctx context.Context, host string) (answer, error) {
 		body, err := s.call(ctx, host, request{method: http.MethodGet, path: path, query: query})
@@ -130,6 +134,9 @@ func send[T any](ctx context.Context, s *session, r request, body T) ([]byte, er
 	if r.body, err = json.Marshal(body); err != nil {
 		return nil, api.Errorf(api.Internal, "encode a request: %v", err)
 	}
+	if err := s.limiter.Wait(ctx); err != nil {
+		return nil, err
+	}
 	return s.call(ctx, s.hosts[0], r)
 }
 
@@ -142,9 +149,13 @@ func codeOf(err error) int {
 
 // classify judges the error of a request. In a change, silence leaves the outcome unknown.
 func classify(err error, what string) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch code := codeOf(err); {
 	case err == nil || task.IsFinal(err):
 		return err
+	case untrusted:
+		return task.Again(api.Errorf(api.SystemUnavailable, "no trusted Kubernetes API server would %s: %v", what, err).
+			WithHint("give the cluster's CA as the kubeconfig's certificate-authority"))
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
 		return api.Errorf(api.PermissionDenied, "Kubernetes refused to %s: %v", what, err).WithHint(rbacHint)
 	case code == http.StatusConflict || code == http.StatusTooManyRequests || code == http.StatusGone:

@@ -3,7 +3,10 @@ package nomad
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/base64"
+	"net"
+	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
@@ -13,9 +16,10 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/pace"
 )
 
-// Settings say how to reach one Nomad cluster. Each stands for one of Nomad's own NOMAD_* variables.
+// Settings say how to reach one Nomad cluster. All but RateLimit stand for Nomad's own NOMAD_* variables.
 type Settings struct {
 	Address   string     `json:"address"`
 	Token     api.Secret `json:"token,omitzero"`
@@ -29,6 +33,7 @@ type Settings struct {
 	KeyFile       string     `json:"key_file,omitempty"`
 	TLSServerName string     `json:"tls_server_name,omitempty"`
 	SkipVerify    bool       `json:"skip_verify,omitempty"`
+	RateLimit     int        `json:"rate_limit,omitempty" jsonschema:"The most requests a second; 500 if not given."`
 }
 
 // SettingsFromEnv reads the variables that the nomad command reads. It returns
@@ -40,7 +45,7 @@ func SettingsFromEnv(getenv func(string) string) *Settings {
 	s := &Settings{
 		Address: getenv("NOMAD_ADDR"), Namespace: getenv("NOMAD_NAMESPACE"), Region: getenv("NOMAD_REGION"),
 		CAFile: getenv("NOMAD_CACERT"), CAPath: getenv("NOMAD_CAPATH"), CertFile: getenv("NOMAD_CLIENT_CERT"), KeyFile: getenv("NOMAD_CLIENT_KEY"),
-		TLSServerName: getenv("NOMAD_TLS_SERVER_NAME"),
+		TLSServerName: getenv("NOMAD_TLS_SERVER_NAME"), RateLimit: pace.Parse(getenv("SLIPWAY_NOMAD_RATE_LIMIT")),
 	}
 	s.SkipVerify, _ = strconv.ParseBool(getenv("NOMAD_SKIP_VERIFY")) // anything else verifies
 	_ = s.Token.SetShorthand(getenv("NOMAD_TOKEN"))                  // never fails
@@ -51,6 +56,7 @@ func SettingsFromEnv(getenv func(string) string) *Settings {
 // Client is a worker's connection to one Nomad cluster.
 type Client struct {
 	api             *nomadapi.Client
+	limiter         *pace.Limiter
 	pin, namespace  string
 	token, httpAuth api.Secret
 
@@ -72,13 +78,38 @@ func NewClient(s Settings) (*Client, error) {
 	if s.Region != "" && s.Region != nomadapi.GlobalRegion {
 		c.pin += "?region=" + url.QueryEscape(s.Region)
 	}
-	c.api, err = nomadapi.NewClient(&nomadapi.Config{Address: address, Region: s.Region, TLSConfig: &nomadapi.TLSConfig{
+	if c.limiter, err = pace.New("Nomad", s.RateLimit, 500); err != nil {
+		return nil, err
+	}
+	transport, address := newTransport(address)
+	client := &http.Client{Transport: transport}
+	if err := nomadapi.ConfigureTLS(client, &nomadapi.TLSConfig{
 		CACert: s.CAFile, CAPath: s.CAPath, ClientCert: s.CertFile, ClientKey: s.KeyFile, TLSServerName: s.TLSServerName, Insecure: s.SkipVerify,
-	}})
-	if err != nil {
+	}); err != nil {
 		return nil, api.Errorf(api.InvalidSettings, "the TLS settings for Nomad cannot be used: %v", err)
 	}
+	client.Transport = c.limiter.Heed(transport, nil)
+	if c.api, err = nomadapi.NewClient(&nomadapi.Config{Address: address, Region: s.Region, HttpClient: client}); err != nil {
+		return nil, api.Errorf(api.InvalidSettings, "the settings for Nomad cannot be used: %v", err)
+	}
 	return c, nil
+}
+
+// newTransport replaces that of Nomad's Go package, whose errors drop Retry-After. It also returns the address to put in URLs.
+func newTransport(address string) (*http.Transport, string) {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	// HTTP/1 only, as that package has it.
+	transport.ForceAttemptHTTP2, transport.TLSNextProto = false, map[string]func(string, *tls.Conn) http.RoundTripper{}
+	transport.TLSClientConfig, transport.MaxIdleConnsPerHost = &tls.Config{MinVersion: tls.VersionTLS12}, 16
+	socket, ok := strings.CutPrefix(address, "unix://")
+	if !ok {
+		return transport, address
+	}
+	transport.Proxy = nil
+	transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", socket)
+	}
+	return transport, "http://127.0.0.1"
 }
 
 // canonicalAddress gives one cluster one spelling, since pins and locks compare it.

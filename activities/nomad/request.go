@@ -2,6 +2,7 @@ package nomad
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -40,6 +41,9 @@ func readWatching[T any](ctx context.Context, c *Client, what, namespace string,
 		return value, nil, err
 	}
 	do := func(q nomadapi.QueryOptions) (T, *nomadapi.QueryMeta, error) {
+		if err := c.limiter.Wait(ctx); err != nil {
+			return *new(T), nil, err
+		}
 		ctx, cancel := context.WithTimeout(ctx, q.WaitTime+task.TimingOf(ctx).Request)
 		defer cancel()
 		q.Namespace, q.AuthToken, q.Headers = namespace, token, headers
@@ -61,6 +65,9 @@ func readWatching[T any](ctx context.Context, c *Client, what, namespace string,
 func (c *Client) write(ctx context.Context, namespace string, call func(*nomadapi.WriteOptions) error) error {
 	token, headers, err := c.credentials(ctx)
 	if err != nil {
+		return err
+	}
+	if err := c.limiter.Wait(ctx); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, task.TimingOf(ctx).Request)
@@ -127,7 +134,10 @@ func classify(action string, err error) error {
 	}
 	failure := api.Errorf(api.SystemUnavailable, "cannot %s: %s", action, cause)
 	network, _ := errors.AsType[*net.OpError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
+	case untrusted:
+		return task.Again(failure.WithHint("name a private CA in NOMAD_CACERT (ca_file), and the name on the certificate in NOMAD_TLS_SERVER_NAME (tls_server_name)"))
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		failure.Type = api.PermissionDenied
 		return failure.WithHint("check NOMAD_TOKEN; docs/nomad.md has the policy that it needs")

@@ -22,6 +22,7 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/pace"
 	"github.com/slipway-dev/slipway/internal/reach"
 	"github.com/slipway-dev/slipway/internal/text"
 )
@@ -43,6 +44,7 @@ type Settings struct {
 	Context     string `json:"context,omitempty" jsonschema:"The context to use; the file's current one if not given."`
 	// AddressMap is for a cluster behind NAT.
 	AddressMap map[string]string `json:"address_map,omitempty" jsonschema:"For each node's own address, the host and port at which its Talos API is reached."`
+	RateLimit  int               `json:"rate_limit,omitempty" jsonschema:"The most visits to machines a second, each of a few calls; 200 if not given."`
 }
 
 // SettingsFromEnv reads TALOSCONFIG, as talosctl does. It returns nil if that is not set.
@@ -50,7 +52,10 @@ func SettingsFromEnv(getenv func(string) string) *Settings {
 	if getenv("TALOSCONFIG") == "" {
 		return nil
 	}
-	return &Settings{Talosconfig: getenv("TALOSCONFIG"), Context: getenv("SLIPWAY_TALOS_CONTEXT"), AddressMap: reach.SplitMap(getenv("SLIPWAY_TALOS_ADDRESS_MAP"))}
+	return &Settings{
+		Talosconfig: getenv("TALOSCONFIG"), Context: getenv("SLIPWAY_TALOS_CONTEXT"),
+		AddressMap: reach.SplitMap(getenv("SLIPWAY_TALOS_ADDRESS_MAP")), RateLimit: pace.Parse(getenv("SLIPWAY_TALOS_RATE_LIMIT")),
+	}
 }
 
 // Client is a worker's connection to one Talos cluster. It holds no open
@@ -61,6 +66,8 @@ type Client struct {
 	pin              string
 	roots            *x509.CertPool
 	identity         tls.Certificate
+	// limiter counts visits and not calls: a wait between the calls of a probe could make a live machine pass for dead.
+	limiter *pace.Limiter
 }
 
 // NewClient reads the talosconfig. It makes no call.
@@ -97,6 +104,9 @@ func NewClient(settings Settings) (*Client, error) {
 	}
 	if c.addresses, err = reach.NewMap(settings.AddressMap, apiPort); err != nil {
 		return nil, api.Errorf(api.InvalidSettings, "the address map for Talos: %v", err)
+	}
+	if c.limiter, err = pace.New("Talos", settings.RateLimit, 200); err != nil {
+		return nil, err
 	}
 	return c, nil
 }

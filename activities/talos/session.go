@@ -72,6 +72,9 @@ func impatience(ctx context.Context) time.Duration { return probeTime(ctx) / 10 
 
 // probe reads from a machine within probeTime. A broken connection gets a second try, so that one does not pass for death.
 func probe[T any](ctx context.Context, c *Client, to route, read func(context.Context, *client.Client) (T, error)) (value T, err error) {
+	if err := c.limiter.Wait(ctx); err != nil {
+		return value, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, probeTime(ctx))
 	defer cancel()
 	for range 2 {

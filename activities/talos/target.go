@@ -93,6 +93,9 @@ func (c *Client) verifyGone(ctx context.Context, t Target) (Machine, error) {
 // act checks a target's identity and then calls it, over one connection. It
 // calls only an intact target, and says where the target stood.
 func (c *Client) act(ctx context.Context, t Target, call func(context.Context, *client.Client, Machine) error) (progress, error) {
+	if err := c.limiter.Wait(ctx); err != nil {
+		return unknown, task.Again(err)
+	}
 	ctx, cancel := context.WithTimeout(ctx, task.TimingOf(ctx).Request)
 	defer cancel()
 	talos, err := c.open(ctx, route{endpoint: t.Address})

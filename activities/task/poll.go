@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/slipway-dev/slipway/api"
@@ -37,10 +38,15 @@ func Poll(ctx context.Context, look func() (seen string, err error)) error {
 			return api.Errorf(api.TimedOut, "gave up waiting for %s: %s", a.scope.WaitingFor, seen).
 				WithHint("if it only needs longer, raise `timeout`")
 		}
+		pause := a.env.Timing.Poll << min(failures, 3)
+		if failures > 0 {
+			// So that the waits which one outage hit do not all return at once.
+			pause += rand.N(pause/4 + 1)
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(a.env.Timing.Poll<<min(failures, 3) - time.Since(began)):
+		case <-time.After(pause - time.Since(began)):
 		}
 	}
 }
