@@ -8,6 +8,9 @@ import (
 // DecommissionMachine is the workflow that releases a machine, erases it, powers it off and deletes its record.
 const DecommissionMachine = "DecommissionMachine"
 
+// DefaultDecommissionTimeout bounds the waits before the point of no return.
+const DefaultDecommissionTimeout = 24 * time.Hour
+
 // Error types of a decommission.
 const (
 	// EraseFailed means that the release or the erase failed, or that nothing shows that the erase happened as asked.
@@ -111,6 +114,9 @@ func (in *DecommissionInput) Validate() Problems {
 	}
 	if in.Evacuate.On() {
 		in.Evacuate.validate(&problems)
+		if in.Timeout == 0 && time.Duration(in.Evacuate.Deadline) >= DefaultDecommissionTimeout {
+			problems.Addf("evacuate.deadline", "the run would time out after %s, before this deadline; set a longer timeout too", DefaultDecommissionTimeout)
+		}
 	}
 	return problems
 }

@@ -51,8 +51,20 @@ type Evacuated struct {
 	ChecksPassed []string `json:"checks_passed,omitempty"`
 }
 
+// CheckStage says which of its two runs a before_erase check is in.
+type CheckStage string
+
+// The stages, in order.
+const (
+	// StagePlan is before anything has changed, in a dry run too.
+	StagePlan CheckStage = "plan"
+	// StageErase is after the drain, and before the point of no return.
+	StageErase CheckStage = "erase"
+)
+
 // MachineFacts is what a before_erase check reads on its standard input.
 type MachineFacts struct {
+	Stage        CheckStage    `json:"stage"`
 	SystemID     string        `json:"system_id"`
 	Hostname     string        `json:"hostname"`
 	HardwareUUID string        `json:"hardware_uuid"`

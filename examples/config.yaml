@@ -6,3 +6,6 @@ connections:
       url: https://maas.staging.example:5443/MAAS
       api_key: {secret: STAGING_MAAS}
 secrets_dir: /etc/slipway/secrets
+# Each program gets the machine's facts as JSON on standard input, and must exit 0 before the machine is erased.
+# before_erase:
+#   - {name: no-replicas, command: [/usr/local/bin/no-replicas, --strict], timeout: 2m}

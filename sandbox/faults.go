@@ -30,6 +30,7 @@ var Faults = []Fault{
 	inMAAS("fail-testing", "Make a server's hardware tests fail", maas.Faults{TestingFails: true}),
 	inMAAS("fail-deploy", "Make a server's deployment fail", maas.Faults{DeployFails: true}),
 	inMAAS("fail-erase", "Make a server's disk erase fail", maas.Faults{EraseFails: true}),
+	inTalos("hang", "Make a Talos node stop answering, with its power still on", func(s *Sandbox, node string) { s.Talos.Hang(node) }),
 	inTalos("freeze-etcd", "Make a control plane's etcd hang", func(s *Sandbox, node string) { s.Talos.FreezeEtcd(node, true) }),
 	inTalos("fail-wipe", "Make a Talos node return from a reset unwiped", func(s *Sandbox, node string) { s.Talos.SetFaults(node, talos.Faults{WipeFails: true}) }),
 	inTalos("hold-drain", "Start a pod on a Talos node that a disruption budget will not let go", (*Sandbox).holdDrain),

@@ -11,8 +11,8 @@ import (
 func (s *Sandbox) startNomad(ctx context.Context) error {
 	var clients []nomad.Client
 	for _, name := range []string{"n-1", "n-2"} {
-		_, machine := s.AddNode(name)
-		client := nomad.Client{Name: name, Attributes: map[string]string{}}
+		server, machine := s.AddNode(name)
+		client := nomad.Client{Name: name, MAC: server.PXEMAC(), Attributes: map[string]string{}}
 		for _, nic := range machine.Interfaces {
 			for _, link := range nic.Links {
 				if link.IP != "" {
@@ -24,7 +24,11 @@ func (s *Sandbox) startNomad(ctx context.Context) error {
 	}
 	s.Nomad = nomad.New(nomad.Options{Phase: s.options.Phase, Tap: s.options.Tap, Clients: clients})
 	s.Nomad.Seed()
-	s.closers = append(s.closers, s.Nomad.Close, s.Rack.Watch(func(c rack.PowerChange) { s.Nomad.SetPower(c.Name, c.On) }))
+	s.closers = append(s.closers, s.Nomad.Close, s.Rack.Watch(func(c rack.PowerChange) {
+		// The agent is on the disk.
+		disks := s.Rack.Server(c.Index).Disks
+		s.Nomad.SetPower(c.Name, c.On && !c.FromNetwork && len(disks) > 0 && disks[0].HasData)
+	}))
 	url, err := s.serveHTTP(ctx, s.Nomad.Handler())
 	s.Env["NOMAD_ADDR"], s.Env["NOMAD_TOKEN"] = url, s.Nomad.Token()
 	// Set, so that a shell's own values for a real cluster do not stay in force.

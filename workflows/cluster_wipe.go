@@ -13,6 +13,7 @@ const (
 	defaultWipeTimeout = 20 * time.Minute
 	// resetTries bounds how often a reset is sent to a machine that takes it and does nothing.
 	resetTries = 3
+	resetStep  = "reset"
 )
 
 // talosWipe is the reset of one machine, and its proof.
@@ -52,7 +53,7 @@ func (w *talosWipe) steps(guard func(*run.Run) error) []run.Step {
 	details.add("hardware UUID", w.target.UUID)
 	details.add("Talos node ID", w.target.NodeID)
 	return []run.Step{{
-		Name: "reset", Summary: "Wipe STATE and EPHEMERAL on " + name + ", and reboot it", Details: details, Irreversible: true,
+		Name: resetStep, Summary: "Wipe STATE and EPHEMERAL on " + name + ", and reboot it", Details: details, Irreversible: true,
 		Guard: func(r *run.Run) error {
 			if guard != nil {
 				if err := guard(r); err != nil {

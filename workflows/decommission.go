@@ -3,33 +3,29 @@ package workflows
 import (
 	"cmp"
 	"fmt"
-	"time"
+	"slices"
 
-	"github.com/slipway-dev/slipway/activities/kube"
 	"github.com/slipway-dev/slipway/activities/maas"
-	"github.com/slipway-dev/slipway/activities/nomad"
-	"github.com/slipway-dev/slipway/activities/talos"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
-// Decommission releases a machine, erases it, powers it off and deletes its record.
+// Decommission takes a machine out of its clusters, releases it, erases it, powers it off and deletes its record.
 var Decommission = run.Define(run.Spec[*api.DecommissionInput, api.DecommissionOutput]{
 	Systems:  []string{maas.System},
 	Searches: func(*api.DecommissionInput) []string { return schedulers },
-	Timeout:  24 * time.Hour,
+	Timeout:  api.DefaultDecommissionTimeout,
 	New: func(in *api.DecommissionInput, out *api.DecommissionOutput) run.Operation {
 		return &decommission{in: in, out: out}
 	},
 })
 
-// schedulers are the systems that a machine is looked for in.
-var schedulers = []string{talos.System, kube.System, nomad.System}
-
 type decommission struct {
 	in  *api.DecommissionInput
 	out *api.DecommissionOutput
 	machine
+	// locked are the keys of the machine's nodes that the run has locks for.
+	locked []string
 }
 
 func (d *decommission) Locks(r *run.Run) ([]run.Lock, error) {
@@ -37,7 +33,12 @@ func (d *decommission) Locks(r *run.Run) ([]run.Lock, error) {
 	if api.IsType(err, api.NotFound) {
 		return nil, d.missing(err)
 	}
-	return locks, err
+	if err != nil || !d.in.Evacuate.On() {
+		return locks, err
+	}
+	e, err := d.search(r)
+	d.locked = e.keys()
+	return append(locks, e.locks()...), err
 }
 
 func (d *decommission) missing(err error) error {
@@ -51,9 +52,18 @@ func (d *decommission) Plan(r *run.Run) ([]run.Step, error) {
 	if d.SystemID == "" {
 		return nil, nil
 	}
+	e, err := d.search(r)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(e.nodes, func(n sighting) bool { return !slices.Contains(d.locked, n.key()) }); i >= 0 {
+		return nil, api.Errorf(api.ChangedMeanwhile, "%s has become %s since the run began", d.Hostname, e.nodes[i]).WithHint("start the run again")
+	}
 	erase := d.in.Erasure()
 	found, err := run.Do(r, maas.PlanDecommission, maas.Retirement{
-		SystemID: d.SystemID, Erase: erase, KeepRecord: d.in.KeepRecord, RecordOnly: d.in.RecordOnly, AllowDeployed: d.in.AllowDeployed,
+		SystemID: d.SystemID, Erase: erase, KeepRecord: d.in.KeepRecord, RecordOnly: d.in.RecordOnly,
+		// What a node is deployed for is known, and is being taken off it.
+		AllowDeployed: d.in.AllowDeployed || len(e.nodes) > 0,
 	})
 	if err != nil {
 		return nil, err
@@ -65,6 +75,9 @@ func (d *decommission) Plan(r *run.Run) ([]run.Step, error) {
 	*d.out = api.DecommissionOutput{SystemID: d.SystemID, Hostname: d.Hostname, MACs: found.MACs, Disks: found.Disks, EraseAsked: erase}
 	d.saveEvidence(r, &d.out.Evidence)
 	d.warn(r, found)
+	if err := e.plan(r, found); err != nil {
+		return nil, err
+	}
 
 	var steps []run.Step
 	if found.Release {
@@ -76,10 +89,12 @@ func (d *decommission) Plan(r *run.Run) ([]run.Step, error) {
 	if d.out.PoweredOff = found.Power == maas.Off && !found.Release && d.in.KeepRecord; found.Power != "" && !d.out.PoweredOff {
 		steps = append(steps, d.powerOff())
 	}
+	steps = append(steps, e.purges...)
 	if !d.in.KeepRecord {
 		steps = append(steps, d.deleteRecord())
 	}
-	return steps, nil
+	e.guard(steps)
+	return append(e.leaving, steps...), nil
 }
 
 // warn says where the machine will be left otherwise than a decommission usually leaves it.

@@ -37,7 +37,11 @@ func (d *nodeDrain) Locks(r *run.Run) (_ []run.Lock, err error) {
 		r.Warn("%v", err)
 		return nil, nil
 	}
-	return []run.Lock{{System: nomad.System, Kind: "node", Name: d.node.ID}}, err
+	return nomadNodeLocks(d.node.ID), err
+}
+
+func nomadNodeLocks(id string) []run.Lock {
+	return []run.Lock{{System: nomad.System, Kind: "node", Name: id}}
 }
 
 func (d *nodeDrain) Plan(r *run.Run) (steps []run.Step, err error) {
@@ -167,14 +171,36 @@ func (d *nodeDrain) stopSystemHolders() run.Step {
 	}
 }
 
+const drainSystemStep = "drain-system-jobs"
+
 func (d *nodeDrain) drainSystem() run.Step {
 	return run.Step{
-		Name: "drain-system-jobs", Summary: "Stop the system jobs on " + d.node.Name, Details: withNames(nil, "stop", d.plan.System),
+		Name: drainSystemStep, Summary: "Stop the system jobs on " + d.node.Name, Details: withNames(nil, "stop", d.plan.System),
 		Do: func(r *run.Run) error {
 			if _, err := run.Do(r, nomad.StartDrain, d.phase(nomad.PhaseSystem)); err != nil {
 				return err
 			}
 			return d.await(r, nomad.PhaseSystem, "the system jobs on "+d.node.Name+" to stop")
+		},
+	}
+}
+
+// requireDrained fails if someone has put the node back in service since its drain.
+func (d *nodeDrain) requireDrained(r *run.Run) error {
+	now, err := run.Do(r, nomad.PlanDrain, d.request())
+	if err == nil && !now.Drained {
+		return api.Errorf(api.ChangedMeanwhile, "node %s is no longer drained: someone has put it back in service", d.node.Name).WithHint("find out why, then run again")
+	}
+	return err
+}
+
+func (d *nodeDrain) awaitDown(limit ...run.Limit) run.Step {
+	what := "Nomad to see that " + d.node.Name + " is down"
+	return run.Step{
+		Name: "await-down", Summary: "Wait for " + what,
+		Guard: func(r *run.Run) error {
+			_, err := run.Wait(r, nomad.AwaitDown, what, d.node, limit...)
+			return err
 		},
 	}
 }

@@ -1,21 +1,144 @@
 package workflows
 
 import (
+	"slices"
+
+	"github.com/slipway-dev/slipway/activities/kube"
+	"github.com/slipway-dev/slipway/activities/maas"
+	"github.com/slipway-dev/slipway/activities/nomad"
+	"github.com/slipway-dev/slipway/activities/talos"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
-// jointJudge judges a fleet's decommissions as a whole. Give it every page of rows, then ask for the verdict.
+// jointJudge judges a fleet's decommissions as a whole, for what no one machine's
+// run can see. Give it every page of rows, then ask for the verdict.
 type jointJudge struct {
-	r    *run.Run
-	rows []api.DecommissionInput
+	r *run.Run
+	// clusters are surveyed for the first row that evacuates.
+	clusters []*scheduler
+	leavers  []fleetLeaver
+}
+
+type fleetLeaver struct {
+	*hostedNode
+	options *api.Evacuation
 }
 
 func newJointJudge(r *run.Run) *jointJudge { return &jointJudge{r: r} }
 
-func (j *jointJudge) add(rows []api.DecommissionInput) error {
-	j.rows = append(j.rows, rows...)
+// add notes the nodes that the rows would take out, with one activity a page.
+func (j *jointJudge) add(rows []api.DecommissionInput) (err error) {
+	// Without evacuate a row takes no node out: its own run refuses it.
+	rows = slices.DeleteFunc(slices.Clone(rows), func(row api.DecommissionInput) bool { return !row.Evacuate.On() })
+	if len(rows) == 0 || !hasSchedulers(j.r) {
+		return nil
+	}
+	if j.clusters == nil {
+		if j.clusters, err = surveySchedulers(j.r, nomad.HostQuery{}); err != nil {
+			return err
+		}
+	}
+	names := make([]string, len(rows))
+	for i, row := range rows {
+		names[i] = row.Machine
+	}
+	machines, err := run.Do(j.r, maas.IdentifyAll, names)
+	for i, machine := range machines {
+		if machine.Name == "" {
+			continue
+		}
+		nodes, _ := locate(j.clusters, machine, &rows[i]) // its own run refuses a row that is in doubt
+		for _, n := range nodes {
+			if !j.leaves(n.hostedNode) {
+				j.leavers = append(j.leavers, fleetLeaver{n.hostedNode, rows[i].Evacuate})
+			}
+		}
+	}
+	return err
+}
+
+func (j *jointJudge) leaves(n *hostedNode) bool {
+	return slices.ContainsFunc(j.leavers, func(l fleetLeaver) bool { return l.hostedNode == n })
+}
+
+// verdict refuses a list whose end is forbidden, so that none of it starts.
+func (j *jointJudge) verdict() error {
+	for _, s := range j.clusters {
+		leavers := slices.DeleteFunc(slices.Clone(j.leavers), func(l fleetLeaver) bool { return l.in != s })
+		if len(leavers) == 0 || s.lacks != "" {
+			continue
+		}
+		var err error
+		if s.view != nil {
+			err = j.judgeTalos(j.r.On(s.connection), s.view, leavers)
+		}
+		if err == nil {
+			err = j.judgeRoom(s, leavers)
+		}
+		if err != nil {
+			refusal := *api.AsError(err)
+			refusal.Message = "the list takes " + text.Few(leaverNames(leavers), 5) + " out of " + s.label + ": " + refusal.Message
+			return &refusal
+		}
+	}
 	return nil
 }
 
-func (j *jointJudge) verdict() error { return nil }
+func leaverNames(leavers []fleetLeaver) (names []string) {
+	for _, l := range leavers {
+		names = append(names, l.Name)
+	}
+	return names
+}
+
+// judgeTalos holds the list to the rules of ScaleDownCluster: etcd keeps its quorum, and no volume is left without a node.
+func (j *jointJudge) judgeTalos(r *run.Run, v *clusterView, leavers []fleetLeaver) error {
+	var members []string
+	var entries []*rosterEntry
+	for _, l := range leavers {
+		entries = append(entries, l.entry)
+		for _, m := range v.Etcd.Members {
+			if l.entry.member && (talos.SameName(m.Name, l.Name) || slices.Contains(m.Addresses, l.entry.address())) {
+				members = append(members, m.ID)
+			}
+		}
+	}
+	rest, err := v.Etcd.Remove(members...)
+	if err != nil {
+		return err
+	}
+	if len(members) > 0 && rest.Fragility() != "" {
+		r.Warn("%s", rest.Fragility())
+	}
+	request := kube.RemovalRequest{Leaving: leaverNames(leavers), Via: v.controlPlanes(entries), OnlyShared: true}
+	for _, l := range leavers {
+		if !l.options.AllowLocalData {
+			request.Nodes = append(request.Nodes, l.Name)
+		}
+	}
+	if len(leavers) == 1 || len(request.Nodes) == 0 {
+		return nil
+	}
+	return run.Call(kube.CheckRemoval, request)(r)
+}
+
+// judgeRoom refuses a list of several nodes that leaves none to take their work.
+func (j *jointJudge) judgeRoom(s *scheduler, leavers []fleetLeaver) error {
+	remains := slices.ContainsFunc(s.nodes, func(n *hostedNode) bool { return n.takesWork() && !j.leaves(n) })
+	objects := slices.ContainsFunc(leavers, func(l fleetLeaver) bool { return l.takesWork() && !l.options.AllowUnplaced })
+	if remains || !objects || len(leavers) == 1 {
+		return nil
+	}
+	return api.Errorf(api.NowhereToGo, "no node would be left to take their work").
+		WithHint("add a node or keep one, or accept the outage with --allow-unplaced (evacuate.allow_unplaced)")
+}
+
+func (n *hostedNode) takesWork() bool {
+	if n.entry == nil {
+		return n.alive && n.host.Eligible
+	}
+	node := n.entry.node
+	return node != nil && node.Ready && !node.Cordoned && !node.Tainted
+}

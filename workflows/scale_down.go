@@ -31,6 +31,8 @@ type scaleDown struct {
 	unlocked bool
 	// warned is true when the plan has said that etcd will tolerate no failure.
 	warned bool
+	// erasedLater is true when the same run goes on to erase the disks by other means.
+	erasedLater bool
 }
 
 // resolve finds the named nodes. One that the cluster does not list gets a bare entry: it may be half removed.
@@ -190,6 +192,8 @@ func (l *leaver) pin(r *run.Run, v *clusterView, e *rosterEntry) (err error) {
 	case !l.in.AllowDead:
 		return api.Errorf(api.MachineUnreachable, "%s cannot be drained or wiped: %s", e.name, m.Sighting()).
 			WithHint("bring it back; or make sure that it is powered off, and set allow_dead")
+	case l.erasedLater:
+		l.result.Wipe = api.WipeSkipped
 	default:
 		l.result.Wipe = api.WipeSkipped
 		r.Warn("the disk of %s is not wiped: it still holds the cluster's secrets, and the machine may come back as a node if it is powered on", e.name)

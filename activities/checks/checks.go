@@ -140,6 +140,10 @@ func (check Check) run(ctx context.Context, facts api.MachineFacts) (string, err
 		return "", failed("gave no verdict within " + limit.String())
 	case !exited:
 		return "", errCannotRun(check, err)
+	case exit.ExitCode() == tryAgain && facts.Stage == api.StagePlan:
+		// The drain may be what it is waiting for.
+		task.Warn(ctx, "the before_erase check %s does not pass yet, so the run will wait for it: %s", check.Name, said)
+		return "", nil
 	case exit.ExitCode() == tryAgain:
 		return said, nil
 	default:

@@ -34,6 +34,8 @@ type RemovalRequest struct {
 	Leaving []string `json:"leaving"`
 	Consent Consent  `json:"consent"`
 	Via     []string `json:"via,omitempty"`
+	// OnlyShared leaves out what each node would lose if it went alone.
+	OnlyShared bool `json:"only_shared,omitempty"`
 }
 
 // Losses are what no controller brings back.
@@ -143,12 +145,18 @@ func (c *Client) checkRemoval(ctx context.Context, in RemovalRequest) ([]Losses,
 	}
 	losses := make([]Losses, len(in.Nodes))
 	for i, node := range in.Nodes {
-		pods, err := s.pods(ctx, node)
-		if err != nil {
-			return nil, err
+		stranded := StrandedVolumes(volumes, nodes, node, in.Leaving)
+		if in.OnlyShared {
+			own := StrandedVolumes(volumes, nodes, node, []string{node})
+			stranded = slices.DeleteFunc(stranded, func(volume string) bool { return slices.Contains(own, volume) })
+		} else {
+			pods, err := s.pods(ctx, node)
+			if err != nil {
+				return nil, err
+			}
+			losses[i] = PodLosses(pods)
 		}
-		losses[i] = PodLosses(pods)
-		losses[i].LocalData = append(losses[i].LocalData, StrandedVolumes(volumes, nodes, node, in.Leaving)...)
+		losses[i].LocalData = append(losses[i].LocalData, stranded...)
 		if err := in.Consent.Allow(node, losses[i]); err != nil {
 			return nil, err
 		}

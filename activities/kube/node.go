@@ -2,6 +2,8 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -49,6 +51,10 @@ type Node struct {
 	ControlPlane bool     `json:"control_plane,omitempty"`
 	Ready        bool     `json:"ready,omitempty"`
 	Cordoned     bool     `json:"cordoned,omitempty"`
+	// Tainted is true when a taint keeps ordinary pods off the Node.
+	Tainted bool `json:"tainted,omitempty"`
+	// CSIDrivers are the CSI node plugins that have registered with its kubelet.
+	CSIDrivers []string `json:"csi_drivers,omitempty"`
 }
 
 // Cluster is the result of Survey.
@@ -72,6 +78,13 @@ func readiness(node *corev1.Node) corev1.NodeCondition {
 	return corev1.NodeCondition{Status: corev1.ConditionUnknown}
 }
 
+// csiDrivers reads the kubelet's copy of the CSINode object, which needs no right beyond Nodes.
+func csiDrivers(node *corev1.Node) []string {
+	var ids map[string]string
+	_ = json.Unmarshal([]byte(node.Annotations["csi.volume.kubernetes.io/nodeid"]), &ids) // absent without a driver
+	return slices.Sorted(maps.Keys(ids))
+}
+
 func (c *Client) survey(ctx context.Context, via []string) (Cluster, error) {
 	nodes, err := list[corev1.Node](ctx, c.via(via), nodesPath, "")
 	if err != nil && !task.IsFinal(err) && task.Attempt(ctx) == 1 {
@@ -83,6 +96,8 @@ func (c *Client) survey(ctx context.Context, via []string) (Cluster, error) {
 			Name: node.Name, UID: string(node.UID), MachineID: node.Status.NodeInfo.MachineID, SystemUUID: node.Status.NodeInfo.SystemUUID,
 			ControlPlane: metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/control-plane"),
 			Ready:        readiness(&node).Status == corev1.ConditionTrue, Cordoned: node.Spec.Unschedulable,
+			Tainted:    slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }),
+			CSIDrivers: csiDrivers(&node),
 		}
 		for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
 			for _, address := range node.Status.Addresses {

@@ -38,6 +38,8 @@ type DrainPlan struct {
 	Volumes []string `json:"volumes,omitempty"`
 	// SystemHolders are the system jobs' allocations that hold volumes, and so must go before the plugin.
 	SystemHolders []AllocRef `json:"system_holders,omitempty"`
+	// NodePlugins are the CSI node plugins that the node hosts.
+	NodePlugins []string `json:"node_plugins,omitempty"`
 	// Doomed are the plugins that the drain itself stops before the volumes are free.
 	Doomed   []string `json:"doomed,omitempty"`
 	Work     Work     `json:"work"`
@@ -126,7 +128,7 @@ func (p *DrainPlan) warn(format string, args ...any) {
 
 // decideDrain checks every guard that needs no more of Nomad.
 func decideDrain(options api.DrainOptions, s nodeSurvey, r rights, me task.Owner) (DrainPlan, error) {
-	p := DrainPlan{Status: s.node.Status, Eligible: isEligible(s.node), Work: workOf(s.allocs)}
+	p := DrainPlan{Status: s.node.Status, Eligible: isEligible(s.node), Work: workOf(s.allocs), NodePlugins: s.nodePlugins()}
 	if err := checkNoForeignDrain(s.node, me); err != nil {
 		return p, err
 	}

@@ -28,9 +28,11 @@ func (c *Client) findNode(ctx context.Context, name string) (NodeRef, error) {
 	return pickNode(name, nodes)
 }
 
-// pickNode takes a name, an ID, or a start of an ID at least as long as `nomad node status` prints.
+// shortID is how much of an ID `nomad node status` prints.
+const shortID = 8
+
+// pickNode takes a name, an ID, or a start of an ID that is no shorter than that.
 func pickNode(name string, nodes []*nomadapi.NodeListStub) (NodeRef, error) {
-	const shortID = 8
 	matches := slices.DeleteFunc(slices.Clone(nodes), func(n *nomadapi.NodeListStub) bool {
 		return n.Name != name && (len(name) < shortID || !strings.HasPrefix(n.ID, strings.ToLower(name)))
 	})

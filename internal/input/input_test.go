@@ -41,6 +41,7 @@ var examples = map[string]func() api.Input{
 	"configure-stacked.yaml": func() api.Input { return &api.ConfigureInput{} },
 	"update-deployment.yaml": func() api.Input { return &api.UpdateDeploymentInput{} },
 	"decommission.yaml":      func() api.Input { return &api.DecommissionInput{} },
+	"evacuate.yaml":          func() api.Input { return &api.DecommissionInput{} },
 	"scale-down.yaml":        func() api.Input { return &api.ScaleDownInput{} },
 	"scale-up.yaml":          func() api.Input { return &api.ScaleUpInput{} },
 	"destroy.yaml":           func() api.Input { return &api.DestroyInput{} },

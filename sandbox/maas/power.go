@@ -100,7 +100,11 @@ func (s *Server) switchPower(n *node, on bool) error {
 	}
 	if on {
 		s.log(n, levelInfo, "Powering on", "")
-		s.rack.PowerOn(server.Index)
+		if n.status.in(Commissioning, DiskErasing, Releasing) {
+			s.rack.Netboot(server.Index)
+		} else {
+			s.rack.PowerOn(server.Index)
+		}
 		n.powerState = powerIsOn
 	} else {
 		s.log(n, levelInfo, "Powering off", "")

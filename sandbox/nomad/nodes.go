@@ -44,17 +44,40 @@ func eligibility(n *node) string {
 	return api.NodeSchedulingIneligible
 }
 
+// nodeStub has the server's NodeNetworks, which the API package's type lacks.
+type nodeStub struct {
+	api.NodeListStub
+	NodeResources *nodeResources `json:",omitempty"`
+}
+
+type nodeResources struct{ NodeNetworks []nodeNetwork }
+
+type nodeNetwork struct {
+	Mode, Device, MacAddress string
+	Addresses                []struct{ Alias, Address string }
+}
+
+func resourcesOf(n *node, r *request) *nodeResources {
+	if r.param("resources") != "true" {
+		return nil
+	}
+	return &nodeResources{NodeNetworks: []nodeNetwork{{Mode: "bridge"}, {
+		Mode: "host", Device: "eth0", MacAddress: n.MAC,
+		Addresses: []struct{ Alias, Address string }{{"default", n.Attributes["unique.network.ip-address"]}},
+	}}}
+}
+
 func (s *Sim) listNodes(r *request) reply {
 	if !r.readsNodes() {
 		return denied
 	}
-	list := []api.NodeListStub{}
+	list := []nodeStub{}
 	for _, n := range s.nodes {
 		if !n.purged && strings.HasPrefix(n.id, r.param("prefix")) {
-			list = append(list, api.NodeListStub{
+			list = append(list, nodeStub{NodeResources: resourcesOf(n, r), NodeListStub: api.NodeListStub{
 				ID: n.id, Name: n.Name, Address: n.Attributes["unique.network.ip-address"], Datacenter: "dc1", NodePool: "default",
 				Status: n.status, SchedulingEligibility: eligibility(n), Drain: n.drain != nil, LastDrain: n.lastDrain, CreateIndex: n.createIndex,
-			})
+			}})
 		}
 	}
 	return answer(list)

@@ -33,6 +33,8 @@ type Options struct {
 // Client describes a client node.
 type Client struct {
 	Name string
+	// MAC, if set, is that of the interface with the client's address.
+	MAC string
 	// Attributes are added to the node's fingerprint.
 	Attributes map[string]string
 }

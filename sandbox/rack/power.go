@@ -7,6 +7,8 @@ type PowerChange struct {
 	Index int
 	Name  string
 	On    bool
+	// FromNetwork is true when it starts an image from the network, and so nothing that is on its disks.
+	FromNetwork bool
 }
 
 type watcher struct{ notify func(PowerChange) }
@@ -19,6 +21,11 @@ type announcement struct {
 
 // PowerOn switches a server on, as its button does: a dead BMC is no obstacle.
 func (r *Rack) PowerOn(index int) { r.Update(index, func(s *Server) { s.On = true }) }
+
+// Netboot switches a server on to start an image from the network.
+func (r *Rack) Netboot(index int) {
+	r.Update(index, func(s *Server) { s.On, s.fromNetwork = true, true })
+}
 
 // PowerOff switches a server off.
 func (r *Rack) PowerOff(index int) { r.Update(index, func(s *Server) { s.On = false }) }

@@ -102,7 +102,8 @@ func (r *Rack) update(index int, changes []func(*Server)) Server {
 	for _, change := range changes {
 		change(&s)
 	}
-	s.Index = index
+	fromNetwork := s.fromNetwork
+	s.Index, s.fromNetwork = index, false
 	r.servers[index-1] = s.clone()
 
 	for _, nic := range old.NICs {
@@ -119,7 +120,7 @@ func (r *Rack) update(index int, changes []func(*Server)) Server {
 	r.byBMC[bmcKey{s.BMC.Address, s.BMC.Instance}] = index
 
 	if s.On != old.On {
-		r.announce(PowerChange{Index: index, Name: s.Name, On: s.On})
+		r.announce(PowerChange{Index: index, Name: s.Name, On: s.On, FromNetwork: fromNetwork})
 	}
 	return s
 }

@@ -46,6 +46,8 @@ type Server struct {
 	Disks    []Disk
 	BMC      BMC
 	On       bool
+	// fromNetwork is set only on the way to the announcement.
+	fromNetwork bool
 }
 
 // NIC is a network card.

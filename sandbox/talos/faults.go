@@ -80,6 +80,15 @@ func (c *Cluster) PowerOff(name string) {
 	}
 }
 
+// Hang stops everything on a machine but leaves its power on, as a kernel panic does.
+func (c *Cluster) Hang(name string) {
+	defer c.lock()()
+	m := c.named(name)
+	c.Etcd.Kill(m.host())
+	m.stopServices()
+	m.renew()
+}
+
 // PowerOn presses a machine's button.
 func (c *Cluster) PowerOn(name string) { c.Rack.PowerOn(c.named(name).server.Index) }
 

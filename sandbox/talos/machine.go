@@ -134,7 +134,7 @@ func (c *Cluster) powerChanged(change rack.PowerChange) {
 		return
 	}
 	m := c.machines[i]
-	if m.on = change.On; m.on {
+	if m.on = change.On; m.on && !change.FromNetwork {
 		m.reboot()
 		return
 	}

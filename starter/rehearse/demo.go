@@ -29,6 +29,7 @@ type story struct {
 var stories = []story{
 	{"enroll", "A wrong BMC address leaves nothing behind", tellEnroll},
 	{"configure", "A re-commission renames everything, and the layout survives", tellConfigure},
+	{"evacuate", "One run takes a server out of its cluster, wipes it and removes it", tellEvacuate},
 	{"volume", "A volume is deleted only once it has detached", tellVolume},
 	{"cluster", "A cluster shrinks without losing etcd, and is destroyed only on purpose", tellCluster},
 	{"deployment", "A no-op is called a no-op, and nothing is reverted", tellDeployment},
@@ -66,26 +67,25 @@ func demo(ctx context.Context, p starter.Process, phase time.Duration, chosen []
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	box, err := startSandbox(ctx, sandbox.Options{Dir: dir, Phase: phase, Machines: 20})
-	if err != nil {
-		return err
-	}
-	defer box.Close()
-	// Of the user's own environment only the look gets through: the demo must never reach a real system.
-	box.Env["TERM"], box.Env["NO_COLOR"] = p.Getenv("TERM"), p.Getenv("NO_COLOR")
-	box.Env["TEMPORAL_CONFIG_FILE"] = filepath.Join(dir, "none.toml")
-
 	// Hosting the engine here saves each command from starting it.
-	state, err := statedir.Open(box.Env["SLIPWAY_STATE_DIR"])
+	state, err := statedir.Open(filepath.Join(dir, "state"))
 	if err != nil {
 		return err
 	}
 	defer engine.Join(state, engine.Options{}).Close()
 
-	s := &stage{ctx: ctx, Sandbox: box, process: p, printer: view.NewPrinter(p.Stdout, p.Getenv)}
+	s := &stage{ctx: ctx, process: p, printer: view.NewPrinter(p.Stdout, p.Getenv)}
 	for _, story := range chosen {
+		// Each story has its own simulators, since most of them use something up.
+		if s.Sandbox, err = startSandbox(ctx, sandbox.Options{Dir: dir, Phase: phase, Machines: 20}); err != nil {
+			return err
+		}
+		// Of the user's own environment only the look gets through: the demo must never reach a real system.
+		s.Env["TERM"], s.Env["NO_COLOR"] = p.Getenv("TERM"), p.Getenv("NO_COLOR")
+		s.Env["TEMPORAL_CONFIG_FILE"], s.Env["SLIPWAY_STATE_DIR"] = filepath.Join(dir, "none.toml"), string(state)
 		s.printer.Heading("== %s ==", story.title)
-		if story.tell(s); s.err != nil {
+		story.tell(s)
+		if s.Close(); s.err != nil {
 			return fmt.Errorf("the story %q went wrong: %w", story.name, s.err)
 		}
 		s.printer.Note("")

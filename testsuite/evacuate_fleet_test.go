@@ -1,0 +1,51 @@
+package testsuite_test
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/testsuite/harness"
+)
+
+func evacuatingFleet(machines ...string) *api.FleetInput {
+	in := &api.FleetInput{}
+	for _, machine := range machines {
+		in.Add(evacuationOf(machine))
+	}
+	return in
+}
+
+func TestEvacuateFleetIsJudgedAsAWhole(t *testing.T) {
+	w := newClustersWorld(t)
+	w.rename("cp-1", "renamed")
+	w.assertRefused(evacuatingFleet("w-1", "Renamed.maas", strings.ToUpper(w.server("cp-2").PXEMAC()), row(w.World, "cp-3").SystemID, "unknown"),
+		api.LastControlPlane, "w-1, cp-1, cp-2")
+	w.assertRefused(evacuatingFleet("n-1", "n-2"), api.NowhereToGo, "--allow-unplaced")
+
+	w.Kube.Put(volumeOn("w-2", "w-3"))
+	w.assertRefused(evacuatingFleet("w-2", "w-3"), api.LocalData, "pv-data")
+	w.Kube.Delete(volumeOn("w-2"))
+
+	for _, name := range []string{"cp-1", "cp-2", "cp-3"} {
+		node := w.node(name)
+		node.Spec.Taints = []corev1.Taint{{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule}}
+		w.Kube.Put(node)
+	}
+	w.assertRefused(evacuatingFleet("w-1", "w-2", "w-3"), api.NowhereToGo)
+
+	w.Talos.FreezeEtcd("cp-3", true)
+	w.assertRefused(evacuatingFleet("w-1", "cp-2"), api.QuorumAtRisk)
+}
+
+func TestEvacuateFleet(t *testing.T) {
+	w := newClustersWorld(t)
+	harness.Expect(t, w.Run(evacuatingFleet("cp-2", "n-1", "w-3")), api.Done)
+	for _, name := range []string{"cp-2", "n-1", "w-3"} {
+		w.assertGone(name, "cp-2", "w-3")
+	}
+	w.assertInService("w-2")
+	w.assertInService("n-2")
+}
