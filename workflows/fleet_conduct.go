@@ -24,7 +24,7 @@ func (f *fleet) Conduct(c run.Conducting) (api.Outcome, *api.Error) {
 		return f.nothingToDo()
 	}
 	twoSteps := s.Canary > 0 && s.Canary < s.Total
-	if s.Timing = c.Timing(); f.in.DryRun {
+	if s.Timing, s.Indexed = c.Timing(), c.Indexed(); f.in.DryRun {
 		// Nothing is at risk, and one wants to hear of every machine.
 		s.Parallel, s.Canary, s.MaxFailures = max(s.Parallel, api.DefaultParallel), 0, s.Total
 	}

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
 )
@@ -17,6 +19,8 @@ const siteTTL = time.Minute
 
 // siteCache keeps replies about the site, so that a fleet does not ask for them once a machine.
 type siteCache struct {
+	// asking lets a fleet that starts all at once ask only once.
+	asking  singleflight.Group
 	mu      sync.Mutex
 	replies map[string]siteReply
 }
@@ -37,7 +41,7 @@ func lookup[T any](ctx context.Context, c *Client, r request, use func(T) error)
 	if time.Since(kept.at) < siteTTL && json.Unmarshal(kept.body, &cached) == nil && use(cached) == nil {
 		return nil
 	}
-	body, err := exchange[json.RawMessage](ctx, c, http.MethodGet, r)
+	body, err := c.askSite(ctx, r, key, kept.body == nil || time.Since(kept.at) >= siteTTL)
 	if err != nil {
 		return err
 	}
@@ -52,6 +56,23 @@ func lookup[T any](ctx context.Context, c *Client, r request, use func(T) error)
 	c.site.replies[key] = siteReply{body: body, at: time.Now()}
 	c.site.mu.Unlock()
 	return use(fresh)
+}
+
+// askSite may share another activity's request, but never its failure, which could be only that activity's cancellation.
+func (c *Client) askSite(ctx context.Context, r request, key string, share bool) (json.RawMessage, error) {
+	ask := func() (json.RawMessage, error) { return exchange[json.RawMessage](ctx, c, http.MethodGet, r) }
+	if !share {
+		return ask()
+	}
+	own := false
+	body, err, _ := c.site.asking.Do(key, func() (any, error) {
+		own = true
+		return ask()
+	})
+	if err != nil && !own {
+		return ask()
+	}
+	return body.(json.RawMessage), err
 }
 
 // requireAdmin returns the key's user. MAAS silently drops a non-administrator's marker, zone and pool.

@@ -149,6 +149,7 @@ func (m *Member) Dial(ctx context.Context, options client.Options) (client.Clien
 	}
 	options.HostPort, options.Namespace = target, Namespace
 	options.ConnectionOptions.GetSystemInfoTimeout = joinLimit
+	options.ConnectionOptions.GrpcCompression = &client.GrpcCompressionNone{} // on loopback it only costs time
 	options.ConnectionOptions.TLS, options.ConnectionOptions.DialOptions = m.credential.TLS(), m.dialOptions()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

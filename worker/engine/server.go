@@ -34,6 +34,8 @@ var tuning = dynamicconfig.StaticClient{
 	dynamicconfig.TimerProcessorMaxPollRPS.Key():       100,
 	dynamicconfig.TimerProcessorMaxTimeShift.Key():     50 * time.Millisecond,
 	dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
+	// By default 128,000 workflows stay in memory for an hour, closed ones too. This holds several full fleet windows.
+	dynamicconfig.HistoryCacheHostLevelMaxSize.Key(): 4000,
 	// Without the system worker, nothing else would end the locks of a terminated run.
 	dynamicconfig.EnableParentClosePolicyWorker.Key(): false,
 }

@@ -129,7 +129,7 @@ func (r *Run) attempt(step *progress) error {
 		return errCancelled()
 	}
 	step.state = api.StepRunning
-	r.mirror()
+	r.mirrorProgress()
 	if err := handle.retakeLocks(); err != nil {
 		return Hold(err)
 	}

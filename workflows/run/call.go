@@ -105,7 +105,7 @@ func (r *Run) scope(system string) task.Scope {
 	if system == runs.System || system == checks.System {
 		return task.Scope{Owner: r.setup.Owner, Connection: api.DefaultConnection}
 	}
-	return task.Scope{Owner: r.setup.Owner, Connection: r.connectionName(), Pin: r.Pin(system), InFleet: r.setup.Window != ""}
+	return task.Scope{Owner: r.setup.Owner, Connection: r.connectionName(), Pin: r.Pin(system), InFleet: r.inFleet()}
 }
 
 func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], options workflow.ActivityOptions) (Out, error) {

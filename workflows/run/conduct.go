@@ -25,6 +25,9 @@ type Conducting struct{ *Run }
 // Timing is the timing that the run began with.
 func (c Conducting) Timing() task.Timing { return c.setup.Timing }
 
+// Indexed reports whether the namespace has the search attributes.
+func (c Conducting) Indexed() bool { return c.setup.Indexed }
+
 // Detached is a context that a cancellation does not end.
 func (c Conducting) Detached() workflow.Context { return c.detached().ctx }
 
@@ -104,7 +107,7 @@ type StuckNotice struct {
 
 // tellStuck does not wait for the answer: the window may have ended, and looks for itself when it starts again.
 func (r *Run) tellStuck() {
-	if r.setup.Window != "" {
+	if r.inFleet() {
 		notice := StuckNotice{ID: r.setup.Owner.ID, Ending: runs.EndingOf(r.report())}
 		workflow.SignalExternalWorkflow(r.detached().ctx, r.setup.Window, "", StuckSignal, notice)
 	}

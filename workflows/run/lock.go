@@ -51,6 +51,9 @@ func (r *Run) lock(locks []Lock) error {
 	slices.SortFunc(r.locks, func(a, b *heldLock) int { return cmp.Compare(a.id, b.id) })
 	r.locks = slices.CompactFunc(r.locks, func(a, b *heldLock) bool { return a.id == b.id })
 
+	if r.inFleet() && r.takeAtOnce() {
+		return nil
+	}
 	giveUp := r.Now().Add(time.Duration(r.options.WaitForLock))
 	for {
 		taken, err := r.takeLocks()
@@ -66,6 +69,23 @@ func (r *Run) lock(locks []Lock) error {
 			return err
 		}
 	}
+}
+
+// takeAtOnce saves a turn for each lock when all are free. If one is not, it gives the others back.
+func (r *Run) takeAtOnce() bool {
+	ctx, all := r.detached().ctx, true
+	for _, l := range r.locks {
+		l.child = l.start(ctx)
+	}
+	for _, l := range r.locks {
+		if l.child.GetChildWorkflowExecution().Get(ctx, nil) != nil {
+			l.child, all = nil, false
+		}
+	}
+	if !all {
+		r.unlock()
+	}
+	return all
 }
 
 // retakeLocks replaces any lock that someone ended by hand.
@@ -107,15 +127,19 @@ func (r *Run) take(l *heldLock) (runs.Holder, error) {
 	return runs.Holder{}, nil
 }
 
-func (r *Run) startLock(l *heldLock) error {
-	// Detached, because a cancelled run needs its locks for the undo.
-	ctx := workflow.WithChildOptions(r.detached().ctx, workflow.ChildWorkflowOptions{
+// start needs a detached context, because a cancelled run needs its locks for the undo.
+func (l *heldLock) start(ctx workflow.Context) workflow.ChildWorkflowFuture {
+	return workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 		WorkflowID:        l.id,
 		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_TERMINATE,
 		StaticSummary:     text.Markdown(text.Clip("Lock "+l.Kind+" "+l.Name, 90)),
-	})
+	}), api.LockWorkflow)
+}
+
+func (r *Run) startLock(l *heldLock) error {
+	ctx := r.detached().ctx
 	l.child = nil
-	child := workflow.ExecuteChildWorkflow(ctx, api.LockWorkflow)
+	child := l.start(ctx)
 	if err := child.GetChildWorkflowExecution().Get(ctx, nil); err != nil {
 		return err
 	}

@@ -34,9 +34,9 @@ func (r *Run) index(updates ...temporal.SearchAttributeUpdate) {
 }
 
 // resources names what the run is about: its subject, and the other names that its locks have resolved.
-func (r *Run) resources(locks []Lock) temporal.SearchAttributeUpdate {
+func (r *Run) resources() temporal.SearchAttributeUpdate {
 	names := strings.Split(r.input.Subject(), ",")
-	for _, l := range locks {
+	for _, l := range r.wanted {
 		// A name in a namespace is also found without it.
 		names = append(names, l.Name, path.Base(l.Name))
 	}
@@ -54,8 +54,8 @@ func (r *Run) resources(locks []Lock) temporal.SearchAttributeUpdate {
 // announce tells the index, the log and the webhook that the run is stuck or has ended.
 func (r *Run) announce(kind api.EventKind) {
 	updates := []temporal.SearchAttributeUpdate{outcomeKey.ValueSet(string(r.outcome))}
-	if !r.resolved {
-		updates = append(updates, r.resources(nil))
+	if !r.indexed {
+		updates = append(updates, r.resources())
 	}
 	r.notify(kind)
 	r.index(updates...)

@@ -13,13 +13,15 @@ import (
 
 // prepare locks and plans, and returns once the plan may be carried out.
 func (r *Run) prepare(op Operation) error {
-	r.mirror()
+	r.mirrorProgress()
 	locks, err := op.Locks(r)
 	if err != nil {
 		return err
 	}
-	r.index(r.resources(locks))
-	r.resolved = true
+	// A fleet has indexed its machine's name at the start.
+	if r.wanted, r.indexed = locks, !r.inFleet(); r.indexed {
+		r.index(r.resources())
+	}
 	if !r.options.DryRun {
 		if err := r.lock(locks); err != nil {
 			return err

@@ -61,6 +61,15 @@ func (r *Run) waitingFor(wait api.Wait) (done func()) {
 	}
 }
 
+// mirrorProgress is mirror between two waits. A fleet's machine leaves the memo as it is, since each write also rewrites Temporal's index.
+func (r *Run) mirrorProgress() {
+	if r.inFleet() {
+		workflow.SetCurrentDetails(r.root, details(r.report()))
+		return
+	}
+	r.mirror()
+}
+
 // mirror shows the run's state in the memo and the Web UI. It always adds one
 // event, whatever changed, so that wording never decides the shape of a history.
 func (r *Run) mirror() {
@@ -84,7 +93,10 @@ func (r *Run) mirror() {
 
 // end releases the locks and closes the workflow with the report.
 func (r *Run) end(outcome api.Outcome, failure *api.Error) (api.Report, error) {
-	r.unlock()
+	// Temporal ends the locks of a run that closes, and so does the next run that meets one. That costs half of a release.
+	if !r.inFleet() {
+		r.unlock()
+	}
 	r.outcome, r.failure, r.waits = outcome, failure, nil
 	for _, step := range r.steps {
 		if step.state == api.StepPlanned && outcome != api.Planned {

@@ -63,8 +63,9 @@ type state struct {
 	mirrored  memo.Fields
 
 	approvedBy string
-	// resolved is true once the index has the names that the locks gave.
-	resolved bool
+	// wanted are the locks that the operation has named, and indexed is true once the index has their names.
+	wanted  []Lock
+	indexed bool
 	// events counts those sent to the webhook.
 	events int
 }
@@ -78,10 +79,9 @@ type setup struct {
 	Timeout time.Duration `json:"timeout"`
 	Invalid *api.Error    `json:"invalid,omitempty"`
 
-	StartedBy   string `json:"started_by,omitempty"`
-	FleetMember bool   `json:"fleet_member,omitempty"`
-	Indexed     bool   `json:"indexed,omitempty"`
-	Webhook     bool   `json:"webhook,omitempty"`
+	StartedBy string `json:"started_by,omitempty"`
+	Indexed   bool   `json:"indexed,omitempty"`
+	Webhook   bool   `json:"webhook,omitempty"`
 	// Window is set for a machine of a fleet.
 	Window string `json:"window,omitempty"`
 }
@@ -98,8 +98,8 @@ func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (
 			Timing:    e.env.Timing,
 			Timeout:   cmp.Or(time.Duration(r.options.Timeout), e.timeout),
 			Invalid:   api.AsError(problems.Err()),
-			StartedBy: text.Clip(memo.Read(info.Memo).StartedBy, maxName), FleetMember: info.Memo.GetFields()[api.MemoFleet] != nil,
-			Indexed: e.env.Indexed, Webhook: e.env.Webhook,
+			StartedBy: text.Clip(memo.Read(info.Memo).StartedBy, maxName),
+			Indexed:   e.env.Indexed, Webhook: e.env.Webhook,
 			Window: windowOf(info),
 		}
 		if s.Invalid == nil {
@@ -170,6 +170,9 @@ func (r *Run) detached() *Run {
 	handle.ctx, _ = workflow.NewDisconnectedContext(r.ctx)
 	return &handle
 }
+
+// inFleet is true for a machine of a fleet, which spares Temporal whatever it safely can: hundreds run at once.
+func (r *Run) inFleet() bool { return r.setup.Window != "" }
 
 func (r *Run) cancelled() bool { return r.root.Err() != nil }
 

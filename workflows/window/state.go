@@ -33,6 +33,8 @@ type Job struct {
 	MaxFailures int         `json:"max_failures"`
 	Options     api.Options `json:"options"`
 	Timing      task.Timing `json:"timing"`
+	// Indexed is true if the namespace has the search attributes.
+	Indexed bool `json:"indexed,omitempty"`
 }
 
 // State is the input and the result of a window: the job, and how far it has come.

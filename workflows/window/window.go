@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
@@ -161,12 +162,17 @@ func (w *window) start(row api.Member) {
 	if removal, ok := row.Input.(*api.DecommissionInput); ok {
 		removal.MissingOK = true // or the file could not be run again
 	}
+	var index temporal.SearchAttributes
+	if w.Indexed {
+		index = temporal.NewSearchAttributes(temporal.NewSearchAttributeKeyKeywordList(api.SearchResource).ValueSet([]string{text.Keyword(m.Name)}))
+	}
 	w.attend(m, workflow.ExecuteChildWorkflow(workflow.WithChildOptions(w.ctx, workflow.ChildWorkflowOptions{
 		WorkflowID: w.MemberID(m.Name),
 		// Ending a machine's run with its window would skip the undo.
-		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_ABANDON,
-		Memo:              run.Inherited(w.ctx),
-		StaticSummary:     text.Markdown(text.Clip(w.Action+" "+m.Name, 90)),
+		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_ABANDON,
+		Memo:                  run.Inherited(w.ctx),
+		TypedSearchAttributes: index,
+		StaticSummary:         text.Markdown(text.Clip(w.Action+" "+m.Name, 90)),
 	}), w.Action, row.Input))
 }
 
