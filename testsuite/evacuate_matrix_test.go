@@ -1,6 +1,7 @@
 package testsuite_test
 
 import (
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,12 +12,18 @@ import (
 	"github.com/slipway-dev/slipway/testsuite/matrix"
 )
 
-func (w clustersWorld) evacuationCase(name string) matrix.Case {
+// evacuationCase takes the activity that undoes the drain, and the leftover that stands for a node that is still closed to work.
+func (w clustersWorld) evacuationCase(name, undo, leftover string, closed func() bool) matrix.Case {
+	var undoing atomic.Bool
+	w.before(undo, func() { undoing.Store(true) })
 	return matrix.Case{
 		Input:    evacuationOf(name),
 		Done:     func(api.Report) { w.assertGone(name) },
 		AsBefore: func(api.Report) { w.assertInService(name) },
-		Remains:  map[string]func() bool{"Delete " + name + " (": func() bool { return hasRow(w.World, w.server(name).Index) }},
+		Remains: map[string]func() bool{
+			"Delete " + name + " (": func() bool { return !undoing.Load() && hasRow(w.World, w.server(name).Index) },
+			leftover:                func() bool { return undoing.Load() && closed() },
+		},
 		Always: func(api.Report) {
 			for _, deleted := range w.MAAS.Deleted() {
 				assert.Len(w.T, deleted.Erases, 1)
@@ -31,12 +38,13 @@ func TestMatrixEvacuateNomad(t *testing.T) {
 		w := withClusters(world)
 		w.check("true")
 		w.Nomad.Storage().Behave(nomad.ExternalID("my-volume"), nomad.Behaviour{})
-		return w.evacuationCase("n-1")
+		return w.evacuationCase("n-1", "NomadUndoDrain", "n-1 may be drained", func() bool { return !w.nomad.Eligible("n-1") })
 	}})
 }
 
 func TestMatrixEvacuateTalos(t *testing.T) {
 	matrix.Run(t, matrix.Scenario{Name: "talos", Systems: []string{"talos"}, Prepare: func(world *harness.World) matrix.Case {
-		return withClusters(world).evacuationCase("w-1")
+		w := withClusters(world)
+		return w.evacuationCase("w-1", "KubeUncordon", "w-1 may be cordoned", func() bool { return w.node("w-1").Spec.Unschedulable })
 	}})
 }

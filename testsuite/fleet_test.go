@@ -278,11 +278,11 @@ func TestRawFleetIsCheckedAsAWhole(t *testing.T) {
 	w := newWorld(t)
 	for input, says := range map[string]string{
 		`{}`: "there are no machines",
-		`{"decommission": [{"machine": "a"}, {"machine": "A.maas"}]}`:        "decommission[1].machine: duplicate machine",
-		`{"decommission": [{"machine": "a", "dry_run": true}]}`:              "is for the whole fleet",
-		`{"decommission": [{"machine": "a", "eraze": "none"}]}`:              `did you mean "erase"`,
-		`{"decommission": [{}], "select": {}}`:                               "would pick every machine",
-		`{"decommission": [{"machine": "a"}], "max_failures": "most"}`:       "max_failures",
+		`{"decommission": [{"machine": "a"}, {"machine": "A.maas"}]}`:           "decommission[1].machine: duplicate machine",
+		`{"decommission": [{"machine": "a", "dry_run": true}]}`:                 "is for the whole fleet",
+		`{"decommission": [{"machine": "a", "eraze": "none"}]}`:                 `did you mean "erase"`,
+		`{"decommission": [{}], "select": {}}`:                                  "would pick every machine",
+		`{"decommission": [{"machine": "a"}], "max_failures": "most"}`:          "max_failures",
 		`{"decommission": [{"machine": "a"}], "configure": [{"machine": "b"}]}`: "a fleet does one thing",
 	} {
 		report := w.StartRaw(api.RunFleet, input).Wait()
