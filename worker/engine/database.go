@@ -65,7 +65,11 @@ func openDatabase(ctx context.Context, dir statedir.Dir) (*config.SQL, error) {
 		err = dir.Write(createdFile, nil)
 	}
 	// A committed step must survive a power cut, hence synchronous=2.
-	return sqlConfig(path, map[string]string{"mode": "rw", "journal_mode": "wal", "synchronous": "2", "busy_timeout": "10000"}), dir.Explain(err)
+	return sqlConfig(path, map[string]string{
+		"mode": "rw", "journal_mode": "wal", "synchronous": "2", "busy_timeout": "10000",
+		// For fleets: up to 32 MiB of pages in memory, and no temporary file for each statement that has a trigger.
+		"cache_size": "-32768", "temp_store": "memory", "wal_autocheckpoint": "4000",
+	}), dir.Explain(err)
 }
 
 // createDatabase builds the database under another name, so that a crash cannot leave half a schema.
