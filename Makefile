@@ -23,14 +23,18 @@ lint:
 	golangci-lint run ./...
 	$(GO) run ./testsuite/workflowcheck -test=false -config workflowcheck.yaml ./workflows/...
 
+# Five rounds of each, but one of a fleet's, which take up to half an hour.
+bench: export SLIPWAY_BINARY := $(CURDIR)/bin/slipway
 bench: build
-	SLIPWAY_BINARY=$(CURDIR)/bin/slipway $(GO) test -timeout 60m -tags real -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 5x ./testsuite
+	$(GO) test -timeout 60m -tags real -run '^$$' -bench '$(or $(BENCH),.)' -skip '^BenchmarkFleet' -benchtime 5x ./testsuite
+	$(GO) test -timeout 90m -tags real -run '^$$' -bench '$(or $(BENCH),.)' -skip '^Benchmark([^F]|F[^l])' -benchtime 1x ./testsuite
 
 fuzz:
 	for target in $$($(GO) test -list '^Fuzz' ./testsuite/fuzz | grep '^Fuzz'); do \
 		$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),20s) ./testsuite/fuzz || exit; \
 	done
+	$(GO) test -run '^$$' -fuzz . -fuzztime $(or $(FUZZTIME),20s) ./internal/inventory
 
 # Adds the replay fixtures that are missing. It never replaces one.
 fixtures:
-	SLIPWAY_RECORD_FIXTURES=1 $(GO) test -count 1 -timeout 30m -run '^TestMatrix' ./testsuite
+	SLIPWAY_RECORD_FIXTURES=1 $(GO) test -count 1 -timeout 30m -run '^TestMatrix|Fleet' ./testsuite

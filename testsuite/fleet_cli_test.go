@@ -86,6 +86,7 @@ func TestFleetReportAndFailuresByCause(t *testing.T) {
 	}
 	assert.Equal(t, []string{"done", "rolled_back", "done", "rolled_back", "not_started"}, outcomes)
 	assert.Equal(t, written, sh.Run("fleet", "report", "run-fleet/enroll-rack").Expect(0).Stdout)
+	w.ScanForSecrets()
 }
 
 func TestABadInventoryStartsNothing(t *testing.T) {
@@ -154,4 +155,5 @@ func TestFleetSurvivesTenKills(t *testing.T) {
 			assertEnrolled(w, i)
 		}
 	}
+	w.ScanForSecrets()
 }

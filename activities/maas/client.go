@@ -10,10 +10,12 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/pace"
 )
 
 // System is MAAS's name in connections, pins and locks.
@@ -27,7 +29,8 @@ type Settings struct {
 	URL    string     `json:"url"`
 	APIKey api.Secret `json:"api_key,omitzero"`
 	// CAFile holds the certificates to trust in place of the system's.
-	CAFile string `json:"ca_file,omitempty"`
+	CAFile    string `json:"ca_file,omitempty"`
+	RateLimit int    `json:"rate_limit,omitempty" jsonschema:"The most requests a second; 100 if not given."`
 }
 
 // SettingsFromEnv reads the variables that Terraform's provider reads. It returns nil if they name no MAAS.
@@ -35,7 +38,7 @@ func SettingsFromEnv(getenv func(string) string) *Settings {
 	if getenv("MAAS_API_URL") == "" {
 		return nil
 	}
-	settings := &Settings{URL: getenv("MAAS_API_URL"), CAFile: getenv("MAAS_API_CACERT")}
+	settings := &Settings{URL: getenv("MAAS_API_URL"), CAFile: getenv("MAAS_API_CACERT"), RateLimit: pace.Parse(getenv("SLIPWAY_MAAS_RATE_LIMIT"))}
 	_ = settings.APIKey.SetShorthand(getenv("MAAS_API_KEY")) // never fails
 	return settings
 }
@@ -45,6 +48,7 @@ type Client struct {
 	url       string
 	key       api.Secret
 	transport http.RoundTripper
+	limiter   *pace.Limiter
 	site      siteCache
 	watcher   watcher
 }
@@ -66,7 +70,13 @@ func NewClient(settings Settings) (*Client, error) {
 			return nil, api.Errorf(api.InvalidSettings, "the CA file for MAAS, %s, holds no PEM certificate", settings.CAFile)
 		}
 	}
-	return &Client{url: endpoint, key: settings.APIKey, transport: transport}, nil
+	limiter, err := pace.New("MAAS", settings.RateLimit, 100)
+	if err != nil {
+		return nil, err
+	}
+	// What MAAS says about a call to a BMC concerns only that machine.
+	siteWide := func(r *http.Request) bool { return !slices.Contains(powerOps, r.URL.Query().Get("op")) }
+	return &Client{url: endpoint, key: settings.APIKey, limiter: limiter, transport: limiter.Heed(transport, siteWide)}, nil
 }
 
 // canonicalURL gives one MAAS one spelling, since pins and locks compare it.

@@ -97,7 +97,7 @@ func (c *Client) send(ctx context.Context, method string, r request) ([]byte, er
 	if err := c.guard(ctx, r); err != nil {
 		return nil, err
 	}
-	if err := ctx.Err(); err != nil {
+	if err := c.limiter.Wait(ctx); err != nil {
 		return nil, task.Again(err)
 	}
 	callCtx, cancel := context.WithTimeout(ctx, task.TimingOf(ctx).Request)

@@ -29,6 +29,7 @@ type story struct {
 var stories = []story{
 	{"enroll", "A wrong BMC address leaves nothing behind", tellEnroll},
 	{"configure", "A re-commission renames everything, and the layout survives", tellConfigure},
+	{"fleet", "A rack is enrolled from a spreadsheet, and one bad row costs one machine", tellFleet},
 	{"evacuate", "One run takes a server out of its cluster, wipes it and removes it", tellEvacuate},
 	{"volume", "A volume is deleted only once it has detached", tellVolume},
 	{"cluster", "A cluster shrinks without losing etcd, and is destroyed only on purpose", tellCluster},

@@ -112,7 +112,9 @@ func (r *Run) Wait() api.Report {
 		assert.False(r.w.T, strings.Contains(logged, secret), "a log holds the secret %q", secret)
 	}
 	assert.NoError(r.w.T, replay.Check(history))
-	if report.Outcome != api.Stuck {
+	if report.Outcome != api.Stuck && history.GetEvents()[0].GetWorkflowExecutionStartedEventAttributes().GetParentWorkflowExecution() != nil {
+		Eventually(r.w.T, "Temporal has ended the locks of a fleet's machine", func() bool { return len(r.heldLocks(history)) == 0 })
+	} else if report.Outcome != api.Stuck {
 		assert.Empty(r.w.T, r.heldLocks(history), "a closed run holds no lock")
 	}
 	return report
