@@ -2,10 +2,27 @@
 export CGO_ENABLED := 0
 GO ?= go
 
-.PHONY: build demo test test-real lint bench fuzz fixtures
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PREFIX ?= $(HOME)/.local
+DIST ?= dist
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+export DIST_FLAGS ?= -trimpath
+
+.PHONY: build install dist schemas demo test test-real lint bench fuzz fixtures
 
 build:
-	$(GO) build -o bin/slipway ./cmd/slipway
+	$(GO) build -ldflags '-X github.com/slipway-dev/slipway/starter.version=$(VERSION)' -o bin/slipway ./cmd/slipway
+
+install: build
+	mkdir -p '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 bin/slipway '$(DESTDIR)$(PREFIX)/bin/slipway'
+
+# Each target is a cold build of some minutes.
+dist:
+	deploy/dist.sh '$(DIST)' '$(VERSION)' $(TARGETS)
+
+schemas: build
+	for file in examples/schemas/*.json; do bin/slipway schema "$$(basename "$$file" .json)" >"$$file" || exit; done
 
 demo: build
 	bin/slipway demo

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schemas/config.json
 # Save as ~/.config/slipway/config.yaml, or name it in SLIPWAY_CONFIG.
 # An input picks a connection by name: `connection: staging`.
 connections:

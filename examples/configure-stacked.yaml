@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schemas/ConfigureMachine.json
 # A bond with a bridged VLAN on it, and LVM on a mirror.
 machine: node01
 layout:

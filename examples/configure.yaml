@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schemas/ConfigureMachine.json
 # slipway machine configure -f examples/configure.yaml
 # For the machine that enroll.yaml adds.
 machine: node01

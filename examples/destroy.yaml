@@ -1,2 +1,3 @@
+# yaml-language-server: $schema=schemas/DestroyCluster.json
 # slipway cluster destroy -f examples/destroy.yaml
 confirm: sandbox

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schemas/EnrollMachine.json
 # From the rack to a running system in one run. The layout names no MAC and no
 # serial, so it would serve every machine of the rack.
 hostname: node03

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schemas/EnrollMachine.json
 # slipway machine enroll -f examples/enroll.yaml
 # These values fit the sandbox's first server.
 hostname: node01

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schemas/DecommissionMachine.json
 # slipway machine decommission -f examples/evacuate.yaml
 machine: n-1
 evacuate:

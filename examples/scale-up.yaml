@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schemas/ScaleUpCluster.json
 # slipway cluster scale-up -f examples/scale-up.yaml
 # In the sandbox this adds back what scale-down.yaml removes, after:
 #   export SLIPWAY_SECRET_WORKER="$(cat "$(dirname "$TALOSCONFIG")/worker.yaml")"

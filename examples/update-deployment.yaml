@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schemas/UpdateDeployment.json
 # slipway deployment update -f examples/update-deployment.yaml
 # Replaces the VM of the sandbox's contract 100, and grows its disk on the way.
 contract_id: 100

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/DeleteVolumes.json
 # slipway volume delete -f delete-volumes.yaml
 namespace: default
 volumes: [my-volume]
