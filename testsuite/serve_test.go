@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox/maas"
@@ -152,6 +153,21 @@ func TestServeLetsAChangeFinishOnSIGTERM(t *testing.T) {
 	untilOutcome(sh, enrollID, api.Done)
 	assertEnrolled(w, 1)
 	assert.Len(t, slices.DeleteFunc(w.Writes(0), func(name string) bool { return strings.TrimSpace(name) != create }), 1)
+}
+
+// Schedules are run by the server's own worker, which needs the credential like any other.
+func TestServeRunsSchedules(t *testing.T) {
+	w := newWorld(t)
+	sh := w.Shell()
+	startServe(sh)
+	w.MAAS.Seed(maas.Seed{Server: 1, Status: maas.Ready, Hostname: "node01"})
+	in := &api.DecommissionInput{Machine: "node01", Options: api.Options{DryRun: true}}
+	_, err := dial(sh.Source(sh.Run("env").Expect(0).Stdout), "test").ScheduleClient().Create(t.Context(), client.ScheduleOptions{
+		ID: "nightly", TriggerImmediately: true,
+		Action: &client.ScheduleWorkflowAction{ID: "nightly", Workflow: in.Workflow(), Args: []any{in}, TaskQueue: api.TaskQueue},
+	})
+	require.NoError(t, err)
+	harness.Eventually(t, "the schedule's run has ended", func() bool { return len(found(sh, "--outcome", "planned")) == 1 })
 }
 
 func TestServeRefusesBadSettings(t *testing.T) {

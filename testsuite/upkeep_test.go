@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"filippo.io/age"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -113,4 +114,30 @@ func TestUpkeepKeysRotateUnderOpenRuns(t *testing.T) {
 
 	require.NoError(t, os.Remove(filepath.Join(sh.Env["SLIPWAY_STATE_DIR"], statedir.SealingKey)))
 	sh.Run("key", "rotate").Expect(api.ExitInvalid, "restore it from a backup")
+}
+
+func TestUpkeepRotatesTheKeyFileOfAnOutsideCluster(t *testing.T) {
+	t.Parallel()
+	sh := harness.NewShell(t).With("TEMPORAL_ADDRESS", "127.0.0.1:1")
+	sh.Run("key", "rotate").Expect(api.ExitInvalid, "SLIPWAY_AGE_KEY_FILE")
+	sh.Run("backup", "b").Expect(api.ExitInvalid, "not in a state directory")
+
+	old, err := age.GenerateX25519Identity()
+	require.NoError(t, err)
+	path := filepath.Join(sh.Dir, sh.File("keys.txt", "# from age-keygen\r\n"+old.String()))
+	require.NoError(t, os.Chmod(path, 0o640))
+	require.NoError(t, os.Symlink(path, filepath.Join(sh.Dir, "link")))
+	printed := sh.With("SLIPWAY_AGE_KEY_FILE", "link").Run("key", "rotate").Expect(0, "every worker").Stdout
+
+	file, err := os.Open(path)
+	require.NoError(t, err)
+	defer func() { _ = file.Close() }()
+	keys, err := age.ParseIdentities(file)
+	require.NoError(t, err)
+	require.Len(t, keys, 2)
+	assert.Equal(t, printed, keys[0].(*age.X25519Identity).Recipient().String()+"\n")
+	assert.Equal(t, old, keys[1])
+	info, err := file.Stat()
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o640), info.Mode().Perm(), "the workers' group can still read it")
 }

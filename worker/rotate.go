@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"filippo.io/age"
 
@@ -75,5 +76,11 @@ func (s *Settings) editKeys(edit func(lines []string) ([]string, error)) error {
 	if lines, err = edit(lines); err != nil {
 		return err
 	}
-	return dir.Write(filepath.Base(path), []byte(strings.Join(lines, "\n")+"\n"))
+	before, missing := os.Stat(path)
+	if err := dir.Write(filepath.Base(path), []byte(strings.Join(lines, "\n")+"\n")); err != nil || missing != nil {
+		return err
+	}
+	// Root may rotate a file that the workers read as another user.
+	owner := before.Sys().(*syscall.Stat_t)
+	return errors.Join(os.Chown(path, int(owner.Uid), int(owner.Gid)), os.Chmod(path, before.Mode().Perm()))
 }
