@@ -18,10 +18,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.temporal.io/sdk/client"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox/maas"
+	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/testsuite/harness"
 )
 
@@ -142,21 +142,23 @@ func TestWebhookHearsOfACancelledRun(t *testing.T) {
 	assert.Equal(t, []string{"ended rolled_back"}, hook.story())
 }
 
-func TestWebhookHearsOfAFleetMemberOnlyWhenItIsStuck(t *testing.T) {
+func TestWebhookHearsOfAFleetsMachineOnlyWhenItIsStuck(t *testing.T) {
 	w := newWorld(t)
 	hook := receiveWebhook(w)
-	w.MAAS.SetFaults(1, maas.Faults{CommissioningFails: true})
-	in := enrollment(w, 1)
-	in.KeepOnFailure = true
-	w.StartWorker()
-	started, err := w.Client().ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{
-		TaskQueue: w.Queue(), Memo: map[string]any{api.MemoFleet: "run-fleet/rack", api.MemoStartedBy: "ada"},
-	}, in.Workflow(), in)
-	require.NoError(t, err)
-	run := w.Attach(started.GetID(), started.GetRunID())
-	harness.Expect(t, run.Wait(), api.Stuck)
-	assert.Equal(t, "ada", run.Abandon().StartedBy)
-	assert.Equal(t, []string{"stuck stuck"}, hook.story())
+	sh := w.Shell().With("SLIPWAY_USER", "ada", "SLIPWAY_SECRET_BMC", rack.BMCPassword)
+	w.MAAS.SetFaults(2, maas.Faults{CommissioningFails: true})
+	inventory := sh.File("rack.csv", "Name,MAC address,BMC IP\nnode01,"+rack.MAC(1, 0)+",198.18.0.1\nnode02,"+rack.MAC(2, 0)+",198.18.0.2\n")
+	fleet := sh.Run("fleet", "enroll", "-f", inventory, "--defaults", example(t, "fleet/defaults.yaml"), "--keep-on-failure", "--yes", "--json").
+		Expect(api.ExitStuck).Report()
+	sh.Run("abandon", fleet.ID).Expect(api.ExitStuck)
+
+	require.Equal(t, []string{"stuck stuck", "stuck stuck", "ended abandoned"}, hook.story())
+	for i, workflow := range []string{api.EnrollMachine, api.RunFleet, api.RunFleet} {
+		assert.Equal(t, workflow, hook.got()[i].Workflow)
+		assert.Equal(t, "ada", hook.got()[i].StartedBy)
+	}
+	assert.Len(t, found(sh, "--resource", "node01", "--outcome", "done"), 1)
+	w.ScanForSecrets()
 }
 
 func TestWebhookSettingsAreCheckedBeforeARunStarts(t *testing.T) {

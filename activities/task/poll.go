@@ -27,6 +27,7 @@ func Poll(ctx context.Context, look func() (seen string, err error)) error {
 		case err != nil:
 			seen = err.Error()
 			failures++
+			a.count(err)
 		case seen == "":
 			return nil
 		default:

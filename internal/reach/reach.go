@@ -41,7 +41,7 @@ func NewMap(pairs map[string]string, port int) (Map, error) {
 		if _, badPort := strconv.ParseUint(toPort, 10, 16); err != nil || badTarget != nil || badPort != nil || host == "" || strings.Contains(host, "/") {
 			return nil, fmt.Errorf("the entry for %q is malformed; write it like 10.0.0.5=203.0.113.9:%d", from, port)
 		}
-		m[address.String()] = to
+		m[address.Unmap().String()] = to
 	}
 	return m, nil
 }

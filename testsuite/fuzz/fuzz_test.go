@@ -10,12 +10,14 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/input"
@@ -26,55 +28,88 @@ import (
 func inputs() []api.Input {
 	return []api.Input{
 		&api.EnrollInput{}, &api.ConfigureInput{}, &api.DecommissionInput{}, &api.DeleteVolumesInput{}, &api.DrainNodeInput{},
-		&api.ScaleDownInput{}, &api.ScaleUpInput{}, &api.DestroyInput{}, &api.UpdateDeploymentInput{},
+		&api.ScaleDownInput{}, &api.ScaleUpInput{}, &api.DestroyInput{}, &api.UpdateDeploymentInput{}, &api.FleetInput{},
 	}
 }
 
-func addExamples(f *testing.F) {
+func examples(f *testing.F) (files [][]byte) {
 	for _, pattern := range []string{"*.yaml", "*.json", "nomad/*.yaml"} {
 		paths, _ := filepath.Glob("../../examples/" + pattern)
 		require.NotEmpty(f, paths)
 		for _, path := range paths {
 			data, err := os.ReadFile(path)
 			require.NoError(f, err)
-			f.Add(data)
+			files = append(files, data)
 		}
+	}
+	return files
+}
+
+// checkFile holds that a file which the command line accepts reaches the workflow as the same valid request.
+func checkFile(t *testing.T, data []byte) {
+	parsed, err := input.Read("in.yaml", bytes.NewReader(data))
+	if err != nil {
+		require.True(t, api.IsType(err, api.InvalidInput), "%v", err)
+		return
+	}
+	for i, in := range inputs() {
+		if len(input.Decode(parsed, in)) > 0 {
+			continue
+		}
+		for _, field := range input.Secrets(in) {
+			if _, plain := field.Secret.Plain(); plain {
+				*field.Secret = api.Secret{Sealed: "AAAA"}
+			}
+		}
+		sent, err := json.Marshal(in)
+		require.NoError(t, err)
+		received := inputs()[i]
+		require.Empty(t, input.DecodeJSON(sent, received), "%s", sent)
+		again, err := json.Marshal(received)
+		require.NoError(t, err)
+		require.Equal(t, string(sent), string(again))
+		require.True(t, utf8.ValidString(api.RunID(in)), "Temporal refuses the ID %q", api.RunID(in))
 	}
 }
 
-// A file that the command line accepts must reach the workflow as the same valid request.
 func FuzzFile(f *testing.F) {
-	addExamples(f)
-	f.Fuzz(func(t *testing.T, data []byte) {
-		parsed, err := input.Read("in.yaml", bytes.NewReader(data))
-		if err != nil {
-			require.True(t, api.IsType(err, api.InvalidInput), "%v", err)
-			return
+	for _, data := range examples(f) {
+		f.Add(data)
+	}
+	f.Fuzz(checkFile)
+}
+
+var scalar = regexp.MustCompile(`(?m)^[^#\n]*?\w: +([^\s{\[][^,}\n]*)|[,{] *\w+: +([^\s{\[][^,}\n]*)`)
+
+// Most changes to a file only break its syntax. This changes one value, and so gets to the rules behind.
+func FuzzField(f *testing.F) {
+	var holes [][2]string
+	for _, data := range examples(f) {
+		for _, at := range scalar.FindAllSubmatchIndex(data, -1) {
+			holes = append(holes, [2]string{string(data[:max(at[2], at[4])]), string(data[max(at[3], at[5]):])})
 		}
-		for i, in := range inputs() {
-			if len(input.Decode(parsed, in)) > 0 {
-				continue
-			}
-			for _, field := range input.Secrets(in) {
-				if _, plain := field.Secret.Plain(); plain {
-					*field.Secret = api.Secret{Sealed: "AAAA"}
-				}
-			}
-			sent, err := json.Marshal(in)
-			require.NoError(t, err)
-			received := inputs()[i]
-			require.Empty(t, input.DecodeJSON(sent, received), "%s", sent)
-			again, err := json.Marshal(received)
-			require.NoError(t, err)
-			require.Equal(t, string(sent), string(again))
-			require.True(t, utf8.ValidString(api.RunID(in)), "Temporal refuses the ID %q", api.RunID(in))
+	}
+	require.NotEmpty(f, holes)
+	for i := range holes {
+		for _, odd := range []string{`""`, `" "`, "~", "0", "-1", "[]", "{}", "[~]", `"\0"`, `"é\xff"`} {
+			f.Add(uint16(i), odd)
 		}
+	}
+	f.Fuzz(func(t *testing.T, which uint16, value string) {
+		hole := holes[int(which)%len(holes)]
+		checkFile(t, []byte(hole[0]+value+hole[1]))
 	})
 }
 
 // A panic here would be inside a workflow, which would then hang. Even an invalid input is asked for its subject.
 func FuzzRawStart(f *testing.F) {
-	addExamples(f)
+	for _, data := range examples(f) {
+		var document map[string]any
+		require.NoError(f, yaml.Unmarshal(data, &document))
+		raw, err := json.Marshal(document)
+		require.NoError(f, err)
+		f.Add(raw)
+	}
 	f.Add([]byte(`{"nodes": [null, {"address": "10.0.0.1", "config": {"secret": "A"}}], "set": [null], "volumes": [""], "layout": {"disks": [null]}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, in := range inputs() {
@@ -109,6 +144,7 @@ func FuzzValue(f *testing.F) {
 
 func FuzzAddressMap(f *testing.F) {
 	f.Add("10.0.0.5=203.0.113.9:50000, fd00::1 = [::1]")
+	f.Add("::ffff:10.0.0.5=203.0.113.9")
 	f.Fuzz(func(t *testing.T, typed string) {
 		m, err := reach.NewMap(reach.SplitMap(typed), 50000)
 		if err != nil {
