@@ -51,7 +51,9 @@ func (a *app) steer(c steering) *cobra.Command {
 }
 
 func (s *session) join(ctx context.Context, c steering, o *observation, how *following) error {
-	if !c.ends {
+	// A fleet passes an abandon on through activities, and unless it is stuck has machines under way.
+	fleet := o.report.Workflow == api.RunFleet
+	if !c.ends || fleet && o.report.Outcome != api.Stuck && (o.report.Waiting == nil || !o.report.Waiting.Approval) {
 		if err := checkPins(o.pins, s.Connections.All(), "this shell", s.member != nil && o.queue != api.TaskQueue); err != nil {
 			return err
 		}
@@ -64,7 +66,7 @@ func (s *session) join(ctx context.Context, c steering, o *observation, how *fol
 			return err
 		}
 	}
-	if err := s.work(o.queue, !c.ends); err != nil || c.act == nil {
+	if err := s.work(o.queue, !c.ends || fleet); err != nil || c.act == nil {
 		return err
 	}
 	return c.act(ctx, s, o, how)
