@@ -77,6 +77,7 @@ func TestFilesAsPeopleSaveThemReadLikeACleanOne(t *testing.T) {
 		"sep.csv":        "sep=;\n" + strings.ReplaceAll(clean, ",", ";"),
 		"bom.csv":        "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"mac.csv":        strings.ReplaceAll(clean, "\n", "\r"),
+		"fenced.csv":     "```csv\n" + clean + "```\n",
 		"tabs.tsv":       tabs,
 		"utf16.txt":      must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(tabs)),
 		"windows.csv":    must(charmap.Windows1252.NewEncoder().String(clean)),
@@ -117,11 +118,11 @@ func TestWhatIsUnclearIsNamed(t *testing.T) {
 	require.NoError(t, packer.Close())
 
 	for says, file := range map[string]string{
-		`column "hostnme" is not known; did you mean "hostname"`:   strings.Replace(clean, "hostname", "hostnme", 1),
-		`column "zoen" is not known; did you mean "zone"`:          strings.Replace(clean, "tags", "zoen", 1),
-		`columns "Name" and "Host" both mean hostname`:             "Name,Host,MAC\na,b,525400000001\n",
-		"has no header row":                                        first + second,
-		"lists no machines":                                        header,
+		`column "hostnme" is not known; did you mean "hostname"`: strings.Replace(clean, "hostname", "hostnme", 1),
+		`column "zoen" is not known; did you mean "zone"`:        strings.Replace(clean, "tags", "zoen", 1),
+		`columns "Name" and "Host" both mean hostname`:           "Name,Host,MAC\na,b,525400000001\n",
+		"has no header row": first + second,
+		"lists no machines": header,
 		"a.csv:1: looks like a machine, but is above the header":   first + header + second,
 		"a.csv:3: has more cells than the header":                  header + first + strings.Replace(second, "0123", "01,2,3", 1),
 		"a.csv:2: has a quote that is not closed":                  header + strings.Replace(first, "007", `"007`, 1) + second,

@@ -53,8 +53,8 @@ func (r *reader) errNoHeader() error {
 	return r.fail(0, "has no header row with a %s column; put one above the machines, such as: %s", r.columns.key, example)
 }
 
-// rule is a row that only draws a line, as in a table copied from Markdown.
-var rule = regexp.MustCompile(`^[-=:+ ]{3,}$`)
+// rule is a row that only draws a line or a fence, as in a table copied from Markdown.
+var rule = regexp.MustCompile("^[-=:+` ]{3,}$")
 
 // readTable makes a record of each row below the header.
 func (r *reader) readTable(table lines, header line) error {
