@@ -84,17 +84,18 @@ func (s *Shell) Start(args ...string) *Process {
 // StartProgram starts another program, which must be on PATH.
 func (s *Shell) StartProgram(name string, args ...string) *Process {
 	s.T.Helper()
-	return s.Launch(s.command(name, args))
+	return s.Launch(s.Program(name, args...))
 }
 
 // Command prepares slipway, for a test that sets its streams itself and then calls Launch.
 func (s *Shell) Command(args ...string) *exec.Cmd {
 	self, err := os.Executable()
 	require.NoError(s.T, err)
-	return s.command(self, args)
+	return s.Program(self, args...)
 }
 
-func (s *Shell) command(name string, args []string) *exec.Cmd {
+// Program is Command for another program.
+func (s *Shell) Program(name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(context.Background(), name, args...)
 	cmd.Dir, cmd.Env = s.Dir, []string{asCommand + "=1"}
 	for name, value := range s.Env {
