@@ -94,10 +94,15 @@ func (a *app) schema() *cobra.Command {
 					described = reflect.TypeOf(w.NewInput()).Elem()
 				}
 				schema, err := input.Schema(described, name)
-				if err == nil {
-					a.out.JSON(schema)
+				if err != nil {
+					return err
 				}
-				return err
+				if name == api.RunFleet {
+					// With select, the row names no machine.
+					schema.Properties["configure"].Items.Required, schema.Properties["decommission"].Items.Required = nil, nil
+				}
+				a.out.JSON(schema)
+				return nil
 			}
 			return api.Errorf(api.InvalidInput, "there is no type %q; %s", args[0], text.Suggest(args[0], names))
 		},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -15,7 +16,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway-dev/slipway/internal/text"
-	"github.com/slipway-dev/slipway/sandbox"
 	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/testsuite/harness"
 )
@@ -26,7 +26,13 @@ var (
 	exitsWith  = regexp.MustCompile(`# .*\bexits (\d)$`)
 )
 
-const serving = `slipway serve --port 0 --ui-port 0 2>serve.log & until grep -q Ready serve.log; do sleep 0.1; done`
+const (
+	rehearsing = `slipway sandbox --dir box --phase 40ms & until [ -f box/env ]; do sleep 0.1; done; . box/env`
+	serving    = `slipway serve --port 0 --ui-port 0 2>serve.log & until grep -qs Ready serve.log; do sleep 0.1; done`
+)
+
+// programs are all that a page finds on its PATH, so that a block which lacks its "not run" cannot change this host.
+var programs = []string{"cat", "dirname", "grep", "gzip", "mkdir", "sleep", "tar", "temporal"}
 
 // assumed is what a page takes for granted.
 var assumed = map[string]string{
@@ -66,15 +72,20 @@ func TestRealDocs(t *testing.T) {
 		}
 		t.Run(path, func(t *testing.T) {
 			t.Parallel()
-			sh := harness.NewWith(t, sandbox.Options{Phase: harness.Phase, Machines: 20}).Shell()
+			sh := harness.NewShell(t)
+			for _, name := range programs {
+				found, err := exec.LookPath(name)
+				require.NoError(t, err)
+				require.NoError(t, os.Symlink(found, filepath.Join(sh.Dir, name)))
+			}
 			require.NoError(t, os.Symlink(example(t, ""), filepath.Join(sh.Dir, "examples")))
 			require.NoError(t, os.Symlink(self, filepath.Join(sh.Dir, "slipway")))
-			script = "set -o pipefail; trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT\n" + assumed[path] + "\n" + strings.ReplaceAll(script, "/tmp/", sh.Dir+"/")
+			script = "set -o pipefail; trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT\n" + rehearsing + "\n" + assumed[path] + "\n" + strings.ReplaceAll(script, "/tmp/", sh.Dir+"/")
 
 			terminal, tty, err := pty.Open()
 			require.NoError(t, err)
 			defer func() { _ = terminal.Close() }()
-			command := sh.With("PATH", sh.Dir+":"+sh.Env["PATH"], "TERM", "dumb").Program("bash", sh.File("page.sh", script))
+			command := sh.With("PATH", sh.Dir, "TERM", "dumb").Program("bash", sh.File("page.sh", script))
 			command.Stdin, command.Stdout, command.Stderr = tty, tty, tty
 			process := sh.Launch(command)
 			require.NoError(t, tty.Close())

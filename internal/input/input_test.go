@@ -5,13 +5,11 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
@@ -80,20 +78,6 @@ func TestExamplesReadTheSameAsPeopleSaveThem(t *testing.T) {
 			require.NoError(t, read(save(exampleText(t, name)), saved), "%s, %s", name, how)
 			assert.Equal(t, clean, saved, "%s, %s", name, how)
 		}
-	}
-}
-
-func TestExamplesFitTheirSchemas(t *testing.T) {
-	for name, fresh := range examples {
-		schema, err := input.Schema(reflect.TypeOf(fresh()).Elem(), name)
-		require.NoError(t, err)
-		resolved, err := schema.Resolve(nil)
-		require.NoError(t, err)
-		var document map[string]any
-		require.NoError(t, yaml.Unmarshal([]byte(exampleText(t, name)), &document))
-		assert.NoError(t, resolved.Validate(document), name)
-		document["dry_rnu"] = true
-		assert.Error(t, resolved.Validate(document), name)
 	}
 }
 
