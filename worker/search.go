@@ -114,6 +114,8 @@ func (h *Host) Runs(ctx context.Context, f Filter) iter.Seq2[*workflowpb.Workflo
 			if request.NextPageToken = page.GetNextPageToken(); len(request.GetNextPageToken()) == 0 {
 				return
 			}
+			// The database may sort every match again for each page.
+			request.PageSize = 1000
 		}
 	}
 }
