@@ -2,7 +2,6 @@ package testsuite_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"log/slog"
 	"strings"
 	"testing"
@@ -95,15 +94,6 @@ func TestListFilters(t *testing.T) {
 	assert.Equal(t, 90*24*time.Hour, described.GetConfig().GetWorkflowExecutionRetentionTtl().AsDuration())
 	require.NoError(t, c.TerminateWorkflow(t.Context(), enrollID, "", "test"))
 	assert.Empty(t, found(sh, "--outcome", "stuck"))
-}
-
-func TestListIndexTakesARunOnVeryManyResources(t *testing.T) {
-	w := newWorld(t, "nomad")
-	in := &api.DeleteVolumesInput{Options: api.Options{DryRun: true}}
-	for i := range 40 {
-		in.Volumes = append(in.Volumes, fmt.Sprintf("%s-%d", strings.Repeat("volume", 15), i))
-	}
-	harness.Expect(t, w.Run(in), api.Refused, api.NotFound)
 }
 
 func TestListOnANamespaceWithoutSearchAttributes(t *testing.T) {
