@@ -83,9 +83,9 @@ func (d *nodeDrain) phase(phase nomad.Phase) nomad.Drain {
 
 func (d *nodeDrain) drainWork() run.Step {
 	deadline := cmp.Or(time.Duration(d.in.Deadline), api.DefaultDrainDeadline)
-	details := []string{"node " + d.node.ID}
-	details = withNames(details, "move", d.plan.Services)
-	details = withNames(details, fmt.Sprintf("let finish, for at most %s", deadline), d.plan.Batch)
+	details := lines{"node " + d.node.ID}
+	details.addFew("move", d.plan.Services)
+	details.addFew(fmt.Sprintf("let finish, for at most %s", deadline), d.plan.Batch)
 	return run.Step{
 		Name: "drain-node", Summary: "Drain " + d.node.Name + ", keeping its system jobs", Details: details,
 		Do: func(r *run.Run) error {
@@ -95,13 +95,6 @@ func (d *nodeDrain) drainWork() run.Step {
 		Undo:     d.undo,
 		Leftover: fmt.Sprintf("node %s may be drained or draining; `%s` puts it back in service", d.node.Name, nomad.MakeEligible(d.node.ID, true)),
 	}
-}
-
-func withNames(details []string, label string, names []string) []string {
-	if len(names) == 0 {
-		return details
-	}
-	return append(details, label+": "+text.Few(names, 20))
 }
 
 // undo ends both phases. What the drain moved or cut short stays so.
@@ -143,7 +136,7 @@ func (d *nodeDrain) await(r *run.Run, phase nomad.Phase, what string) error {
 func (d *nodeDrain) awaitVolumes() run.Step {
 	what := "the work to leave " + d.node.Name + " and its volumes to detach"
 	return run.Step{
-		Name: "await-detach", Summary: "Wait for " + what, Details: withNames(nil, "volumes", d.plan.Volumes),
+		Name: "await-detach", Summary: "Wait for " + what, Details: listing("volumes", d.plan.Volumes),
 		Do: func(r *run.Run) error {
 			if err := d.await(r, nomad.PhaseWork, what); err != nil {
 				return err
@@ -161,7 +154,7 @@ func (d *nodeDrain) stopSystemHolders() run.Step {
 		names = append(names, a.Name)
 	}
 	return run.Step{
-		Name: "stop-system-holders", Summary: "Stop the system jobs that hold volumes on " + d.node.Name, Details: withNames(nil, "stop", names),
+		Name: "stop-system-holders", Summary: "Stop the system jobs that hold volumes on " + d.node.Name, Details: listing("stop", names),
 		Do: func(r *run.Run) error {
 			if _, err := run.Do(r, nomad.StopAllocations, nomad.Allocations{Node: d.node, Allocations: d.plan.SystemHolders}); err != nil {
 				return err
@@ -175,7 +168,7 @@ const drainSystemStep = "drain-system-jobs"
 
 func (d *nodeDrain) drainSystem() run.Step {
 	return run.Step{
-		Name: drainSystemStep, Summary: "Stop the system jobs on " + d.node.Name, Details: withNames(nil, "stop", d.plan.System),
+		Name: drainSystemStep, Summary: "Stop the system jobs on " + d.node.Name, Details: listing("stop", d.plan.System),
 		Do: func(r *run.Run) error {
 			if _, err := run.Do(r, nomad.StartDrain, d.phase(nomad.PhaseSystem)); err != nil {
 				return err

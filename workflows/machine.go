@@ -120,13 +120,3 @@ func commissioningDetails(options api.Commissioning) []string {
 	}
 	return details
 }
-
-// lines collects the details of a step.
-type lines []string
-
-// add adds "label: value", unless the value is empty.
-func (l *lines) add(label, value string) {
-	if value != "" {
-		*l = append(*l, label+": "+value)
-	}
-}

@@ -166,17 +166,6 @@ func (s *Server) SeedVMHost(name, on string, guests rack.BMC) {
 	s.bmcs[row.key], s.vmHosts = row, append(s.vmHosts, row.host)
 }
 
-// SeedReservedRange keeps addresses from being handed out automatically.
-func (s *Server) SeedReservedRange(start, end string) {
-	defer s.lock()()
-	r := ipRange{s.nextID(), "reserved", netip.MustParseAddr(start), netip.MustParseAddr(end)}
-	sub := s.subnetOf(r.start)
-	sub.ranges = append(sub.ranges, r)
-}
-
-// SeedZone adds a zone to "default" and "rack1".
-func (s *Server) SeedZone(name string) { s.seedName(zones, name) }
-
 // SeedPool adds a resource pool to "default".
 func (s *Server) SeedPool(name string) { s.seedName(pools, name) }
 

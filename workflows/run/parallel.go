@@ -72,22 +72,20 @@ func (r *Run) stretch(first *progress) []*progress {
 	return pending
 }
 
-// finishUnit looks the next step up each time, since a step may extend the plan.
 func (r *Run) finishUnit(first *progress, unit string) stepFailure {
-	for {
-		pending := r.stretch(first)
-		i := slices.IndexFunc(pending, func(step *progress) bool { return step.Unit == unit })
-		if i < 0 {
-			return stepFailure{}
+	for _, step := range r.stretch(first) {
+		if step.Unit != unit {
+			continue
 		}
-		if err := r.perform(pending[i]); err != nil {
+		if err := r.perform(step); err != nil {
 			if api.IsType(err, api.Cancelled) && !r.cancelled() {
 				// It only made way for another unit's failure.
-				pending[i].state = api.StepPlanned
+				step.state = api.StepPlanned
 			}
-			return stepFailure{pending[i], err}
+			return stepFailure{step, err}
 		}
 	}
+	return stepFailure{}
 }
 
 // gravest picks the failure that decides what the run does next, and records the others.

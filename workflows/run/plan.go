@@ -36,7 +36,7 @@ func (r *Run) prepare(op Operation) error {
 		if err != nil {
 			return err
 		}
-		if err := r.insert(0, steps); err != nil {
+		if err := r.adopt(steps); err != nil {
 			return err
 		}
 		if err := r.checkExpected(); err != nil {
@@ -62,29 +62,10 @@ func (r *Run) checkExpected() error {
 		WithHint("read the steps of a new dry run, and pass its hash")
 }
 
-// Extend lets a step's Do add steps that could not be known before; they run
-// next. An irreversible one needs a new approval if the plan needed
-// one, and is an error under expect_plan.
-func (r *Run) Extend(steps ...Step) error {
-	at, before := slices.Index(r.steps, r.step)+1, r.planHash
-	for i := range steps {
-		steps[i].Parallel = r.step.Parallel
-	}
-	err := r.insert(at, steps)
-	if err == nil && slices.ContainsFunc(steps, func(s Step) bool { return s.Irreversible }) {
-		if err = r.checkExpected(); err == nil && r.options.RequireApproval {
-			err = r.awaitApproval()
-		}
-	}
-	if err != nil {
-		r.steps, r.planHash = slices.Delete(r.steps, at, at+len(steps)), before
-	}
-	return err
-}
-
-func (r *Run) insert(at int, steps []Step) (err error) {
-	for i, step := range steps {
-		r.steps = slices.Insert(r.steps, at+i, &progress{Step: step, state: api.StepPlanned})
+// adopt makes the steps the run's plan. No step can be added later, so an approval covers all that the run does.
+func (r *Run) adopt(steps []Step) (err error) {
+	for _, step := range steps {
+		r.steps = append(r.steps, &progress{Step: step, state: api.StepPlanned})
 	}
 	// Recorded, so that rewording a summary cannot change the path of an open run.
 	r.planHash, err = record(r.ctx, "Hash the plan", r.hashPlan)

@@ -182,19 +182,6 @@ func TestAnIrreversibleStepThatNeverBeganIsNoPointOfNoReturn(t *testing.T) {
 	}
 }
 
-func TestAnIrreversibleStepThatWasNotPlannedNeedsANewApproval(t *testing.T) {
-	s := newScript(t)
-	s.steps = []run.Step{{Name: "look", Do: func(r *run.Run) error { return r.Extend(s.step("wipe", "", true)) }}}
-	var first string
-	s.at(1, api.UpdateApprove, func(report api.Report) { first = report.PlanHash })
-	s.at(30, api.UpdateApprove, func(report api.Report) {
-		assert.Empty(t, s.world)
-		assert.NotEqual(t, first, report.PlanHash)
-	})
-	assert.Equal(t, api.Done, s.play(`{"require_approval": true}`).Outcome)
-	assert.Equal(t, []string{"wipe"}, s.world)
-}
-
 func TestAPlanIsRefusedAfterAnHourWithoutApproval(t *testing.T) {
 	s := newScript(t)
 	s.add("a", false)
