@@ -259,6 +259,8 @@ func TestEvacuateTakesNoNameForProof(t *testing.T) {
 	w.assertRefused(evacuationOf("w-1", naming("w-1")), api.IdentityMismatch, "hardware UUIDs")
 	w.assertRefused(evacuationOf("old-w", naming("w-2")), api.IdentityMismatch, "it is w-1")
 	w.assertRefused(evacuationOf("old-w", naming("w-9")), api.NotFound)
+	// A fleet gives every row missing_ok.
+	w.assertRefused(evacuationOf("old-w", naming("w-9"), func(in *api.DecommissionInput) { in.MissingOK = true }), api.NotFound)
 
 	harness.Expect(t, w.Run(&api.DecommissionInput{Machine: "w-1", AllowDeployed: true, AllowNamesake: true}), api.Done)
 	w.assertInService("w-1")

@@ -42,7 +42,10 @@ func (d *decommission) search(r *run.Run) (e *evacuation, err error) {
 			return e, err
 		}
 	}
-	if e.nodes, err = locate(all, e.marks, d.in); err != nil {
+	in := *d.in
+	// A named node may be gone from a machine that was released. On one that is still deployed, it is likelier a slip.
+	in.MissingOK = in.MissingOK && d.Status != maas.Deployed
+	if e.nodes, err = locate(all, e.marks, &in); err != nil {
 		return e, err
 	}
 	for _, n := range e.nodes {

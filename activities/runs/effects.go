@@ -38,6 +38,7 @@ func (s *Survey) add(page int, member api.Member) {
 	switch row := member.Input.(type) {
 	case *api.EnrollInput:
 		note(row.Adopt, "take over a row that MAAS already has", false)
+		note(row.AllowPoweredOn, "restart a machine that is powered on", false)
 		note(row.Layout != nil, "apply a layout", false)
 		note(row.Deploy != nil, "install an operating system, which overwrites the disks", true)
 	case *api.ConfigureInput:
@@ -47,6 +48,16 @@ func (s *Survey) add(page int, member api.Member) {
 		note(row.Evacuate.On(), "evacuate, where a cluster has it", true)
 		note(row.AllowDeployed, "release, even if deployed", true)
 		note(row.Erasure() != api.EraseNone, "erase the disks ("+string(row.Erasure())+")", true)
+		note(row.Erasure() == api.EraseNone, "ask for no erase of the disks", false)
+		note(row.AllowUncheckedErase, "erase the host of a CSI plugin without a check", false)
+		note(row.AllowNamesake, "take a node of the same name for another machine", false)
+		if e := row.Evacuate; e.On() {
+			note(e.AllowDead, "give up a node that does not answer", false)
+			note(e.AllowLocalData, "lose local volumes", false)
+			note(e.AllowUnmanagedPods, "lose pods without a controller", false)
+			note(e.AllowUnplaced, "stop work that has nowhere to go", false)
+			note(e.AllowOnlyController, "stop a CSI plugin's only controller", false)
+		}
 		note(!row.RecordOnly, "power off", true)
 		note(!row.KeepRecord, "delete the record", true)
 		if row.Evacuate.On() && !slices.Contains(s.Evacuating, page) {

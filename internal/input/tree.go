@@ -33,6 +33,9 @@ func (n *Node) Line() int {
 // IsNull reports whether nothing was written.
 func (n *Node) IsNull() bool { return n.kind == null && n.text == "" }
 
+// IsFalse reports whether the value is a spelling of false.
+func (n *Node) IsFalse() bool { return isFalse(n) }
+
 // IsObject reports whether the value has named fields.
 func (n *Node) IsObject() bool { return n.kind == object }
 

@@ -103,8 +103,16 @@ func columnsFor(row api.Input) *columns {
 	return c
 }
 
+func (c *columns) isField(heading string) bool {
+	_, known := c.meaning[fold(heading)]
+	return known
+}
+
 // score says how much a row looks like the header: 0 unless it has the column that names the machine.
 func (c *columns) score(cells []string) int {
+	if slices.ContainsFunc(cells, isMAC) {
+		return 0 // a machine, although "ipmi" and "user" are headings too
+	}
 	known, keyed := map[string]bool{}, false
 	for _, heading := range cells {
 		if m, ok := c.meaning[fold(heading)]; ok {

@@ -41,10 +41,13 @@ func (r *reader) readText(data []byte) error {
 	if best == 0 {
 		return r.errNoHeader()
 	}
-	if err := r.readTable(r.split(data, separator, header.number), header); err != nil || !guessed {
+	if err := r.readTable(r.split(data, separator, header.number), header); err != nil {
 		return err
 	}
-	r.warnOfGuess()
+	r.findSplitSecrets()
+	if guessed {
+		r.warnOfGuess()
+	}
 	return nil
 }
 

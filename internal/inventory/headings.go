@@ -35,11 +35,13 @@ type binding struct {
 	// placeholders maps the name in a ${column} to the headings that answer to it.
 	placeholders map[string][]string
 	ignored      []string
+	// overrides is what Override sets in every row.
+	overrides *input.Node
 }
 
 // bind gives each heading its use, or says why the header cannot be read.
 func (r *reader) bind() (binding, api.Problems) {
-	b := binding{fields: map[string]string{}, placeholders: map[string][]string{}}
+	b := binding{fields: map[string]string{}, placeholders: map[string][]string{}, overrides: input.Empty()}
 	var problems api.Problems
 	complain := func(source, format string, args ...any) {
 		problems = append(problems, api.Problem{Source: source, Message: fmt.Sprintf(format, args...)})

@@ -36,6 +36,8 @@ type Request struct {
 type record struct {
 	line  int
 	cells []cell
+	// surplus is how many more cells a table's row has than the header, blank ones too.
+	surplus int
 }
 
 type cell struct {
@@ -123,6 +125,10 @@ func (r *reader) source(line int) string {
 
 func (r *reader) fail(line int, format string, args ...any) error {
 	return api.Problems{{Source: r.source(line), Message: fmt.Sprintf(format, args...)}}.Err()
+}
+
+func (r *reader) complain(line int, message string) {
+	r.problems = append(r.problems, rowProblem{line, api.Problem{Source: r.source(line), Message: message}})
 }
 
 func (r *reader) warn(format string, args ...any) {

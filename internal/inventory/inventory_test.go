@@ -130,6 +130,10 @@ func TestWhatIsUnclearIsNamed(t *testing.T) {
 		"a.csv:2: starts with #":                                   "no,hostname,mac\n#1,a,525400000001\n",
 		"has more than 50,000 rows":                                header + strings.Repeat("a\n", 50_001),
 		"holds more than 64 MB":                                    bomb.String(),
+		`a.csv:2: has a formula that failed in the column "hostna`: header + strings.Replace(first, "node01", "#N/A", 1) + second,
+		`a.csv:3: has a formula that failed in the column "power_`: strings.Replace(clean, "0123", "#REF!", 1),
+		"a.csv:3: starts with #":                                   "password,hostname,mac\nx,a,525400000001\n#x,b,525400000002\n",
+		"a.csv:4: has more cells than the header":                  clean + "node03,525400000003,ipmi,10.0.0.3,admin,01,23,\n",
 		"is an old .xls":                                           "\xd0\xcf\x11\xe0",
 		"a.csv:5: is hidden":                                       workbook(t, func(book *excelize.File) { _ = book.SetRowVisible("Sheet1", 5, false) }),
 		"choose one with --sheet": workbook(t, func(book *excelize.File) {
@@ -187,6 +191,59 @@ func TestAnEnrollmentsInventoryAlsoNamesMachines(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, got.Decommission[0].Evacuate.AllowDead)
 	assert.False(t, got.Decommission[1].Evacuate.On())
+}
+
+func TestAnOptionSwitchesNothingOn(t *testing.T) {
+	const options = "machine,evacuate.node,evacuate.allow_dead,evacuate\n"
+	got, _, err := read("a.csv", options+"a,n1,yes,no\nb,,no,\nc,n3,yes,yes\n", "", removalRow)
+	require.NoError(t, err)
+	assert.Nil(t, got.Decommission[0].Evacuate)
+	assert.Nil(t, got.Decommission[1].Evacuate)
+	assert.Equal(t, &api.Evacuation{Node: "n3", ScaleDownOptions: api.ScaleDownOptions{AllowDead: true}}, got.Decommission[2].Evacuate)
+
+	_, _, err = read("a.csv", options+"a,n1,,\n", "", removalRow)
+	require.ErrorContains(t, err, "a.csv:2: evacuate.node: needs evacuate")
+	got, _, err = inventory.Read(inventory.Request{Name: "a.csv", File: strings.NewReader(options + "a,n1,,\n"), NewRow: removalRow, Override: func(row *input.Node) error {
+		row.Merge("evacuate", input.Text("true", "--evacuate"))
+		return nil
+	}})
+	require.NoError(t, err)
+	assert.Equal(t, "n1", got.Decommission[0].Evacuate.Node)
+
+	got, _, err = read("a.csv", "name,mac,deploy.distro_series,deploy\na,525400000001,noble,no\nb,525400000002,noble,\n", "power_type: manual", enrollRow)
+	require.NoError(t, err)
+	assert.Nil(t, got.Enroll[0].Deploy)
+	assert.NotNil(t, got.Enroll[1].Deploy)
+}
+
+func TestAMergedCellHoldsForEachOfItsRows(t *testing.T) {
+	got, _, err := read("a.xlsx", workbook(t, func(book *excelize.File) {
+		require.NoError(t, book.MergeCell("Sheet1", "A1", "H2"))
+		require.NoError(t, book.MergeCell("Sheet1", "H4", "H5"))
+		require.NoError(t, book.SetSheetRow("Sheet1", "B6", &[]string{"node03", "525400000003", "manual"}))
+	}), "", enrollRow)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"a", "b"}, got.Enroll[1].Tags)
+	assert.Empty(t, got.Enroll[2].Tags)
+}
+
+func TestAMachineAboveTheHeaderIsNotLostInSilence(t *testing.T) {
+	_, warnings, err := read("a.csv", "To retire\ndb01\nhostname\nweb01\n", "", removalRow)
+	require.NoError(t, err)
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0], "line 2 is above the header")
+}
+
+func TestAPasswordOutOfPlaceIsNotShown(t *testing.T) {
+	for _, file := range []string{
+		"a,525400000001,ipmi,10.0.0.1,user,hunter2\nb,525400000002,ipmi,10.0.0.2,user,hunter2\n",
+		"name,mac,password\na,hunter2\n",
+		"name,mac,password\na,525400000001,hunter2\nb,hunter2,525400000002\n",
+	} {
+		_, warnings, err := read("a.csv", file, "power_type: ipmi", enrollRow)
+		require.Error(t, err)
+		assert.NotContains(t, fmt.Sprint(warnings, err), "hunter2")
+	}
 }
 
 func TestAnyPasswordSurvivesAnySeparator(t *testing.T) {

@@ -24,6 +24,9 @@ func (r *reader) build() (inventory api.Inventory, err error) {
 	if len(problems) > 0 {
 		return inventory, problems.Err()
 	}
+	if r.Override != nil {
+		_ = r.Override(b.overrides) // the rows report its error
+	}
 	var check api.RowCheck
 	for _, written := range r.records {
 		tree, problems := r.merge(written, &b)
@@ -44,6 +47,7 @@ func (r *reader) build() (inventory api.Inventory, err error) {
 		inventory.Lines = append(inventory.Lines, written.line)
 	}
 	r.warnOfIgnored(b.ignored)
+	r.hideStraySecrets()
 	return inventory, r.listProblems().Err()
 }
 
@@ -96,6 +100,16 @@ func (r *reader) merge(written record, b *binding) (*input.Node, api.Problems) {
 			continue
 		}
 		ranks[path] = rank
+		if parent, _, nested := strings.Cut(path, "."); nested && !tree.IsOn(parent) && !b.overrides.IsOn(parent) {
+			// An option must not switch on what the row has switched off. And like its flag, none asks for an evacuation.
+			_, switchedOff := ranks[parent]
+			if parent == "evacuate" && !switchedOff && !c.value.IsFalse() {
+				problems.Addf(path, "needs evacuate; give the row that column, or pass --evacuate")
+			}
+			if switchedOff || parent == "evacuate" {
+				continue
+			}
+		}
 		value, err := r.shape(path, c.value)
 		if err != "" {
 			problems.Addf(path, "%s", err)

@@ -56,7 +56,7 @@ func (r *reader) readWorkbook(data []byte) (err error) {
 	case 0:
 		return r.errNoHeader()
 	case 1:
-		return r.readTable(r.rowsOf(book, candidates[0]), header)
+		return r.readTable(unmerge(r.rowsOf(book, candidates[0]), spansOf(book, candidates[0]), header), header)
 	default:
 		return r.fail(0, "has machines on several sheets (%s); choose one with --sheet", text.Few(candidates, 10))
 	}
