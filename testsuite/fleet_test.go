@@ -289,9 +289,21 @@ func TestRawFleetIsCheckedAsAWhole(t *testing.T) {
 		harness.Expect(t, report, api.Invalid)
 		assert.Contains(t, report.Error.Message, says)
 	}
-	report := w.Run(&api.FleetInput{Pages: &api.Pages{Prefix: "nowhere", Count: 1, Action: api.EnrollMachine}})
+	report := w.StartRaw(api.RunFleet, `{"decommission": [{"machine": "a"}`+strings.Repeat(`,{"machine": "a"}`, 20_000)+`]}`).Wait()
+	harness.Expect(t, report, api.Invalid)
+	assert.Contains(t, report.Error.Message, "more problems")
+	report = w.Run(&api.FleetInput{Pages: &api.Pages{Prefix: "nowhere", Count: 1, Action: api.EnrollMachine}})
 	harness.Expect(t, report, api.Refused, api.NotFound)
 	assert.Empty(t, w.Tap.Calls())
+}
+
+func TestFleetPlanNamesTheRisksThatRowsAccept(t *testing.T) {
+	w := newWorld(t)
+	harness.Expect(t, w.Run(enrollment(w, 1)), api.Done)
+	report := w.StartRaw(api.RunFleet, `{"dry_run": true, "canary": 0,
+		"decommission": [{"machine": "node01", "evacuate": {"allow_local_data": true}}, {"machine": "gone", "erase": "none"}]}`).Wait()
+	harness.Expect(t, report, api.Planned)
+	assert.Subset(t, report.Steps[0].Details, []string{"lose local volumes: 1 of 2", "ask for no erase of the disks: 1 of 2"})
 }
 
 // The machines that hang are still running when the window continues as new, and must be neither lost nor started again.
