@@ -124,13 +124,6 @@ func saveSnapshot(r *run.Run, out *api.ClusterOutput, request talos.SnapshotRequ
 	return err
 }
 
-func inUnit(unit string, steps []run.Step) []run.Step {
-	for i := range steps {
-		steps[i].Unit = unit
-	}
-	return steps
-}
-
 // markRemoved has the last step record that the node is out.
 func markRemoved(result *api.ClusterNode, steps []run.Step) []run.Step {
 	if last := len(steps) - 1; last >= 0 {

@@ -166,7 +166,7 @@ func (d *destroy) steps(r *run.Run, v *clusterView, targets []talos.Machine) []r
 		result := &api.ClusterNode{Name: m.Name(), Address: m.Address, ControlPlane: m.ControlPlane, State: api.ClusterNodePending}
 		d.out.Nodes = append(d.out.Nodes, result)
 		wipe := &talosWipe{target: talos.Target{Machine: m}, result: result, limit: d.in.WipeTimeout}
-		steps := inUnit(m.NodeID, markRemoved(result, wipe.steps(nil)))
+		steps := run.InUnit(m.NodeID, markRemoved(result, wipe.steps(nil)))
 		if !m.ControlPlane {
 			workers = append(workers, steps...)
 			continue

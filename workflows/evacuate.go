@@ -111,10 +111,10 @@ func (e *evacuation) plan(r *run.Run, found maas.RetirementPlan) error {
 	e.leaving = slices.Insert(e.leaving, at, checks...)
 	if i := slices.IndexFunc(e.leaving, func(s run.Step) bool { return s.Irreversible }); i >= 0 {
 		// A drain can take hours, in which someone may lock the machine in MAAS.
-		e.leaving[i].Guard = both(e.unchanged, e.leaving[i].Guard)
+		e.leaving[i] = e.leaving[i].After(e.unchanged)
 	}
 	// One unit, so that once any system is past its point of no return, all of them go forward.
-	e.leaving = run.InParallel(0, inUnit("", e.leaving))
+	e.leaving = run.InParallel(0, run.InUnit("", e.leaving))
 	return err
 }
 
@@ -230,26 +230,16 @@ func (e *evacuation) guard(steps []run.Step) {
 	}
 	do, begun := steps[i].Do, false
 	for _, check := range e.stillOut {
-		steps[i].Guard = both(func(r *run.Run) error {
+		steps[i] = steps[i].After(func(r *run.Run) error {
 			if begun {
 				return nil
 			}
 			return check(r)
-		}, steps[i].Guard)
+		})
 	}
 	steps[i].Do = func(r *run.Run) error {
 		begun = true
 		return do(r)
-	}
-}
-
-// both chains two guards, of which the second may be nil.
-func both(first, second func(*run.Run) error) func(*run.Run) error {
-	return func(r *run.Run) error {
-		if err := first(r); err != nil || second == nil {
-			return err
-		}
-		return second(r)
 	}
 }
 

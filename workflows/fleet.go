@@ -117,6 +117,11 @@ func judgeEvacuations(r *run.Run, pages api.Pages, evacuating []int) error {
 	if len(evacuating) == 0 {
 		return nil
 	}
+	// The judging keeps each of these pages, and its machines' identities, in the history.
+	const most = 10_000
+	if len(evacuating) > most/api.PageRows {
+		return api.Errorf(api.InvalidInput, "a fleet that evacuates may have at most %d rows; split it", most)
+	}
 	judge := newJointJudge(r)
 	for _, n := range evacuating {
 		page, err := run.Do(r, runs.ReadPage, pages.ID(n))

@@ -56,7 +56,7 @@ func (l *leaver) steps() []run.Step {
 	if l.node.UID != "" || l.alive() && !l.target.Unregistered {
 		steps = append(steps, l.deleteNode())
 	}
-	return inUnit(l.result.Name, markRemoved(l.result, steps))
+	return run.InUnit(l.result.Name, markRemoved(l.result, steps))
 }
 
 func (l *leaver) cordon() []run.Step {

@@ -96,9 +96,9 @@ func (s *scaleUp) Plan(r *run.Run) ([]run.Step, error) {
 		case err != nil:
 			return nil, err
 		case j.result.ControlPlane:
-			controlPlanes = append(controlPlanes, inUnit(j.result.Address, steps)...)
+			controlPlanes = append(controlPlanes, run.InUnit(j.result.Address, steps)...)
 		default:
-			workers = append(workers, inUnit(j.result.Address, steps)...)
+			workers = append(workers, run.InUnit(j.result.Address, steps)...)
 		}
 	}
 	return append(controlPlanes, run.InParallel(cmp.Or(s.in.Parallel, defaultWorkersAtOnce), workers)...), nil

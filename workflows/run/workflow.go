@@ -73,6 +73,26 @@ func (s Step) Then(note func()) Step {
 	return s
 }
 
+// After returns the step with one more guard, which is checked before its own.
+func (s Step) After(guard func(*Run) error) Step {
+	own := s.Guard
+	s.Guard = func(r *Run) error {
+		if err := guard(r); err != nil || own == nil {
+			return err
+		}
+		return own(r)
+	}
+	return s
+}
+
+// InUnit puts the steps into one Unit.
+func InUnit(unit string, steps []Step) []Step {
+	for i := range steps {
+		steps[i].Unit = unit
+	}
+	return steps
+}
+
 // Spec describes a workflow. Out is the type of its report's output.
 type Spec[In api.Input, Out any] struct {
 	// Systems are those that the run is pinned to.
