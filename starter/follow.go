@@ -92,8 +92,8 @@ func (s *session) follow(ctx context.Context, o *observation, how following) err
 			var next *observation
 			if next, err = s.observeWhole(ctx, id, runID); err == nil {
 				o = next
-			} else if _, away := errors.AsType[*serviceerror.Unavailable](err); away || errors.Is(err, context.DeadlineExceeded) {
-				o.trouble, err = "Temporal does not answer", nil
+			} else if isOutage(err) {
+				o.trouble, err = temporalAway, nil
 			}
 		}
 		if errors.Is(context.Cause(ctx), errSignalled) {
@@ -122,16 +122,18 @@ func (s *session) pause(ctx context.Context, o *observation, progress *view.Prog
 		return nil
 	case <-interrupted:
 		progress.Note("Cancelling: undoing what can be undone. Press Ctrl-C again to leave that for later.")
-		err := s.Client.CancelWorkflow(ctx, o.report.ID, o.runID)
+		err := throughOutage(ctx, progress, o.report, func() error { return s.Client.CancelWorkflow(ctx, o.report.ID, o.runID) })
 		if _, ended := errors.AsType[*serviceerror.NotFound](err); ended {
 			return nil
 		}
 		return err
 	case yes := <-answers:
-		if !yes {
-			return ignoreRefusal(s.update(ctx, o, api.UpdateAbandon))
-		}
-		return ignoreRefusal(s.update(ctx, o, api.UpdateApprove, api.Approval{PlanHash: o.report.PlanHash, By: s.who()}))
+		return ignoreRefusal(throughOutage(ctx, progress, o.report, func() error {
+			if !yes {
+				return s.update(ctx, o, api.UpdateAbandon)
+			}
+			return s.update(ctx, o, api.UpdateApprove, api.Approval{PlanHash: o.report.PlanHash, By: s.who()})
+		}))
 	}
 }
 
