@@ -32,7 +32,7 @@ const (
 )
 
 // programs are all that a page finds on its PATH, so that a block which lacks its "not run" cannot change this host.
-var programs = []string{"cat", "dirname", "grep", "gzip", "mkdir", "sleep", "tar", "temporal"}
+var programs = []string{"cat", "dirname", "grep", "gzip", "mkdir", "sleep", "tar", "temporal", "tofu"}
 
 // assumed is what a page takes for granted.
 var assumed = map[string]string{
