@@ -1,0 +1,2 @@
+# Temporal's dynamic configuration, which the server reads again every minute. slipway needs none.
+{}
