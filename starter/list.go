@@ -51,6 +51,9 @@ func (a *app) list() *cobra.Command {
 					return api.Errorf(api.InvalidInput, "--%s is empty; give it a value, or leave it out", name)
 				}
 			}
+			if limit < 0 {
+				return api.Errorf(api.InvalidInput, "--limit is negative; give a number of runs, or 0 for all")
+			}
 			if filter.Outcomes, err = choose("outcome", outcomes, api.Outcomes()); err != nil {
 				return err
 			}

@@ -18,7 +18,8 @@ type logSettings struct{ format, level string }
 
 // logKeys gives the SDK's keys slipway's names. Those that are the same on every line are dropped.
 var logKeys = map[string]string{
-	"WorkflowID": "id", "RunID": "run_id", "WorkflowType": "workflow", "ActivityType": "activity", "Attempt": "attempt", "Error": "error",
+	"WorkflowID": "id", "RunID": "run_id", "WorkflowType": "workflow", "Attempt": "attempt", "Error": "error",
+	"ActivityType": "activity", "ActivityID": "activity_id",
 	"Namespace": "", "TaskQueue": "", "WorkerID": "", "BuildID": "",
 }
 

@@ -66,7 +66,7 @@ func (s *server) openPorts(ctx context.Context) error {
 		_ = lock.Close()
 	})
 
-	listener, err := engine.Listen(ctx, s.port)
+	listener, err := engine.Listen(ctx, int(s.port))
 	if err != nil {
 		return fmt.Errorf("%w; choose another with --port", err)
 	}
@@ -82,7 +82,7 @@ func (s *server) openUI(ctx context.Context) error {
 		return err
 	}
 	s.closers = append(s.closers, func() { _ = conn.Close() })
-	listener, err := engine.Listen(ctx, s.uiPort)
+	listener, err := engine.Listen(ctx, int(s.uiPort))
 	if err != nil {
 		return fmt.Errorf("%w; choose another with --ui-port", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,7 +24,7 @@ const metricsVariable = "SLIPWAY_METRICS_ADDRESS"
 // server is one `slipway serve`.
 type server struct {
 	*session
-	port, uiPort   int
+	port, uiPort   uint16
 	metricsAddress string
 	stopTimeout    time.Duration
 	logs           logSettings
@@ -64,8 +65,8 @@ func (a *app) serve() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.IntVar(&s.port, "port", 7233, "the engine's port on loopback; 0 for any free one")
-	flags.IntVar(&s.uiPort, "ui-port", 8233, "the Web UI's port on loopback; 0 for any free one")
+	flags.Uint16Var(&s.port, "port", 7233, "the engine's `PORT` on loopback; 0 for any free one")
+	flags.Uint16Var(&s.uiPort, "ui-port", 8233, "the Web UI's `PORT` on loopback; 0 for any free one")
 	flags.StringVar(&s.metricsAddress, "metrics-address", a.Getenv(metricsVariable), "serve /metrics, /healthz and /readyz on this `HOST:PORT`")
 	flags.DurationVar(&s.stopTimeout, "stop-timeout", 30*time.Second, "how long the changes in hand may take to finish after SIGTERM")
 	flags.StringVar(&s.logs.format, "log-format", cmp.Or(a.Getenv("SLIPWAY_LOG_FORMAT"), textLogs), "text or json")
@@ -135,6 +136,10 @@ func (s *server) openMetrics(ctx context.Context) error {
 		return nil
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.metricsAddress)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		// Not InvalidSettings: the port may come free, and systemd does not restart after that exit code.
+		return fmt.Errorf("%w; choose another with --metrics-address", err)
+	}
 	if err != nil {
 		return api.Errorf(api.InvalidSettings, "cannot serve metrics: %v", err).WithHint("give --metrics-address a free address such as 127.0.0.1:9233")
 	}

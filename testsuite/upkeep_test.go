@@ -1,6 +1,7 @@
 package testsuite_test
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/maas"
 	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/testsuite/harness"
+	"github.com/slipway-dev/slipway/worker/engine"
 	"github.com/slipway-dev/slipway/worker/statedir"
 )
 
@@ -61,6 +63,48 @@ func TestUpkeepABackupOfALiveDirectoryResumesItsRun(t *testing.T) {
 	assertEnrolled(w, 1)
 	assert.Len(t, w.MAAS.Machines(), 1)
 	assert.Equal(t, []string{enrollID + " done"}, found(later, "--resource", "node01"))
+}
+
+func TestUpkeepABackupHoldsALinkedKeyAndNamesWhatItLacks(t *testing.T) {
+	t.Parallel()
+	sh := harness.NewShell(t)
+	sh.Run("list").Expect(0)
+	script := func(text string) { sh.StartProgram("sh", "-ec", text).Wait().Expect(0) }
+	script("mkdir vault; mv state/age.key vault; ln -s ../vault/age.key state; mkdir state/snapshots")
+	sh.Run("backup", "-").Expect(api.ExitInvalid, "standard output")
+	assert.NotContains(t, sh.Run("backup", "b").Expect(0).Stderr, "warning")
+	script("mkdir restored; tar -xzf b -C restored; test ! -L restored/age.key; cmp restored/age.key vault/age.key")
+
+	script("ln -s ../vault state/secrets")
+	sh.With("SLIPWAY_AGE_KEY_FILE", "vault/age.key").Run("backup", "c").Expect(0, "vault/age.key lies outside", "state/secrets lies outside")
+}
+
+func TestUpkeepBadNumbersAreInvalidButATakenPortIsNot(t *testing.T) {
+	t.Parallel()
+	sh := harness.NewShell(t)
+	sh.Run("list", "--limit", "-1").Expect(api.ExitInvalid, "--limit")
+	sh.Run("serve", "--port", "70000", "--ui-port", "0").Expect(api.ExitInvalid, "--port")
+	taken, err := engine.Listen(t.Context(), 0)
+	require.NoError(t, err)
+	defer func() { _ = taken.Close() }()
+	sh.Run("serve", "--port", "0", "--ui-port", "0", "--metrics-address", taken.Addr().String()).Expect(api.ExitNoOutcome, "--metrics-address")
+}
+
+// exhausted is the listener of a process that has no file descriptor to spare for a while.
+type exhausted struct {
+	net.Listener
+	errs []error
+}
+
+func (l *exhausted) Accept() (conn net.Conn, err error) {
+	err, l.errs = l.errs[0], l.errs[1:]
+	return nil, err
+}
+
+func TestUpkeepTheEnginesPortOutlastsAShortageOfDescriptors(t *testing.T) {
+	listener := &exhausted{errs: []error{syscall.EMFILE, net.ErrClosed}}
+	new(engine.Member).Forward(listener)
+	assert.Empty(t, listener.errs, "it stopped accepting before it was closed")
 }
 
 func TestUpkeepANewerStateDirectoryIsRefusedUntouched(t *testing.T) {

@@ -23,16 +23,22 @@ func (s *Settings) OpenState() (statedir.Dir, error) {
 	return statedir.Open(s.StateDir)
 }
 
+// SecretsDir has a file for each named secret. Only the embedded engine has one by default.
+func (s *Settings) SecretsDir() string {
+	dir := cmp.Or(s.Getenv("SLIPWAY_SECRETS_DIR"), s.Config.SecretsDir)
+	if dir == "" && s.Outside == nil && s.StateDir != "" {
+		return filepath.Join(s.StateDir, "secrets")
+	}
+	return dir
+}
+
 // Vault loads the sealing keys. The embedded engine has its own. Workers of an
 // outside cluster must share theirs, so there none is ever made up.
 func (s *Settings) Vault() (*secrets.Vault, error) {
-	vault := &secrets.Vault{Getenv: s.Getenv, Dir: cmp.Or(s.Getenv("SLIPWAY_SECRETS_DIR"), s.Config.SecretsDir)}
+	vault := &secrets.Vault{Getenv: s.Getenv, Dir: s.SecretsDir()}
 	files, err := s.keyFiles()
 	if err != nil {
 		return nil, err
-	}
-	if s.Outside == nil {
-		vault.Dir = cmp.Or(vault.Dir, filepath.Join(filepath.Dir(files[len(files)-1]), "secrets"))
 	}
 	vault.Reload = func() ([]age.Identity, age.Recipient, error) { return s.readKeys(files) }
 	vault.Identities, vault.Recipient, err = vault.Reload()

@@ -24,6 +24,9 @@ var transient = []string{
 
 // Write saves a state directory as a gzipped tar file, which appears whole or not at all.
 func Write(ctx context.Context, dir statedir.Dir, path string) error {
+	if path == "-" {
+		return api.Errorf(api.InvalidInput, "a backup cannot go to standard output").WithHint("name a file")
+	}
 	if _, err := os.Lstat(path); err == nil {
 		return api.Errorf(api.InvalidInput, "%s exists already", path).WithHint("choose another name, or remove it first")
 	}
@@ -46,6 +49,18 @@ func Write(ctx context.Context, dir statedir.Dir, path string) error {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
 	return statedir.Dir(filepath.Dir(path)).Install(draft, filepath.Base(path))
+}
+
+// Omits reports whether a backup lacks a file or directory that exists, since it lies outside the state directory.
+func Omits(dir statedir.Dir, path string) bool {
+	info, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	if info.IsDir() {
+		path = filepath.Join(path, "file")
+	}
+	return !isInside(dir, path)
 }
 
 func isInside(dir statedir.Dir, path string) bool {
@@ -86,11 +101,15 @@ func isTransient(name string) bool {
 	return false
 }
 
-// add stores a file, a directory or a link, for its owner alone.
+// add stores a file, a directory or a link, for its owner alone. A link to a file is stored as that file.
 func add(archive *tar.Writer, name, path string) error {
 	info, err := os.Lstat(path)
 	if err != nil {
 		return err
+	}
+	// A link to a key would lead nowhere once this host is lost.
+	if target, err := os.Stat(path); err == nil && target.Mode().IsRegular() {
+		info = target
 	}
 	header := &tar.Header{Name: name, ModTime: info.ModTime(), Mode: 0o600}
 	switch {

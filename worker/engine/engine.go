@@ -172,8 +172,13 @@ func (m *Member) Dial(ctx context.Context, options client.Options) (client.Clien
 func (m *Member) Forward(listener net.Listener) {
 	for {
 		outside, err := listener.Accept()
-		if err != nil {
+		if errors.Is(err, net.ErrClosed) {
 			return
+		}
+		if err != nil {
+			// A shortage of file descriptors passes, and must not leave the port deaf.
+			time.Sleep(electionInterval)
+			continue
 		}
 		go func() {
 			defer func() { _ = outside.Close() }()
