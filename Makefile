@@ -47,10 +47,12 @@ bench: build
 	$(GO) test -timeout 90m -tags real -run '^$$' -bench '$(or $(BENCH),.)' -skip '^Benchmark([^F]|F[^l])' -benchtime 1x ./testsuite
 
 fuzz:
-	for target in $$($(GO) test -list '^Fuzz' ./testsuite/fuzz | grep '^Fuzz'); do \
-		$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),20s) ./testsuite/fuzz || exit; \
+	for package in ./testsuite/fuzz ./internal/inventory ./activities/task ./activities/talos ./activities/zos; do \
+		targets=$$($(GO) test -list '^Fuzz' $$package) || exit; \
+		for target in $$(echo "$$targets" | grep '^Fuzz'); do \
+			$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),20s) $$package || exit; \
+		done; \
 	done
-	$(GO) test -run '^$$' -fuzz . -fuzztime $(or $(FUZZTIME),20s) ./internal/inventory
 
 # Adds the replay fixtures that are missing. It never replaces one.
 fixtures:

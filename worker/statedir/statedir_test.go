@@ -31,6 +31,23 @@ func TestCommandsThatStartTogetherGetOneKey(t *testing.T) {
 	}
 }
 
+func TestAnotherUsersDirectoryIsRefused(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a directory away")
+	}
+	used, empty := filepath.Join(t.TempDir(), "state"), t.TempDir()
+	_, err := statedir.Open(used)
+	require.NoError(t, err)
+	for _, path := range []string{used, empty} {
+		require.NoError(t, os.Chown(path, 12345, 12345))
+		before, _ := os.ReadDir(path)
+		_, err := statedir.Open(path)
+		require.ErrorContains(t, err, "belongs to another user (uid 12345)")
+		after, _ := os.ReadDir(path)
+		assert.Len(t, after, len(before))
+	}
+}
+
 func TestADirectoryThatIsNotOursIsLeftAlone(t *testing.T) {
 	for file, words := range map[string]string{"notes.txt": "holds other files", "state.json": "has format 99"} {
 		path := t.TempDir()
