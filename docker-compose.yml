@@ -3,6 +3,8 @@ name: slipway
 
 x-job: &job
   image: temporalio/admin-tools:1.30.1
+  # Some releases of the image have one that only sleeps.
+  entrypoint: []
   volumes:
     - ./deploy/compose:/deploy:ro
 

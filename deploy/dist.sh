@@ -8,6 +8,13 @@ mkdir -p "$out"
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
+# Root unpacks files to their recorded owner, who is somebody else on another host.
+if tar --version | grep -q GNU; then
+	owner='--owner=0 --group=0'
+else
+	owner='--uid 0 --gid 0'
+fi
+
 for target in "$@"; do
 	name=slipway_${version}_${target%/*}_${target#*/}
 	mkdir -p "$stage/$name/deploy"
@@ -18,7 +25,8 @@ for target in "$@"; do
 	go run ./deploy/notices "$target" >"$stage/$name/THIRD_PARTY_NOTICES.txt"
 	cp -R README.md docs examples "$stage/$name"
 	cp deploy/slipway.service deploy/alerts.yaml "$stage/$name/deploy"
-	tar -czf "$out/$name.tar.gz" -C "$stage" "$name"
+	# shellcheck disable=SC2086
+	tar -czf "$out/$name.tar.gz" $owner --numeric-owner -C "$stage" "$name"
 done
 
 cd "$out"
