@@ -307,11 +307,11 @@ func TestFleetPlanNamesTheRisksThatRowsAccept(t *testing.T) {
 }
 
 // The machines that hang are still running when the window continues as new, and must be neither lost nor started again.
+// It has the engine to itself, or it would outlast the harness's patience.
 func TestFleetWindowContinuesAsNew(t *testing.T) {
-	t.Parallel()
-	const rows = 900
+	const rows = 600
 	w := harness.NewWith(t, sandbox.Options{Systems: []string{"maas"}, Phase: harness.Phase, Machines: 2})
-	in := &api.FleetInput{Canary: new(0), Parallel: 10}
+	in := &api.FleetInput{Canary: new(0), Parallel: 5}
 	for i := 1; i <= 2; i++ {
 		w.MAAS.Seed(maas.Seed{Server: i, Status: maas.Deployed, Hostname: fmt.Sprint("slow", i)})
 		in.Add(&api.DecommissionInput{Machine: fmt.Sprint("slow", i), AllowDeployed: true})

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -40,8 +42,9 @@ func Main(m *testing.M) {
 	}
 	// Cases mostly wait, so more of them fit side by side than there are cores.
 	_ = flag.Set("test.parallel", "8")
+	debug.SetGCPercent(300)
 	var err error
-	if shared.path, err = os.MkdirTemp("", "slipway-test-"); err != nil {
+	if shared.path, err = os.MkdirTemp(fastDisk(), "slipway-test-"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -55,6 +58,15 @@ func Main(m *testing.M) {
 	}
 	_ = os.RemoveAll(shared.path)
 	os.Exit(code)
+}
+
+// fastDisk is a directory in memory, if there is a roomy one: every case waits for the shared engine's commits.
+func fastDisk() string {
+	var disk syscall.Statfs_t
+	if syscall.Statfs("/dev/shm", &disk) == nil && disk.Bavail*uint64(disk.Bsize) > 4<<30 && syscall.Access("/dev/shm", 2) == nil {
+		return "/dev/shm"
+	}
+	return ""
 }
 
 func sharedClient() (client.Client, error) {
