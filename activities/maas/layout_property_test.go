@@ -52,7 +52,7 @@ func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 func newBench(t require.TestingT, servers *rack.Rack) bench {
 	site := sim.New(sim.Options{Rack: servers, Phase: time.Microsecond})
 	client, err := NewClient(*SettingsFromEnv(func(name string) string {
-		return map[string]string{"MAAS_API_URL": "http://127.0.0.1", "MAAS_API_KEY": site.AdminKey()}[name]
+		return map[string]string{"MAAS_API_URL": "http://127.0.0.1", "MAAS_API_KEY": site.AdminKey(), "SLIPWAY_MAAS_RATE_LIMIT": "1000000"}[name]
 	}))
 	require.NoError(t, err)
 	client.transport = inProcess{site.Handler()}
