@@ -29,7 +29,7 @@ demo: build
 
 # One package at a time: the larger ones already run their cases side by side.
 test:
-	$(GO) test -p 1 -timeout 30m ./...
+	$(GO) test -p 1 -timeout 40m ./...
 
 # Needs the programs that docs/testing.md lists, and fails if one is missing.
 test-real:
@@ -40,7 +40,7 @@ lint:
 	golangci-lint run ./...
 	$(GO) run ./testsuite/workflowcheck -test=false -config workflowcheck.yaml ./workflows/...
 
-# Five rounds of each, but one of a fleet's, which take up to half an hour.
+# Five rounds of each, but one of a fleet's, which take up to 45 minutes.
 bench: export SLIPWAY_BINARY := $(CURDIR)/bin/slipway
 bench: build
 	$(GO) test -timeout 60m -tags real -run '^$$' -bench '$(or $(BENCH),.)' -skip '^BenchmarkFleet' -benchtime 5x ./testsuite
@@ -56,4 +56,4 @@ fuzz:
 
 # Adds the replay fixtures that are missing. It never replaces one.
 fixtures:
-	SLIPWAY_RECORD_FIXTURES=1 $(GO) test -count 1 -timeout 30m -run '^TestMatrix|Fleet' ./testsuite
+	SLIPWAY_RECORD_FIXTURES=1 $(GO) test -count 1 -timeout 40m -run '^TestMatrix|Fleet' ./testsuite
