@@ -98,6 +98,9 @@ func createDatabase(dir statedir.Dir) error {
 	if err = sqliteschema.SetupSchema(settings); err == nil {
 		err = sqliteschema.CreateNamespaces(settings, namespace)
 	}
+	if err == nil {
+		err = dropSpareIndexes(draft.Name())
+	}
 	if err != nil {
 		return errors.Join(storageFault(dir, err.Error()), fmt.Errorf("create the database: %w", err))
 	}
