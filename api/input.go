@@ -70,6 +70,16 @@ func (p *Problems) Addf(field, format string, args ...any) {
 	*p = append(*p, Problem{Field: field, Message: fmt.Sprintf(format, args...)})
 }
 
+// First keeps n of the problems, and counts the others in one more.
+func (p Problems) First(n int) Problems {
+	if len(p) <= n {
+		return p
+	}
+	first := p[:n:n]
+	first.Addf("", "and more problems: %d in all", len(p))
+	return first
+}
+
 // Err returns an InvalidInput error with a line for each problem, or nil.
 func (p Problems) Err() error {
 	if len(p) == 0 {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -34,18 +33,11 @@ type observation struct {
 }
 
 func observed(info *workflowpb.WorkflowExecutionInfo) *observation {
-	mirror := memo.Read(info.GetMemo())
-	o := &observation{
-		report: mirror.Report(info.GetType().GetName(), info.GetExecution().GetWorkflowId()),
-		runID:  info.GetExecution().GetRunId(), queue: info.GetTaskQueue(), started: info.GetStartTime().AsTime(),
-		open: info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING,
-		pins: mirror.Pins, request: memo.Request(info.GetMemo()),
+	report, open := runs.ReportOf(info)
+	return &observation{
+		report: report, open: open, runID: info.GetExecution().GetRunId(), queue: info.GetTaskQueue(), started: info.GetStartTime().AsTime(),
+		pins: memo.Read(info.GetMemo()).Pins, request: memo.Request(info.GetMemo()),
 	}
-	if !o.open && (o.report.Outcome == "" || o.report.Outcome == api.Stuck) {
-		o.report.Outcome, o.report.Waiting = "", nil
-		o.report.Error = runs.Terminated(strings.ToLower(info.GetStatus().String()))
-	}
-	return o
 }
 
 // observe describes a run. An empty runID means the latest with that ID.

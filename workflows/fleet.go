@@ -35,6 +35,8 @@ type fleet struct {
 	in    api.FleetInput
 	out   *api.FleetOutput
 	state window.State
+	// canaryStep is true if the plan has one, which it keeps in a dry run that has no canary.
+	canaryStep bool
 	// stored counts the sets of pages that this run has stored.
 	stored int
 }
@@ -59,7 +61,7 @@ func (f *fleet) Plan(r *run.Run) ([]run.Step, error) {
 	if len(survey.Evacuating) > 0 {
 		job.Parallel = cmp.Or(f.in.Parallel, 1)
 	}
-	f.state = window.State{Job: job}
+	f.state, f.canaryStep = window.State{Job: job}, job.HasCanaryStep()
 	*f.out = api.FleetOutput{Pages: pages, FleetProgress: f.state.Progress()}
 	if err := judgeEvacuations(r, pages, survey.Evacuating); err != nil {
 		return nil, err
@@ -146,19 +148,14 @@ func fleetSteps(job window.Job, survey runs.Survey) []run.Step {
 	verb := fleetVerbs[job.Action]
 	irreversible := slices.ContainsFunc(survey.Effects, func(e runs.Effect) bool { return e.Irreversible })
 	names := func(from, to int) string {
-		shown := survey.First[min(from, len(survey.First)):min(to, len(survey.First))]
-		switch more := to - from - len(shown); {
-		case len(shown) == 0:
+		if from >= len(survey.First) {
 			return ""
-		case more > 0:
-			return fmt.Sprintf("%s and %d more", text.Few(shown, len(shown)), more)
-		default:
-			return text.Few(shown, len(shown))
 		}
+		return text.FewOf(survey.First[from:min(to, len(survey.First))], to-from)
 	}
 	var steps []run.Step
 	first := 0
-	if job.Canary > 0 && job.Canary < job.Total {
+	if job.HasCanaryStep() {
 		first = job.Canary
 		steps = append(steps, run.Step{
 			Name: "canary", Summary: fmt.Sprintf("%s %s first, and stop unless that ends well", verb, names(0, first)), Irreversible: irreversible,

@@ -23,18 +23,17 @@ func (f *fleet) Conduct(c run.Conducting) (api.Outcome, *api.Error) {
 	if s.Total == 0 {
 		return f.nothingToDo()
 	}
-	twoSteps := s.Canary > 0 && s.Canary < s.Total
 	if s.Timing, s.Indexed = c.Timing(), c.Indexed(); f.in.DryRun {
 		// Nothing is at risk, and one wants to hear of every machine.
 		s.Parallel, s.Canary, s.MaxFailures = max(s.Parallel, api.DefaultParallel), 0, s.Total
 	}
 	for {
-		if err := f.slide(c, twoSteps); err != nil {
+		if err := f.slide(c); err != nil {
 			c.Leave([]string{"any machines that were under way carry on by themselves; `slipway list --open` shows them"})
 			return api.Abandoned, err
 		}
 		f.out.FleetProgress, f.out.Failures = s.Progress(), s.Failures()
-		f.mark(c, twoSteps, false)
+		f.mark(c, false)
 		c.Leave(f.leftovers())
 		if len(s.Open) == 0 {
 			return f.end(c)
@@ -53,7 +52,7 @@ func (f *fleet) nothingToDo() (api.Outcome, *api.Error) {
 }
 
 // slide runs one window to its end, and passes on what people say meanwhile.
-func (f *fleet) slide(c run.Conducting, twoSteps bool) *api.Error {
+func (f *fleet) slide(c run.Conducting) *api.Error {
 	if err := c.CheckNotReset(); err != nil {
 		return err
 	}
@@ -71,7 +70,7 @@ func (f *fleet) slide(c run.Conducting, twoSteps bool) *api.Error {
 
 	progress, told := workflow.GetSignalChannel(ctx, window.ProgressSignal), f.state.Cancelled
 	for steerable := false; !child.IsReady(); {
-		f.mark(c, twoSteps, true)
+		f.mark(c, true)
 		done := c.Working("the machines' runs to end", steerable)
 		// An order could not reach a window that is not there yet.
 		_ = child.GetChildWorkflowExecution().Get(ctx, nil)
@@ -90,7 +89,7 @@ func (f *fleet) slide(c run.Conducting, twoSteps bool) *api.Error {
 				return err
 			}
 			f.state.Give(order)
-			return f.slide(c, twoSteps)
+			return f.slide(c)
 		}
 	}
 	return f.collect(ctx, child)
@@ -107,10 +106,10 @@ func (f *fleet) collect(ctx workflow.Context, child workflow.ChildWorkflowFuture
 }
 
 // mark shows the progress as the states of the plan's steps.
-func (f *fleet) mark(c run.Conducting, twoSteps, running bool) {
+func (f *fleet) mark(c run.Conducting, running bool) {
 	p := f.out.FleetProgress
 	canary, rest := api.StepDone, api.StepDone
-	switch pastCanary := !twoSteps || p.Total-p.NotStarted > f.state.Canary; {
+	switch pastCanary := !f.canaryStep || p.Total-p.NotStarted > f.state.Canary; {
 	case f.in.DryRun && !running && p.Counts[api.Unchanged] == p.Total:
 		c.Mark()
 		return
@@ -125,7 +124,7 @@ func (f *fleet) mark(c run.Conducting, twoSteps, running bool) {
 	case p.Failed()+p.NotStarted > 0:
 		rest = api.StepFailed
 	}
-	if twoSteps {
+	if f.canaryStep {
 		c.Mark(canary, rest)
 	} else {
 		c.Mark(rest)

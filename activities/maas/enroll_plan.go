@@ -90,13 +90,11 @@ func (c *Client) planEnrollment(ctx context.Context, in api.EnrollInput) (Enroll
 }
 
 func (c *Client) checkSite(ctx context.Context, in api.EnrollInput) error {
-	if _, err := c.requireAdmin(ctx); err != nil {
+	if err := c.requirePlace(ctx, in.Zone, in.Pool); err != nil {
 		return err
 	}
-	for _, name := range [][3]string{{"zone", "zones", in.Zone}, {"pool", "resourcepools", in.Pool}, {"domain", "domains", in.Domain}} {
-		if err := c.requireName(ctx, name[0], name[1], name[2]); err != nil {
-			return err
-		}
+	if err := c.requireName(ctx, "domain", "domains", in.Domain); err != nil {
+		return err
 	}
 	if err := c.requireManualTags(ctx, in.Tags); err != nil {
 		return err

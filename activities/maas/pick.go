@@ -30,15 +30,11 @@ type Picks struct {
 
 func (c *Client) pick(ctx context.Context, in Picking) (Picks, error) {
 	// A misspelt name would otherwise pass for a fleet with nothing left to do.
-	names := [][3]string{{"zone", "zones", in.Zone}, {"pool", "resourcepools", in.Pool}}
-	for _, tag := range in.Tags {
-		names = append(names, [3]string{"tag", "tags", tag})
-	}
-	if _, err := c.requireAdmin(ctx); err != nil {
+	if err := c.requirePlace(ctx, in.Zone, in.Pool); err != nil {
 		return Picks{}, err
 	}
-	for _, name := range names {
-		if err := c.requireName(ctx, name[0], name[1], name[2]); err != nil {
+	for _, tag := range in.Tags {
+		if err := c.requireName(ctx, "tag", "tags", tag); err != nil {
 			return Picks{}, err
 		}
 	}

@@ -117,6 +117,17 @@ func (c *Client) requireName(ctx context.Context, field, collection, name string
 	})
 }
 
+// requirePlace checks the key, and that MAAS has the zone and the pool, either of which may be empty.
+func (c *Client) requirePlace(ctx context.Context, zone, pool string) error {
+	if _, err := c.requireAdmin(ctx); err != nil {
+		return err
+	}
+	if err := c.requireName(ctx, "zone", "zones", zone); err != nil {
+		return err
+	}
+	return c.requireName(ctx, "pool", "resourcepools", pool)
+}
+
 func requireAmong(what, name string, known []string) error {
 	if slices.Contains(known, name) {
 		return nil

@@ -8,9 +8,8 @@ import (
 )
 
 const (
-	pageLimit     = time.Hour
-	shownProblems = 50
-	shownNames    = 40
+	pageLimit  = time.Hour
+	shownNames = 40
 )
 
 // Effect is something that rows of an inventory do.

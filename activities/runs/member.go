@@ -9,6 +9,7 @@ import (
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
+	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
@@ -79,6 +80,16 @@ func Terminated(how string) *api.Error {
 		WithHint("start it again: a new run carries on from what is there")
 }
 
+// ReportOf reads a run's report from its memo. A run that closed without ending itself has an error but no outcome.
+func ReportOf(info *workflowpb.WorkflowExecutionInfo) (report api.Report, open bool) {
+	report = memo.Read(info.GetMemo()).Report(info.GetType().GetName(), info.GetExecution().GetWorkflowId())
+	open = info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING
+	if !open && (report.Outcome == "" || report.Outcome == api.Stuck) {
+		report.Outcome, report.Waiting, report.Error = "", nil, Terminated(strings.ToLower(info.GetStatus().String()))
+	}
+	return report, open
+}
+
 // recheck is how long Follow relies on a stuck run to say so by itself.
 const recheck = 30 * time.Second
 
@@ -94,12 +105,9 @@ func (c *Client) follow(ctx context.Context, in Following) (Ending, error) {
 		if err != nil {
 			return Ending{}, fmt.Errorf("look up run %s: %w", in.ID, err)
 		}
-		info := described.GetWorkflowExecutionInfo()
-		report := memo.Read(info.GetMemo()).Report("", in.ID)
-		open := info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING
-		switch {
-		case !open && (report.Outcome == "" || report.Outcome == api.Stuck):
-			return Ending{Outcome: api.Abandoned, Error: Terminated(strings.ToLower(info.GetStatus().String()))}, nil
+		switch report, open := ReportOf(described.GetWorkflowExecutionInfo()); {
+		case !open && report.Outcome == "":
+			return Ending{Outcome: api.Abandoned, Error: report.Error}, nil
 		case !open || report.Outcome == api.Stuck:
 			return EndingOf(report), nil
 		}

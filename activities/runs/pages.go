@@ -71,7 +71,7 @@ func (c *Client) Load(ctx context.Context, id string) (page api.FleetPageInput, 
 	for i := range problems {
 		problems[i].Source = id
 	}
-	return page, problems[:min(len(problems), shownProblems)].Err()
+	return page, problems.First(task.MaxProblems).Err()
 }
 
 // Survey sums an inventory up.
@@ -117,5 +117,5 @@ func (c *Client) survey(ctx context.Context, pages api.Pages) (survey Survey, er
 		}
 	}
 	survey.Digest = hex.EncodeToString(digest.Sum(nil)[:12])
-	return survey, problems[:min(len(problems), shownProblems)].Err()
+	return survey, problems.First(task.MaxProblems).Err()
 }

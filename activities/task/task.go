@@ -13,6 +13,9 @@ import (
 	"github.com/slipway-dev/slipway/internal/secrets"
 )
 
+// MaxProblems keeps the error of an input with thousands of bad rows within a payload. Temporal terminates a run that exceeds one.
+const MaxProblems = 50
+
 // Kind says what an activity does, which decides how it is retried and cancelled.
 type Kind int
 

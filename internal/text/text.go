@@ -47,10 +47,15 @@ func distance(a, b string) int {
 
 // Few lists the first n items and counts the rest.
 func Few(items []string, n int) string {
-	if len(items) <= n {
-		return strings.Join(items, ", ")
+	return FewOf(items[:min(n, len(items))], len(items))
+}
+
+// FewOf is Few for a caller that has only the first of total items.
+func FewOf(first []string, total int) string {
+	if len(first) >= total {
+		return strings.Join(first, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:n], ", "), len(items)-n)
+	return fmt.Sprintf("%s and %d more", strings.Join(first, ", "), total-len(first))
 }
 
 // Count writes a number with its noun: "1 disk", "2 disks".

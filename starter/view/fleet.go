@@ -86,12 +86,9 @@ func (p *pace) logLine(over bool) string {
 func (p *Printer) fleet(output api.FleetOutput) {
 	p.line(bold, "%s: %s", text.Count(output.Total, "machine"), output.FleetProgress)
 	for _, group := range output.Failures {
-		cause, names := string(group.Error.Type), strings.Join(group.Machines, ", ")
+		cause, names := string(group.Error.Type), text.FewOf(group.Machines, group.Count)
 		if group.Error.Step != "" {
 			cause += " in " + group.Error.Step
-		}
-		if more := group.Count - len(group.Machines); more > 0 {
-			names += fmt.Sprintf(" and %d more", more)
 		}
 		p.write(p.paint(red, fmt.Sprintf("%5d %s:", group.Count, cause)) + " " + p.paint(plain, names) + "\n")
 		p.labelled(faint, "      such as:", group.Error.Message)

@@ -97,7 +97,7 @@ func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (
 			Pins:      memo.Read(info.Memo).Pins,
 			Timing:    e.env.Timing,
 			Timeout:   cmp.Or(time.Duration(r.options.Timeout), e.timeout),
-			Invalid:   api.AsError(firstOf(problems).Err()),
+			Invalid:   api.AsError(problems.First(task.MaxProblems).Err()),
 			StartedBy: text.Clip(memo.Read(info.Memo).StartedBy, maxName),
 			Indexed:   e.env.Indexed, Webhook: e.env.Webhook,
 			Window: windowOf(info),
@@ -114,17 +114,6 @@ func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (
 	}
 	workflow.GetLogger(ctx).Info("run started", "started_by", r.setup.StartedBy)
 	return r, r.listen()
-}
-
-// firstOf keeps the error of an input with thousands of bad rows within a payload. Temporal terminates a run that exceeds one.
-func firstOf(problems api.Problems) api.Problems {
-	const shown = 50
-	if len(problems) <= shown {
-		return problems
-	}
-	first := problems[:shown:shown]
-	first.Addf("", "and %s", text.Count(len(problems)-shown, "more problem"))
-	return first
 }
 
 // record computes a value once and keeps it in history.

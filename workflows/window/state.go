@@ -83,6 +83,9 @@ type Member struct {
 // MemberID is the workflow ID of a machine's run.
 func (j Job) MemberID(name string) string { return api.FleetMemberID(j.Action, name, j.Fleet.Run) }
 
+// HasCanaryStep reports whether some machines go first, and others follow.
+func (j Job) HasCanaryStep() bool { return j.Canary > 0 && j.Canary < j.Total }
+
 // Stuck lists the machines that wait for a person.
 func (s *State) Stuck() []*Member {
 	return slices.DeleteFunc(slices.Clone(s.Open), func(m *Member) bool { return !m.Stuck })
