@@ -45,6 +45,7 @@ func (r *reader) readText(data []byte) error {
 		return err
 	}
 	r.findSplitSecrets()
+	r.findShiftedSecrets()
 	if guessed {
 		r.warnOfGuess()
 	}

@@ -40,6 +40,14 @@ type record struct {
 	surplus int
 }
 
+// text returns what a table's row has under a heading.
+func (row record) text(heading string) (value string) {
+	if i := slices.IndexFunc(row.cells, func(c cell) bool { return c.heading == heading }); i >= 0 {
+		value, _ = row.cells[i].value.Scalar()
+	}
+	return value
+}
+
 type cell struct {
 	heading string
 	value   *input.Node

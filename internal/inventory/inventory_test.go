@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"fmt"
+	"io/fs"
 	"strings"
 	"testing"
 
@@ -64,6 +65,14 @@ func workbook(t *testing.T, change func(*excelize.File)) string {
 	return saved.String()
 }
 
+// withFormula puts a formula that has no result in the second machine's tags.
+func withFormula(t *testing.T, formula string) string {
+	return workbook(t, func(book *excelize.File) {
+		require.NoError(t, book.SetCellValue("Sheet1", "H5", nil))
+		require.NoError(t, book.SetCellFormula("Sheet1", "H5", formula))
+	})
+}
+
 func TestFilesAsPeopleSaveThemReadLikeACleanOne(t *testing.T) {
 	want, warnings, err := read("a.csv", clean, "", enrollRow)
 	require.NoError(t, err)
@@ -76,6 +85,7 @@ func TestFilesAsPeopleSaveThemReadLikeACleanOne(t *testing.T) {
 		"semicolons.csv": strings.ReplaceAll(clean, ",", ";"),
 		"sep.csv":        "sep=;\n" + strings.ReplaceAll(clean, ",", ";"),
 		"bom.csv":        "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"trimmed.csv":    strings.Replace(clean, "0123,", "0123", 1),
 		"mac.csv":        strings.ReplaceAll(clean, "\n", "\r"),
 		"fenced.csv":     "```csv\n" + clean + "```\n",
 		"tabs.tsv":       tabs,
@@ -134,6 +144,8 @@ func TestWhatIsUnclearIsNamed(t *testing.T) {
 		`a.csv:3: has a formula that failed in the column "power_`: strings.Replace(clean, "0123", "#REF!", 1),
 		"a.csv:3: starts with #":                                   "password,hostname,mac\nx,a,525400000001\n#x,b,525400000002\n",
 		"a.csv:4: has more cells than the header":                  clean + "node03,525400000003,ipmi,10.0.0.3,admin,01,23,\n",
+		"a.csv:4: has fewer cells than other rows":                 clean + "node03,525400000003,ipmi,10.0.0.3,hunter2,a\n",
+		"a.csv:5: has a formula in H5 that was never calculated":   withFormula(t, "H4"),
 		"is an old .xls":                                           "\xd0\xcf\x11\xe0",
 		"a.csv:5: is hidden":                                       workbook(t, func(book *excelize.File) { _ = book.SetRowVisible("Sheet1", 5, false) }),
 		"choose one with --sheet": workbook(t, func(book *excelize.File) {
@@ -225,6 +237,27 @@ func TestAMergedCellHoldsForEachOfItsRows(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"a", "b"}, got.Enroll[1].Tags)
 	assert.Empty(t, got.Enroll[2].Tags)
+}
+
+func TestAFormulaThatGivesNoTextIsABlankCell(t *testing.T) {
+	file := withFormula(t, `""`)
+	archive, err := zip.NewReader(strings.NewReader(file), int64(len(file)))
+	require.NoError(t, err)
+	var saved strings.Builder
+	packer := zip.NewWriter(&saved)
+	for _, part := range archive.File {
+		data, err := fs.ReadFile(archive, part.Name)
+		require.NoError(t, err)
+		to, err := packer.Create(part.Name)
+		require.NoError(t, err)
+		// A spreadsheet program stores the empty result.
+		_, err = to.Write(bytes.ReplaceAll(data, []byte("</f>"), []byte("</f><v></v>")))
+		require.NoError(t, err)
+	}
+	require.NoError(t, packer.Close())
+	got, _, err := read("a.xlsx", saved.String(), "", enrollRow)
+	require.NoError(t, err)
+	assert.Empty(t, got.Enroll[1].Tags)
 }
 
 func TestAMachineAboveTheHeaderIsNotLostInSilence(t *testing.T) {

@@ -15,9 +15,9 @@ type span struct{ column, lastRow int }
 var mergeCell = regexp.MustCompile(`mergeCell ref="([A-Z]+\d+):([A-Z]+\d+)"`)
 
 // spansOf returns a sheet's spans by their first row. The library would build the whole sheet in memory to find them.
-func spansOf(book *excelize.File, sheet string) map[int][]span {
+func spansOf(sheet []byte) map[int][]span {
 	spans := map[int][]span{}
-	for _, match := range mergeCell.FindAllSubmatch(sheetPart(book, sheet), -1) {
+	for _, match := range mergeCell.FindAllSubmatch(sheet, -1) {
 		column, first, err := excelize.CellNameToCoordinates(string(match[1]))
 		if _, last, _ := excelize.CellNameToCoordinates(string(match[2])); err == nil && last > first {
 			spans[first] = append(spans[first], span{column - 1, last})

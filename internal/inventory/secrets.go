@@ -40,6 +40,34 @@ func (r *reader) findSplitSecrets() {
 	})
 }
 
+// findShiftedSecrets refuses a short row whose password may have moved one column to the left, into a field that is not sealed.
+// A value that a whole row has there too, such as the user's name, shows that the row only leaves its last cells out.
+func (r *reader) findShiftedSecrets() {
+	whole := -len(r.headings)
+	for _, row := range r.records {
+		whole = max(whole, min(row.surplus, 0))
+	}
+	for i := 1; i < len(r.headings); i++ {
+		secret, before := r.headings[i], r.headings[i-1]
+		if !r.columns.isSecret(secret) || r.columns.isSecret(before) || !r.columns.isField(before) {
+			continue
+		}
+		usual := map[string]bool{"": true}
+		for _, row := range r.records {
+			if row.surplus >= whole {
+				usual[row.text(before)] = true
+			}
+		}
+		r.records = slices.DeleteFunc(r.records, func(row record) bool {
+			shifted := !usual[row.text(before)]
+			if shifted {
+				r.complain(row.line, "has fewer cells than other rows, so a password may be in the column "+strconv.Quote(before)+"; write a separator for each empty cell")
+			}
+			return shifted
+		})
+	}
+}
+
 // hideStraySecrets keeps out of a row's problems any value that may be a password in the wrong column:
 // one that some row has as its password, and the last of a row that ends before its password.
 func (r *reader) hideStraySecrets() {

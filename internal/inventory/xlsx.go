@@ -3,6 +3,7 @@ package inventory
 import (
 	"archive/zip"
 	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -56,10 +57,31 @@ func (r *reader) readWorkbook(data []byte) (err error) {
 	case 0:
 		return r.errNoHeader()
 	case 1:
-		return r.readTable(unmerge(r.rowsOf(book, candidates[0]), spansOf(book, candidates[0]), header), header)
+		part := sheetPart(book, candidates[0])
+		if cell, row := uncalculated(part, header.number); cell != "" {
+			return r.fail(row, "has a formula in %s that was never calculated; open the workbook in a spreadsheet program and save it, or type the values", cell)
+		}
+		return r.readTable(unmerge(r.rowsOf(book, candidates[0]), spansOf(part), header), header)
 	default:
 		return r.fail(0, "has machines on several sheets (%s); choose one with --sheet", text.Few(candidates, 10))
 	}
+}
+
+// emptyFormula is a cell with a formula and no stored result, as libraries write them.
+var emptyFormula = regexp.MustCompile(`<c r="([A-Z]+\d+)"([^>]*)><f(?:[^>]*/>|[^>]*>[^<]*</f>)(<v ?/>|<v></v>)?</c>`)
+
+// uncalculated returns the first cell below the header that would read as blank only because its formula has no result.
+func uncalculated(sheet []byte, header int) (cell string, row int) {
+	if !bytes.Contains(sheet, []byte("<f")) {
+		return "", 0
+	}
+	for _, match := range emptyFormula.FindAllSubmatch(sheet, -1) {
+		emptyText := bytes.Contains(match[2], []byte(`t="str"`)) && len(match[3]) > 0
+		if _, row, _ = excelize.CellNameToCoordinates(string(match[1])); row > header && !emptyText {
+			return string(match[1]), row
+		}
+	}
+	return "", 0
 }
 
 // rowsOf yields cells as the sheet shows them, which keeps the leading zeros of a number that is formatted with them.
