@@ -70,7 +70,7 @@ func BenchmarkClusterWaits(b *testing.B) {
 				w := withTalos(harness.New(b, "talos"))
 				delete(w.Env, "SLIPWAY_POLL_INTERVAL")
 				ended := make(chan time.Time, 10)
-				w.around(wait.activity, func(run func()) {
+				around(w.World, wait.activity, func(run func()) {
 					run()
 					ended <- time.Now()
 				})

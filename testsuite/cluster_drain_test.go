@@ -155,7 +155,7 @@ func TestScaleDownTakesWorkersSideBySide(t *testing.T) {
 		w := newTalosWorld(t)
 		var wiping atomic.Int32
 		proceed := make(chan struct{})
-		w.around("TalosAwaitWipe", func(run func()) {
+		around(w.World, "TalosAwaitWipe", func(run func()) {
 			wiping.Add(1)
 			<-proceed
 			run()

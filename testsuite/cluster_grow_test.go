@@ -123,7 +123,7 @@ func (w talosWorld) assertDestroyed(except ...string) {
 func TestDestroyWipesWorkersFirstAndEveryControlPlane(t *testing.T) {
 	w := newTalosWorld(t)
 	w.holdDrain("w-1")
-	w.around("TalosReset", func(run func()) {
+	around(w.World, "TalosReset", func(run func()) {
 		run()
 		if w.Talos.Machine("cp-1").Resets+w.Talos.Machine("cp-2").Resets+w.Talos.Machine("cp-3").Resets > 0 {
 			assert.True(t, w.Talos.Machine("w-1").Maintenance && w.Talos.Machine("w-2").Maintenance && w.Talos.Machine("w-3").Maintenance)

@@ -1,7 +1,6 @@
 package testsuite_test
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -13,8 +12,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/interceptor"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/api"
@@ -153,37 +150,8 @@ func warningsOfCluster(report api.Report) string { return strings.Join(report.Wa
 // before makes something happen once, just before an activity first runs.
 func (w talosWorld) before(name string, happen func()) {
 	once := sync.OnceFunc(happen)
-	w.around(name, func(run func()) {
+	around(w.World, name, func(run func()) {
 		once()
 		run()
 	})
-}
-
-func (w talosWorld) around(name string, wrap func(run func())) {
-	w.Interceptors = append(w.Interceptors, &talosHook{name: name, wrap: wrap})
-}
-
-type talosHook struct {
-	interceptor.WorkerInterceptorBase
-	name string
-	wrap func(run func())
-}
-
-func (h *talosHook) InterceptActivity(_ context.Context, next interceptor.ActivityInboundInterceptor) interceptor.ActivityInboundInterceptor {
-	return &talosHooked{ActivityInboundInterceptorBase: interceptor.ActivityInboundInterceptorBase{Next: next}, hook: h}
-}
-
-type talosHooked struct {
-	interceptor.ActivityInboundInterceptorBase
-	hook *talosHook
-}
-
-func (h *talosHooked) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActivityInput) (result any, err error) {
-	run := func() { result, err = h.Next.ExecuteActivity(ctx, in) }
-	if activity.GetInfo(ctx).ActivityType.Name == h.hook.name {
-		h.hook.wrap(run)
-	} else {
-		run()
-	}
-	return result, err
 }

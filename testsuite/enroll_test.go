@@ -385,8 +385,10 @@ func TestEnrollKeepOnFailure(t *testing.T) {
 	}
 	t.Run("retry commissions again", func(t *testing.T) {
 		w, run := stick(t, maas.Faults{CommissioningFails: true})
-		harness.Expect(t, run.Retry(), api.Done)
+		report := run.Retry()
+		harness.Expect(t, report, api.Done)
 		assert.Equal(t, maas.Ready, row(w, "node01").Status)
+		assert.Zero(t, harness.Output[api.EnrollOutput](t, report).Evidence, "the first try's failure is no part of the result")
 	})
 	t.Run("retry runs failed tests again", func(t *testing.T) {
 		w, run := stick(t, maas.Faults{TestingFails: true})

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	nomadapi "github.com/hashicorp/nomad/api"
 	"github.com/stretchr/testify/assert"
@@ -300,6 +301,33 @@ func TestEvacuateHeedsALockSetDuringTheDrain(t *testing.T) {
 	w.before("KubeCordon", func() { assert.NoError(t, w.MAAS.ByHand("w-1", "POST", "machines/{id}/", "lock", nil)) })
 	harness.Expect(t, w.Run(evacuationOf("w-1")), api.RolledBack, api.ChangedMeanwhile)
 	w.assertInService("w-1")
+}
+
+func TestEvacuateUndoLeavesOthersWorkAlone(t *testing.T) {
+	t.Run("a cordon", func(t *testing.T) {
+		w := newClustersWorld(t)
+		w.holdDrain("w-1")
+		theirs := w.node("w-1")
+		theirs.Spec.Unschedulable = true
+		w.Kube.Put(theirs)
+		run := w.Start(evacuationOf("w-1"))
+		run.UntilWaitingFor("to drain")
+		run.Cancel()
+		harness.Expect(t, run.Wait(), api.RolledBack, api.Cancelled)
+		assert.True(t, w.node("w-1").Spec.Unschedulable)
+		assert.Equal(t, maas.Deployed, row(w.World, "w-1").Status)
+	})
+	t.Run("a drain", func(t *testing.T) {
+		w := newClustersWorld(t)
+		w.nomad.Run("slow", nt.Batch, nt.Only("n-1"))
+		run := w.Start(evacuationOf("n-1"))
+		harness.Eventually(t, "the drain has begun", func() bool { return w.nomad.Node("n-1").DrainStrategy != nil })
+		w.nomad.Drain("n-1", nomadapi.DrainOptions{DrainSpec: &nomadapi.DrainSpec{Deadline: time.Hour}, Meta: map[string]string{"message": "kernel update"}})
+		theirs := w.nomad.Node("n-1").DrainStrategy
+		harness.Expect(t, run.Wait(), api.RolledBack, api.ChangedMeanwhile)
+		assert.Equal(t, theirs, w.nomad.Node("n-1").DrainStrategy)
+		assert.Equal(t, maas.Deployed, row(w.World, "n-1").Status)
+	})
 }
 
 func TestEvacuateDeadNodes(t *testing.T) {

@@ -7,9 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 
 	"github.com/slipway-dev/slipway/api"
@@ -188,19 +186,8 @@ func TestARunThatWasResetChangesNothingMore(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			original := startHung(w, enrollment(w, 1))
-			var point int64
-			for _, event := range original.History().GetEvents() {
-				if scheduled := event.GetActivityTaskScheduledEventAttributes(); scheduled.GetActivityType().GetName() == before {
-					point = scheduled.GetWorkflowTaskCompletedEventId()
-				}
-			}
 			calls := len(w.Tap.Calls())
-			reset, err := w.Client().ResetWorkflowExecution(t.Context(), &workflowservice.ResetWorkflowExecutionRequest{
-				Namespace: "default", Reason: "test", RequestId: original.RunID, WorkflowTaskFinishEventId: point,
-				WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: original.ID, RunId: original.RunID},
-			})
-			require.NoError(t, err)
-			run := w.Attach(original.ID, reset.GetRunId())
+			run := original.ResetTo(before)
 			harness.Expect(t, run.Wait(), api.Stuck, api.RunWasReset)
 			harness.Expect(t, run.Retry(), api.Stuck, api.RunWasReset)
 			assert.Empty(t, w.Writes(calls))

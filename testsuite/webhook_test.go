@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,6 +32,8 @@ type receiver struct {
 	events []api.Event
 	// answers are the status codes to give first.
 	answers []int
+	// beforeAnswer, if set, is called once an event is in.
+	beforeAnswer func()
 }
 
 func receiveWebhook(w *harness.World, answers ...int) *receiver {
@@ -46,7 +49,10 @@ func receiveWebhook(w *harness.World, answers ...int) *receiver {
 		assert.NoError(w.T, json.Unmarshal(body, &event))
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.events = append(r.events, event); len(r.answers) > 0 {
+		if r.events = append(r.events, event); r.beforeAnswer != nil {
+			r.beforeAnswer()
+		}
+		if len(r.answers) > 0 {
 			reply.Header().Set("Location", "/elsewhere")
 			http.Error(reply, "cannot take "+request.URL.Path, r.answers[0])
 			r.answers = r.answers[1:]
@@ -129,6 +135,21 @@ func TestWebhookTroubleNeverChangesAnOutcome(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWebhookHearsTheSameDeliveryAgainAfterACrash(t *testing.T) {
+	w := newWorld(t)
+	hook, sh := receiveWebhook(w), w.Shell()
+	hook.mu.Lock()
+	command := sh.Start(enrollCommand(t, "--yes")...)
+	hook.beforeAnswer = sync.OnceFunc(func() { command.Signal(syscall.SIGKILL) })
+	hook.mu.Unlock()
+	command.Wait()
+
+	sh.Run("resume", enrollID).Expect(api.ExitOK)
+	require.Equal(t, []string{"ended done", "ended done"}, hook.story())
+	assert.Equal(t, hook.got()[0].Delivery, hook.got()[1].Delivery)
+	assertEnrolled(w, 1)
 }
 
 func TestWebhookHearsOfACancelledRun(t *testing.T) {

@@ -17,6 +17,9 @@ import (
 // shownLeftovers is how many stuck machines a report names.
 const shownLeftovers = 50
 
+// outOfSight is the leftover of a fleet that has lost its window.
+const outOfSight = "any machines that were under way end by themselves; `slipway list --open` shows them"
+
 // Conduct slides the window over the machines, and again after each decision on those that are stuck.
 func (f *fleet) Conduct(c run.Conducting) (api.Outcome, *api.Error) {
 	s := &f.state
@@ -29,7 +32,7 @@ func (f *fleet) Conduct(c run.Conducting) (api.Outcome, *api.Error) {
 	}
 	for {
 		if err := f.slide(c); err != nil {
-			c.Leave([]string{"any machines that were under way carry on by themselves; `slipway list --open` shows them"})
+			c.Leave([]string{outOfSight})
 			return api.Abandoned, err
 		}
 		f.out.FleetProgress, f.out.Failures = s.Progress(), s.Failures()
@@ -44,6 +47,13 @@ func (f *fleet) Conduct(c run.Conducting) (api.Outcome, *api.Error) {
 	}
 }
 
+// Halt cancels the window, whose ID outlasts a reset.
+func (f *fleet) Halt(c run.Conducting) {
+	ctx := c.Detached()
+	_ = workflow.RequestCancelExternalWorkflow(ctx, window.ID(c.Owner().Run), "").Get(ctx, nil) // there may be none
+	c.Leave([]string{outOfSight})
+}
+
 func (f *fleet) nothingToDo() (api.Outcome, *api.Error) {
 	if f.in.DryRun {
 		return api.Planned, nil
@@ -53,7 +63,7 @@ func (f *fleet) nothingToDo() (api.Outcome, *api.Error) {
 
 // slide runs one window to its end, and passes on what people say meanwhile.
 func (f *fleet) slide(c run.Conducting) *api.Error {
-	if err := c.CheckNotReset(); err != nil {
+	if err := c.CheckNotReset(f); err != nil {
 		return err
 	}
 	if c.Cancelled() {

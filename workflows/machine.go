@@ -50,7 +50,7 @@ func (m *machine) saveEvidence(r *run.Run, into *api.Evidence) {
 			return
 		}
 		*into = evidence
-	})
+	}, func() { *into = api.Evidence{} })
 }
 
 func (m *machine) testBMC(hostname string, mustBeOff bool) run.Step {

@@ -9,9 +9,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
 	historypb "go.temporal.io/api/history/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"google.golang.org/protobuf/proto"
 
@@ -19,6 +21,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/memo"
 	"github.com/slipway-dev/slipway/testsuite/replay"
 	"github.com/slipway-dev/slipway/worker"
+	"github.com/slipway-dev/slipway/worker/engine"
 )
 
 // Run is a run that a test started.
@@ -181,6 +184,24 @@ func (r *Run) Cancel() {
 // Terminate ends the run with no undo.
 func (r *Run) Terminate() {
 	require.NoError(r.w.T, r.w.Client().TerminateWorkflow(r.w.T.Context(), r.ID, r.RunID, "test"))
+}
+
+// ResetTo resets the run to just before it last scheduled an activity, or with "" to its latest turn, and returns the new run.
+func (r *Run) ResetTo(activity string) *Run {
+	var point int64
+	for _, event := range r.History().GetEvents() {
+		if scheduled := event.GetActivityTaskScheduledEventAttributes(); scheduled != nil && scheduled.GetActivityType().GetName() == activity {
+			point = scheduled.GetWorkflowTaskCompletedEventId()
+		} else if activity == "" && event.GetWorkflowTaskCompletedEventAttributes() != nil {
+			point = event.GetEventId()
+		}
+	}
+	reset, err := r.w.Client().ResetWorkflowExecution(r.w.T.Context(), &workflowservice.ResetWorkflowExecutionRequest{
+		Namespace: engine.Namespace, Reason: "test", RequestId: r.RunID, WorkflowTaskFinishEventId: point,
+		WorkflowExecution: &commonpb.WorkflowExecution{WorkflowId: r.ID, RunId: r.RunID},
+	})
+	require.NoError(r.w.T, err)
+	return r.w.Attach(r.ID, reset.GetRunId())
 }
 
 // Expect requires an outcome and, if one is given, an error type.

@@ -101,6 +101,9 @@ func (r *Run) act() (api.Outcome, *api.Error) {
 	if giveUp != nil {
 		return r.rollBack(giveUp)
 	}
+	for _, w := range r.witnesses {
+		w.forget()
+	}
 	if r.cancelled() {
 		r.Warn("the cancellation came after the point of no return, so the run was finished")
 	}
@@ -172,8 +175,8 @@ func (r *Run) explain(step *progress, err error) *api.Error {
 		step.state, failure.Step = api.StepFailed, step.Name
 	}
 	if failure.Type != api.Cancelled && failure.Type != api.RunWasReset {
-		for _, explain := range r.onFailure {
-			explain(r.detached())
+		for _, w := range r.witnesses {
+			w.explain(r.detached())
 		}
 	}
 	return &failure

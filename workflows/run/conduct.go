@@ -17,6 +17,8 @@ import (
 type Conductor interface {
 	Operation
 	Conduct(c Conducting) (api.Outcome, *api.Error)
+	// Halt stops the runs that the run began before it was reset, which Temporal leaves going.
+	Halt(c Conducting)
 }
 
 // Conducting is a Conductor's handle on its run.
@@ -34,10 +36,10 @@ func (c Conducting) Detached() workflow.Context { return c.detached().ctx }
 // Cancelled reports whether the run has been cancelled.
 func (c Conducting) Cancelled() bool { return c.cancelled() }
 
-// CheckNotReset holds a run that was reset, as every activity would, until it is abandoned.
-func (c Conducting) CheckNotReset() *api.Error {
+// CheckNotReset halts a run that was reset and holds it, as every activity would, until it is abandoned.
+func (c Conducting) CheckNotReset(op Conductor) *api.Error {
 	if _, err := Do(c.detached(), runs.IsOpen, c.Owner()); api.IsType(err, api.RunWasReset) {
-		return c.stickReset(err)
+		return c.stickReset(op, err)
 	}
 	return nil
 }

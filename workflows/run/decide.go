@@ -103,7 +103,10 @@ func (r *Run) awaitApproval() error {
 }
 
 // stickReset holds a run that was reset until it is abandoned.
-func (r *Run) stickReset(err error) *api.Error {
+func (r *Run) stickReset(op Operation, err error) *api.Error {
+	if conductor, conducts := op.(Conductor); conducts {
+		conductor.Halt(Conducting{r})
+	}
 	for r.stick(api.AsError(err), false) != abandon {
 		continue
 	}

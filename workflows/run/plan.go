@@ -31,7 +31,7 @@ func (r *Run) prepare(op Operation) error {
 	// and goes ahead only if it comes out the same.
 	lockWarnings := slices.Clone(r.warnings)
 	for approved := ""; ; approved = r.planHash {
-		r.steps, r.onFailure, r.warnings = nil, nil, slices.Clone(lockWarnings)
+		r.steps, r.witnesses, r.warnings = nil, nil, slices.Clone(lockWarnings)
 		steps, err := op.Plan(r)
 		if err != nil {
 			return err

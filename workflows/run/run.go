@@ -49,7 +49,7 @@ type state struct {
 	deadline    time.Time
 	// unsureUntil is when the last write of unknown outcome has had its time to land.
 	unsureUntil time.Time
-	onFailure   []func(*Run)
+	witnesses   []witness
 
 	planHash string
 	outcome  api.Outcome
@@ -129,7 +129,7 @@ func (r *Run) carryOut(op Operation) (api.Outcome, *api.Error) {
 	conductor, conducts := op.(Conductor)
 	switch {
 	case api.IsType(err, api.RunWasReset):
-		return api.Abandoned, r.stickReset(err)
+		return api.Abandoned, r.stickReset(op, err)
 	case err != nil:
 		return api.AsError(err).Outcome(), api.AsError(err)
 	case conducts:
@@ -159,9 +159,17 @@ func (r *Run) Warn(format string, args ...any) {
 	}
 }
 
-// OnFailure lets Plan have explain run after a step fails and before anything
-// is undone, while the evidence is still there.
-func (r *Run) OnFailure(explain func(*Run)) { r.onFailure = append(r.onFailure, explain) }
+// witness is the arguments of OnFailure.
+type witness struct {
+	explain func(*Run)
+	forget  func()
+}
+
+// OnFailure lets Plan have explain run after a step fails and before anything is undone,
+// while the evidence is still there. forget runs if retries get the run done after all.
+func (r *Run) OnFailure(explain func(*Run), forget func()) {
+	r.witnesses = append(r.witnesses, witness{explain, forget})
+}
 
 // detached returns a handle whose work goes on after a cancellation.
 func (r *Run) detached() *Run {

@@ -255,6 +255,13 @@ func (w *window) show() {
 	stage := func(p api.FleetProgress) int { return (p.Total - p.Running - p.NotStarted) * reports / p.Total }
 	if stage(now) != stage(w.told) || (now.Counts[api.Stuck] > 0) != (w.told.Counts[api.Stuck] > 0) {
 		w.told = now
-		workflow.SignalExternalWorkflow(w.ctx, w.Fleet.ID, w.Fleet.Run, ProgressSignal, now)
+		sent := workflow.SignalExternalWorkflow(w.ctx, w.Fleet.ID, w.Fleet.Run, ProgressSignal, now)
+		workflow.Go(w.ctx, func(ctx workflow.Context) {
+			// A reset closes the fleet's run without a word to its children.
+			if sent.Get(ctx, nil) != nil {
+				w.Give(runs.Cancel)
+				w.changed = true
+			}
+		})
 	}
 }

@@ -1,0 +1,129 @@
+package testsuite_test
+
+import (
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
+	sdkworker "go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway-dev/slipway/activities/runs"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/sandbox/maas"
+	"github.com/slipway-dev/slipway/testsuite/harness"
+	"github.com/slipway-dev/slipway/workflows/window"
+)
+
+// An activity whose reply is lost runs again, so here every one of the fleet's own runs twice.
+func TestFleetDoesNothingTwiceWhenRepliesAreLost(t *testing.T) {
+	w := newWorld(t)
+	for _, name := range []string{runs.StorePage.Name, runs.SurveyPages.Name, runs.ReadPage.Name, runs.Follow.Name} {
+		around(w, name, func(run func()) {
+			run()
+			run()
+		})
+	}
+	fleet := stuckFleet(w, "100%")
+	expectFleet(t, fleet.Wait(), api.Stuck, counts{api.Done: 2, api.Stuck: 2}, 0)
+	setFaults(w, maas.Faults{}, 2)
+	expectFleet(t, fleet.Retry(), api.Stuck, counts{api.Done: 3, api.Stuck: 1}, 0)
+	expectFleet(t, fleet.Abandon(), api.Abandoned, counts{api.Done: 3, api.Abandoned: 1}, 0)
+	for name, want := range map[string]int{"node01": 1, "node02": 2, "node03": 2, "node04": 1} {
+		assert.Equal(t, want, row(w, name).Commissionings, name)
+	}
+}
+
+func TestAFleetsMachineHeedsAnotherRunsLock(t *testing.T) {
+	w := newWorld(t)
+	holder := startHung(w, enrollment(w, 1))
+	in := fleetOf(w, 2)
+	in.Canary, in.MaxFailures = new(0), "100%"
+	output := expectFleet(t, w.Run(in), api.RolledBack, counts{api.Done: 1, api.Busy: 1}, 0)
+	assert.Contains(t, output.Failures[0].Error.Message, holder.ID)
+
+	in.WaitForLock = api.LockWait(time.Minute)
+	fleet := w.Start(in)
+	harness.Eventually(t, "the machine's run has started", func() bool {
+		_, err := w.Client().DescribeWorkflowExecution(t.Context(), member(w, fleet, 1).ID, "")
+		return err == nil
+	})
+	member(w, fleet, 1).UntilWaitingFor("the lock on")
+	assert.Empty(t, member(w, fleet, 1).HeldLocks(), "it waits with the lock that was free")
+	setFaults(w, maas.Faults{}, 1)
+	harness.Expect(t, holder.Wait(), api.Done)
+	expectFleet(t, fleet.Wait(), api.Unchanged, counts{api.Unchanged: 2}, 0)
+	assertEnrolled(w, 1)
+}
+
+func TestAFleetThatWasResetStartsNothingMore(t *testing.T) {
+	for _, before := range []string{runs.StorePage.Name, runs.IsOpen.Name} {
+		t.Run("to "+before, func(t *testing.T) {
+			w := newWorld(t)
+			setFaults(w, maas.Faults{CommissioningHangs: true}, 2)
+			in := fleetOf(w, 3)
+			in.Parallel = 1
+			original := w.Start(in)
+			untilCommissioning(w, 2)
+			fleet := original.ResetTo(before)
+			harness.Expect(t, fleet.Wait(), api.Stuck, api.RunWasReset)
+			harness.Expect(t, fleet.Retry(), api.Stuck, api.RunWasReset)
+			harness.Expect(t, fleet.Abandon(), api.Abandoned, api.RunWasReset)
+
+			harness.Expect(t, member(w, original, 2).Wait(), api.RolledBack, api.Cancelled)
+			harness.Eventually(t, "the window has ended", func() bool { return w.Attach(window.ID(original.RunID), "").Info().GetCloseTime() != nil })
+			assertEnrolled(w, 1)
+			assertNoTrace(w, 2)
+			assertNoTrace(w, 3)
+		})
+	}
+	// This one runs no activity that would tell it, so its window must notice.
+	t.Run("to its latest turn", func(t *testing.T) {
+		w := newWorld(t)
+		setFaults(w, maas.Faults{CommissioningHangs: true}, 2, 3)
+		in := fleetOf(w, 4)
+		in.Parallel = 1
+		original := w.Start(in)
+		untilCommissioning(w, 2)
+		fleet := original.ResetTo("")
+		setFaults(w, maas.Faults{}, 2)
+		expectFleet(t, fleet.Wait(), api.RolledBack, counts{api.Done: 2, api.RolledBack: 1}, 1)
+		assertNoTrace(w, 3)
+		assertNoTrace(w, 4)
+	})
+}
+
+// The SDK's own limit is 1,000 activities at once.
+func TestWaitsLeaveRoomForAnUndo(t *testing.T) {
+	const waits = 1050
+	w := harness.New(t)
+	var waiting atomic.Int32
+	around(w, runs.AwaitLock.Name, func(func()) {
+		waiting.Add(1)
+		<-t.Context().Done()
+	})
+	run := startHung(w, enrollment(w, 1))
+
+	crowd := sdkworker.New(w.Client(), w.Queue()+"-crowd", sdkworker.Options{DeadlockDetectionTimeout: time.Minute})
+	crowd.RegisterWorkflowWithOptions(func(ctx workflow.Context) error {
+		ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{TaskQueue: w.Queue(), StartToCloseTimeout: time.Hour})
+		for range waits / 10 {
+			workflow.ExecuteActivity(ctx, runs.AwaitLock.Name, struct{}{})
+		}
+		return workflow.Await(ctx, func() bool { return false })
+	}, workflow.RegisterOptions{Name: "Crowd"})
+	require.NoError(t, crowd.Start())
+	defer crowd.Stop()
+	for range 10 {
+		started, err := w.Client().ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: w.Queue() + "-crowd"}, "Crowd")
+		require.NoError(t, err)
+		w.Attach(started.GetID(), started.GetRunID())
+	}
+	harness.Eventually(t, "all wait at once", func() bool { return waiting.Load() == waits })
+	run.Cancel()
+	harness.Expect(t, run.Wait(), api.RolledBack, api.Cancelled)
+	assertNoTrace(w, 1)
+}
