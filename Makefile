@@ -48,11 +48,12 @@ bench: build
 	$(GO) test -timeout 60m -tags real -run '^$$' -bench '$(or $(BENCH),.)' -skip '^BenchmarkFleet' -benchtime 5x ./testsuite
 	$(GO) test -timeout 90m -tags real -run '^$$' -bench '$(or $(BENCH),.)' -skip '^Benchmark([^F]|F[^l])' -benchtime 1x ./testsuite
 
+# Go would otherwise spend up to a minute shrinking each new input, and search no further meanwhile.
 fuzz:
 	for package in ./testsuite/fuzz ./internal/inventory ./activities/task ./activities/talos ./activities/zos; do \
 		targets=$$($(GO) test -list '^Fuzz' $$package) || exit; \
 		for target in $$(echo "$$targets" | grep '^Fuzz'); do \
-			$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),20s) $$package || exit; \
+			$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzzminimizetime 100x -fuzztime $(or $(FUZZTIME),20s) $$package || exit; \
 		done; \
 	done
 
