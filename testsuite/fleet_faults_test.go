@@ -1,12 +1,15 @@
 package testsuite_test
 
 import (
+	"encoding/json"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
 	sdkworker "go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
@@ -126,4 +129,31 @@ func TestWaitsLeaveRoomForAnUndo(t *testing.T) {
 	run.Cancel()
 	harness.Expect(t, run.Wait(), api.RolledBack, api.Cancelled)
 	assertNoTrace(w, 1)
+}
+
+// The last look at so many takes more than one history. One stuck run stands for them all.
+func TestAWindowWithTheMostStuckMachinesEnds(t *testing.T) {
+	const stuck = 1500
+	w := harness.New(t)
+	fleet := stuckFleet(w, "1")
+	harness.Expect(t, fleet.Wait(), api.Stuck)
+	var state window.State
+	require.NoError(t, w.Client().GetWorkflow(t.Context(), window.ID(fleet.RunID), "").Get(t.Context(), &state))
+	state.Open, state.Started, state.Total = slices.Repeat(state.Open, stuck), stuck, stuck
+	var looks atomic.Int32
+	w.StopWorker()
+	around(w, runs.Follow.Name, func(run func()) {
+		looks.Add(1)
+		run()
+	})
+
+	raw, err := json.Marshal(state)
+	require.NoError(t, err)
+	crowded := w.Attach(w.StartRaw(window.Workflow, string(raw)).ID, "")
+	harness.Eventually(t, "the window has ended", func() bool {
+		require.Less(t, looks.Load(), int32(2*stuck), "it looks again and again")
+		return crowded.Info().GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED
+	})
+	require.NoError(t, w.Client().GetWorkflow(t.Context(), crowded.ID, "").Get(t.Context(), &state))
+	assert.Len(t, state.Stuck(), stuck)
 }

@@ -56,6 +56,8 @@ type State struct {
 	Abandoned []string `json:"abandoned,omitempty"`
 	// Stopped is set when a stuck fleet is abandoned.
 	Stopped bool `json:"stopped,omitempty"`
+	// Looked is set once the last look at the stuck machines has begun. That look alone can fill a history.
+	Looked bool `json:"looked,omitempty"`
 	// Orders counts the orders so far.
 	Orders       int        `json:"orders,omitempty"`
 	Cancelled    bool       `json:"cancelled,omitempty"`

@@ -48,7 +48,6 @@ type window struct {
 	// rows is the page in hand, if it has been read.
 	rows    []api.Member
 	reading bool
-	looked  bool
 	// follows makes the ID of each Follow activity unique. The ID starts with that of the machine's run, for the command line.
 	follows int
 	// changed wakes the main loop.
@@ -84,6 +83,7 @@ func slide(root workflow.Context, state State) (State, error) {
 			if w.lookAgain() {
 				continue
 			}
+			w.Looked = false
 			return w.State, nil
 		}
 		w.show()
@@ -93,13 +93,13 @@ func slide(root workflow.Context, state State) (State, error) {
 
 // lookAgain has the stuck machines followed once more before the end, since a person may have steered one by itself.
 func (w *window) lookAgain() bool {
-	if w.looked || len(w.Open) == 0 {
+	if w.Looked || len(w.Open) == 0 {
 		return false
 	}
 	for _, m := range w.Open {
 		m.Stuck = false
 	}
-	w.looked = true
+	w.Looked = true
 	return true
 }
 
