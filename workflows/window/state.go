@@ -178,7 +178,8 @@ func (s *State) Give(order runs.Order) {
 	s.Orders++
 	s.Cancelled = s.Cancelled || order == runs.Cancel
 	for _, m := range s.Open {
-		if m.Stuck || order == runs.Cancel {
+		// One that failed and has no order is stuck, even during the last look. A cancellation on its way must not be replaced.
+		if order == runs.Cancel || m.Order != runs.Cancel && (m.Stuck || m.Failed && m.Order == "") {
 			m.Order, m.Number = order, s.Orders
 		}
 	}

@@ -1,0 +1,28 @@
+package window_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/slipway-dev/slipway/activities/runs"
+	"github.com/slipway-dev/slipway/workflows/window"
+)
+
+func TestWhomARetryReaches(t *testing.T) {
+	for name, c := range map[string]struct {
+		member window.Member
+		order  runs.Order
+		number int
+	}{
+		"running":             {window.Member{}, "", 0},
+		"stuck":               {window.Member{Stuck: true, Failed: true}, runs.Retry, 2},
+		"in the last look":    {window.Member{Failed: true}, runs.Retry, 2},
+		"trying again":        {window.Member{Failed: true, Order: runs.Retry, Number: 1}, runs.Retry, 1},
+		"yet to be cancelled": {window.Member{Stuck: true, Failed: true, Order: runs.Cancel, Number: 1}, runs.Cancel, 1},
+	} {
+		state := window.State{Open: []*window.Member{&c.member}, Orders: 1}
+		state.Give(runs.Retry)
+		assert.Equal(t, []any{c.order, c.number}, []any{c.member.Order, c.member.Number}, name)
+	}
+}
