@@ -63,7 +63,7 @@ func TestAFleetsMachineHeedsAnotherRunsLock(t *testing.T) {
 }
 
 func TestAFleetThatWasResetStartsNothingMore(t *testing.T) {
-	for _, before := range []string{runs.StorePage.Name, runs.IsOpen.Name} {
+	for _, before := range []string{runs.StorePage.Name, runs.IsOpen.Name, window.Workflow} {
 		t.Run("to "+before, func(t *testing.T) {
 			w := newWorld(t)
 			setFaults(w, maas.Faults{CommissioningHangs: true}, 2)
@@ -93,9 +93,42 @@ func TestAFleetThatWasResetStartsNothingMore(t *testing.T) {
 		untilCommissioning(w, 2)
 		fleet := original.ResetTo("")
 		setFaults(w, maas.Faults{}, 2)
-		expectFleet(t, fleet.Wait(), api.RolledBack, counts{api.Done: 2, api.RolledBack: 1}, 1)
+		report := fleet.Wait()
+		harness.Expect(t, report, api.Stuck, api.RunWasReset)
+		expectFleet(t, report, api.Stuck, counts{api.Done: 2, api.RolledBack: 1}, 1)
 		assertNoTrace(w, 3)
 		assertNoTrace(w, 4)
+	})
+}
+
+// The machine that the fleet removed has a namesake by the time of the reset.
+func TestAResetTakesNoMachineThroughTwice(t *testing.T) {
+	seed := func(w *harness.World, server int) {
+		w.MAAS.Seed(maas.Seed{Server: server, Status: maas.Ready, Hostname: "old"})
+	}
+	removed := func(w *harness.World) *harness.Run {
+		seed(w, 1)
+		in := &api.FleetInput{}
+		in.Add(&api.DecommissionInput{Machine: "old"})
+		fleet := w.Start(in)
+		harness.Expect(w.T, fleet.Wait(), api.Done)
+		seed(w, 2)
+		return fleet
+	}
+	t.Run("of the fleet", func(t *testing.T) {
+		w := newWorld(t)
+		report := removed(w).ResetTo(window.Workflow).Wait()
+		assert.True(t, hasRow(w, 2))
+		harness.Expect(t, report, api.Stuck, api.RunWasReset)
+	})
+	t.Run("of its window", func(t *testing.T) {
+		w := newWorld(t)
+		id := window.ID(removed(w).RunID)
+		again := w.Attach(id, w.Attach(id, "").Info().GetExecution().GetRunId()).ResetTo(runs.ReadPage.Name)
+		var state window.State
+		require.NoError(t, w.Client().GetWorkflow(t.Context(), id, again.RunID).Get(t.Context(), &state))
+		assert.True(t, hasRow(w, 2))
+		assert.Equal(t, counts{api.Done: 1}, state.Ended)
 	})
 }
 

@@ -95,23 +95,32 @@ func (f *fleet) slide(c run.Conducting) *api.Error {
 		}
 		if order != "" && workflow.SignalExternalWorkflow(ctx, id, "", window.OrderSignal, order).Get(ctx, nil) != nil {
 			// The window has just ended, so the next one gets the order.
-			if err := f.collect(ctx, child); err != nil || len(f.state.Open) == 0 {
+			if err := f.collect(c, child); err != nil || len(f.state.Open) == 0 {
 				return err
 			}
 			f.state.Give(order)
 			return f.slide(c)
 		}
 	}
-	return f.collect(ctx, child)
+	return f.collect(c, child)
 }
 
-func (f *fleet) collect(ctx workflow.Context, child workflow.ChildWorkflowFuture) *api.Error {
+func (f *fleet) collect(c run.Conducting, child workflow.ChildWorkflowFuture) *api.Error {
 	var state window.State
-	if err := child.Get(ctx, &state); err != nil {
+	err := child.Get(c.Detached(), &state)
+	if err == nil {
+		f.state, f.out.FleetProgress = state, state.Progress()
+	}
+	// After a reset, a window either cannot start or cancels itself.
+	if err != nil || state.Cancelled && !c.Cancelled() {
+		if reset := c.CheckNotReset(f); reset != nil {
+			return reset
+		}
+	}
+	if err != nil {
 		return api.Errorf(api.RunTerminated, "the workflow that starts the fleet's machines was ended from outside").
 			WithHint("run the inventory again: it does only what is left")
 	}
-	f.state = state
 	return nil
 }
 

@@ -186,13 +186,15 @@ func (r *Run) Terminate() {
 	require.NoError(r.w.T, r.w.Client().TerminateWorkflow(r.w.T.Context(), r.ID, r.RunID, "test"))
 }
 
-// ResetTo resets the run to just before it last scheduled an activity, or with "" to its latest turn, and returns the new run.
-func (r *Run) ResetTo(activity string) *Run {
+// ResetTo resets the run to just before it last started an activity or a child of that type, or with "" to its latest turn, and returns the new run.
+func (r *Run) ResetTo(name string) *Run {
 	var point int64
 	for _, event := range r.History().GetEvents() {
-		if scheduled := event.GetActivityTaskScheduledEventAttributes(); scheduled != nil && scheduled.GetActivityType().GetName() == activity {
+		if scheduled := event.GetActivityTaskScheduledEventAttributes(); scheduled != nil && scheduled.GetActivityType().GetName() == name {
 			point = scheduled.GetWorkflowTaskCompletedEventId()
-		} else if activity == "" && event.GetWorkflowTaskCompletedEventAttributes() != nil {
+		} else if child := event.GetStartChildWorkflowExecutionInitiatedEventAttributes(); child != nil && child.GetWorkflowType().GetName() == name {
+			point = child.GetWorkflowTaskCompletedEventId()
+		} else if name == "" && event.GetWorkflowTaskCompletedEventAttributes() != nil {
 			point = event.GetEventId()
 		}
 	}

@@ -58,6 +58,9 @@ type window struct {
 func slide(root workflow.Context, state State) (State, error) {
 	w := &window{State: state, told: state.Progress()}
 	w.ctx, _ = workflow.NewDisconnectedContext(root)
+	if parent := workflow.GetInfo(root).ParentWorkflowExecution; parent != nil && parent.RunID != w.Fleet.Run {
+		w.Give(runs.Cancel) // a fleet that was reset has started it
+	}
 	orders, stuck := workflow.GetSignalChannel(root, OrderSignal), workflow.GetSignalChannel(root, run.StuckSignal)
 	unread := func() bool { return orders.Len()+stuck.Len() > 0 || root.Err() != nil && !w.Cancelled }
 	for {
@@ -168,6 +171,8 @@ func (w *window) start(row api.Member) {
 	}
 	w.attend(m, workflow.ExecuteChildWorkflow(workflow.WithChildOptions(w.ctx, workflow.ChildWorkflowOptions{
 		WorkflowID: w.MemberID(m.Name),
+		// A window that was reset comes to the same rows again.
+		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		// Ending a machine's run with its window would skip the undo.
 		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_ABANDON,
 		Memo:                  run.Inherited(w.ctx),
@@ -189,13 +194,12 @@ func (w *window) attend(m *Member, child workflow.ChildWorkflowFuture) {
 	})
 }
 
-// watch returns false if the machine gets an order first.
+// watch returns false if the machine already had a run, or gets an order first.
 func (w *window) watch(ctx workflow.Context, m *Member, child workflow.ChildWorkflowFuture) bool {
 	err := child.GetChildWorkflowExecution().Get(ctx, nil)
 	m.starting, w.changed = false, true
 	if err != nil {
-		w.settle(m, runs.Ending{Outcome: api.Busy, Error: api.Errorf(api.ResourceBusy, "run %s could not be started: its ID is taken", w.MemberID(m.Name))})
-		return true
+		return false
 	}
 	_ = workflow.Await(ctx, func() bool { return child.IsReady() || m.Stuck || m.Order != "" })
 	if !child.IsReady() {
