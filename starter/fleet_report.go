@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	enumspb "go.temporal.io/api/enums/v1"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-dev/slipway/activities/runs"
@@ -79,9 +80,21 @@ func (s *session) saveFleetReport(ctx context.Context, progress *view.Progress, 
 
 // fleetRows asks each machine's own run, so the fleet need not carry their results.
 func (s *session) fleetRows(ctx context.Context, fleet *observation) ([]view.Machine, error) {
+	// The IDs of the window and the machines hold the run ID from before any reset.
+	events := s.Client.GetWorkflowHistory(ctx, fleet.report.ID, fleet.runID, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	events.HasNext()
+	first, err := events.Next()
+	if err != nil {
+		return nil, fmt.Errorf("read run %s: %w", fleet.report.ID, err)
+	}
+	runID := first.GetWorkflowExecutionStartedEventAttributes().GetOriginalExecutionRunId()
 	var output api.FleetOutput
 	if err := json.Unmarshal(fleet.report.Output, &output); err != nil {
 		return nil, err
+	}
+	if output.Pages.Count == 0 {
+		// It was terminated or reset, or has not begun and has no window either.
+		_ = json.Unmarshal(s.windowProgress(ctx, runID), &output)
 	}
 	rows := []view.Machine{}
 	for n := range output.Pages.Count {
@@ -93,18 +106,31 @@ func (s *session) fleetRows(ctx context.Context, fleet *observation) ([]view.Mac
 			rows = append(rows, view.Machine{Machine: member.Name, Line: member.Line, Outcome: view.NotStarted})
 		}
 	}
+	fill := func(ctx context.Context, row *view.Machine) (found bool, err error) {
+		o, err := s.observeWhole(ctx, api.FleetMemberID(output.Pages.Action, row.Machine, runID), "")
+		if api.IsType(err, api.NotFound) {
+			return false, nil
+		}
+		if err == nil {
+			row.Fill(o.report, o.open)
+		}
+		return err == nil, err
+	}
+	started := min(output.Total-output.NotStarted, len(rows))
+	// The count is behind if the fleet has lost its window. Rows start in order.
+	for i := started; i < len(rows); i++ {
+		if found, err := fill(ctx, &rows[i]); err != nil {
+			return nil, err
+		} else if !found {
+			break
+		}
+	}
 	asking, ctx := errgroup.WithContext(ctx)
 	asking.SetLimit(8)
-	for i := range rows[:min(output.Total-output.NotStarted, len(rows))] {
+	for i := range rows[:started] {
 		asking.Go(func() error {
-			o, err := s.observeWhole(ctx, api.FleetMemberID(output.Pages.Action, rows[i].Machine, fleet.runID), "")
-			if api.IsType(err, api.NotFound) {
-				rows[i].Outcome = view.Unknown
-				return nil
-			}
-			if err == nil {
-				rows[i].Fill(o.report, o.open)
-			}
+			rows[i].Outcome = view.Unknown
+			_, err := fill(ctx, &rows[i])
 			return err
 		})
 	}

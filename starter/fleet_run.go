@@ -43,10 +43,15 @@ func (s *session) observeWindow(ctx context.Context, o *observation) {
 	if o.report.Workflow != api.RunFleet || !o.open || o.report.Outcome != "" {
 		return
 	}
-	described, err := s.Client.DescribeWorkflowExecution(ctx, window.ID(o.runID), "")
-	if progress := described.GetWorkflowExecutionInfo().GetMemo().GetFields()[window.MemoProgress].GetData(); err == nil && json.Valid(progress) {
+	if progress := s.windowProgress(ctx, o.runID); json.Valid(progress) {
 		o.report.Output = progress
 	}
+}
+
+// windowProgress returns the api.FleetOutput in the memo of a fleet's window, or nil.
+func (s *session) windowProgress(ctx context.Context, fleetRunID string) []byte {
+	described, _ := s.Client.DescribeWorkflowExecution(ctx, window.ID(fleetRunID), "") // there may be none
+	return described.GetWorkflowExecutionInfo().GetMemo().GetFields()[window.MemoProgress].GetData()
 }
 
 // cancelMembers cancels a fleet's machines directly. The fleet would do it too, but only once

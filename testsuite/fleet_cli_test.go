@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	commonpb "go.temporal.io/api/common/v1"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox"
@@ -21,6 +22,7 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/starter/view"
 	"github.com/slipway-dev/slipway/testsuite/harness"
+	"github.com/slipway-dev/slipway/workflows/window"
 )
 
 // inventoryCSV lists the first n servers, with a wrong BMC address for those that wrong picks.
@@ -87,6 +89,29 @@ func TestFleetReportAndFailuresByCause(t *testing.T) {
 	assert.Equal(t, []string{"done", "rolled_back", "done", "rolled_back", "not_started"}, outcomes)
 	assert.Equal(t, written, sh.Run("fleet", "report", "run-fleet/enroll-rack").Expect(0).Stdout)
 	w.ScanForSecrets()
+}
+
+func TestTheReportOutlastsATermination(t *testing.T) {
+	for name, id := range map[string]func(fleet *commonpb.WorkflowExecution) string{
+		"of the fleet":  (*commonpb.WorkflowExecution).GetWorkflowId,
+		"of its window": func(fleet *commonpb.WorkflowExecution) string { return window.ID(fleet.GetRunId()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			sh := w.Shell().With(harness.OutsideCluster(t)...).With("SLIPWAY_AGE_KEY_FILE", "age.key")
+			sh.Run("key", "rotate").Expect(0)
+			sh.Start("serve").Until("Ready")
+			setFaults(w, maas.Faults{CommissioningHangs: true}, 1)
+			process := sh.Start("fleet", "enroll", "-f", sh.File("rack.csv", inventoryCSV(w, 2, nil)), "--yes")
+			untilCommissioning(w, 1)
+			c := dial(sh, "test")
+			fleet, err := c.DescribeWorkflowExecution(t.Context(), "run-fleet/enroll-rack", "")
+			require.NoError(t, err)
+			require.NoError(t, c.TerminateWorkflow(t.Context(), id(fleet.GetWorkflowExecutionInfo().GetExecution()), "", "test"))
+			process.Wait()
+			assert.Regexp(t, `\nnode01,2,(running|rolled_back),.*\nnode02,3,not_started,`, sh.Run("fleet", "report", "run-fleet/enroll-rack").Expect(0).Stdout)
+		})
+	}
 }
 
 func TestABadInventoryStartsNothing(t *testing.T) {
