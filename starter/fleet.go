@@ -1,6 +1,7 @@
 package starter
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"path/filepath"
@@ -155,6 +156,22 @@ func (c *fleetCommand) checkFlags(in *api.FleetInput) error {
 	}
 }
 
+// override gives the flags the last word on a row. How long to wait is no part of a request, and so stays
+// out of the rows, unless one has a limit of its own, or a deadline that is checked against the timeout.
+func (c *fleetCommand) override(row *input.Node) error {
+	if err := applyFlags(c.flags, c.set, row); err != nil {
+		return err
+	}
+	hasDeadline := cmp.Or(row.Member("evacuate"), input.Empty()).Member("deadline") != nil
+	var limits []flag
+	for _, f := range c.own {
+		if (f.field == "timeout" || f.field == "wait_for_lock") && row.Member(f.field) != nil || f.field == "timeout" && hasDeadline {
+			limits = append(limits, f)
+		}
+	}
+	return applyFlags(limits, c.set, row)
+}
+
 // readTemplate reads the one row that applies to each machine of a selection.
 func (c *fleetCommand) readTemplate(in *api.FleetInput, defaults *input.Node) error {
 	if names, sources := inventory.Placeholders(defaults); len(names) > 0 {
@@ -165,7 +182,7 @@ func (c *fleetCommand) readTemplate(in *api.FleetInput, defaults *input.Node) er
 		return api.Errorf(api.InvalidInput, "%s: machine: the defaults are for every machine; remove it", named.Source())
 	}
 	defaults.Set("machine", "picked", "")
-	if err := applyFlags(c.flags, c.set, defaults); err != nil {
+	if err := c.override(defaults); err != nil {
 		return err
 	}
 	row := c.workflow.NewInput()
@@ -196,7 +213,7 @@ func (c *fleetCommand) readInventory(in *api.FleetInput, defaults *input.Node) (
 	var warnings []string
 	in.Inventory, warnings, err = inventory.Read(inventory.Request{
 		Name: name, File: file, Sheet: c.sheet, NewRow: c.workflow.NewInput, Defaults: defaults,
-		Override: func(row *input.Node) error { return applyFlags(c.flags, c.set, row) },
+		Override: c.override,
 	})
 	for _, warning := range warnings {
 		c.err.Warning(warning)

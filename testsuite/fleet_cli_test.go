@@ -114,6 +114,17 @@ func TestTheReportOutlastsATermination(t *testing.T) {
 	}
 }
 
+func TestAFleetsTimeoutFlagHasTheLastWord(t *testing.T) {
+	w := newWorld(t)
+	sh := w.Shell()
+	file := sh.File("rack.csv", inventoryCSV(w, 1, nil))
+	sh.Run("fleet", "decommission", "-f", file, "--evacuate", "--deadline", "30h", "--timeout", "48h", "--dry-run").Expect(0)
+
+	setFaults(w, maas.Faults{CommissioningHangs: true}, 1)
+	sh.Run("fleet", "enroll", "-f", file, "--defaults", sh.File("defaults.yaml", "timeout: 1h"), "--timeout", "1s", "--yes").
+		Expect(api.ExitRolledBack, "1 TimedOut")
+}
+
 func TestABadInventoryStartsNothing(t *testing.T) {
 	w := newWorld(t)
 	sh := w.Shell()
