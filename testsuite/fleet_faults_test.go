@@ -132,6 +132,21 @@ func TestAResetTakesNoMachineThroughTwice(t *testing.T) {
 	})
 }
 
+func TestOnlyADryRunHandsItsTimeLimitToItsMachines(t *testing.T) {
+	w := newWorld(t)
+	w.StartWorker()
+	for dry, want := range map[bool]time.Duration{true: time.Hour, false: 0} {
+		in := fleetOf(w, 1)
+		in.DryRun = dry
+		started, err := w.Client().ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: w.Queue(), WorkflowExecutionTimeout: time.Hour}, api.RunFleet, in)
+		require.NoError(t, err)
+		fleet := w.Attach(started.GetID(), started.GetRunID())
+		fleet.Wait()
+		first := member(w, fleet, 1).History().GetEvents()[0].GetWorkflowExecutionStartedEventAttributes()
+		assert.Equal(t, want, first.GetWorkflowExecutionTimeout().AsDuration())
+	}
+}
+
 // The SDK's own limit is 1,000 activities at once.
 func TestWaitsLeaveRoomForAnUndo(t *testing.T) {
 	const waits = 1050

@@ -72,7 +72,7 @@ func (f *fleet) slide(c run.Conducting) *api.Error {
 	ctx, id, memo := c.Detached(), window.ID(c.Owner().Run), run.Inherited(c.Context())
 	memo[api.MemoFleet] = c.Owner().ID
 	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: id, Memo: memo, StaticSummary: "The machines",
+		WorkflowID: id, Memo: memo, StaticSummary: "The machines", WorkflowExecutionTimeout: f.state.Limit(ctx),
 		// A fleet that is terminated starts nothing more, and its machines undo their work.
 		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_REQUEST_CANCEL,
 	}), window.Workflow, f.state)

@@ -7,6 +7,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/activities/task"
@@ -84,6 +87,15 @@ type Member struct {
 
 // MemberID is the workflow ID of a machine's run.
 func (j Job) MemberID(name string) string { return api.FleetMemberID(j.Action, name, j.Fleet.Run) }
+
+// Limit is the execution timeout for a child of the fleet or its window. Nobody resumes a dry run whose
+// command was killed, so its children must close as it does. Any other run would lose its undo.
+func (j Job) Limit(ctx workflow.Context) time.Duration {
+	if !j.Options.DryRun {
+		return 0
+	}
+	return workflow.GetInfo(ctx).WorkflowExecutionTimeout
+}
 
 // HasCanaryStep reports whether some machines go first, and others follow.
 func (j Job) HasCanaryStep() bool { return j.Canary > 0 && j.Canary < j.Total }

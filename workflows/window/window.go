@@ -172,7 +172,8 @@ func (w *window) start(row api.Member) {
 	w.attend(m, workflow.ExecuteChildWorkflow(workflow.WithChildOptions(w.ctx, workflow.ChildWorkflowOptions{
 		WorkflowID: w.MemberID(m.Name),
 		// A window that was reset comes to the same rows again.
-		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+		WorkflowIDReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
+		WorkflowExecutionTimeout: w.Limit(w.ctx),
 		// Ending a machine's run with its window would skip the undo.
 		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_ABANDON,
 		Memo:                  run.Inherited(w.ctx),
