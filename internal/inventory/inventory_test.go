@@ -260,6 +260,26 @@ func TestAFormulaThatGivesNoTextIsABlankCell(t *testing.T) {
 	assert.Empty(t, got.Enroll[1].Tags)
 }
 
+func TestAFormulaInAnIgnoredColumnNeedsNoResult(t *testing.T) {
+	_, warnings, err := read("a.xlsx", workbook(t, func(book *excelize.File) {
+		require.NoError(t, book.SetCellStr("Sheet1", "I3", "Cost"))
+		require.NoError(t, book.SetCellFormula("Sheet1", "I4", "2*3"))
+	}), "", enrollRow)
+	require.NoError(t, err)
+	assert.Equal(t, []string{`a.xlsx: ignoring column: "Cost"`}, warnings)
+}
+
+func TestAnAddressIsNoShiftedPassword(t *testing.T) {
+	for _, file := range []string{
+		"name,mac,bmc,password,notes\na,525400000001,10.0.0.1,x,spare\nb,525400000002,10.0.0.2,y\n",
+		"name,bmc,mac,password,notes\na,10.0.0.1,525400000001,x,spare\nb,10.0.0.2,525400000002,y\n",
+	} {
+		got, _, err := read("a.csv", file, "power_type: ipmi", enrollRow)
+		require.NoError(t, err)
+		assert.Equal(t, "y", password(got.Enroll[1]))
+	}
+}
+
 func TestAMachineAboveTheHeaderIsNotLostInSilence(t *testing.T) {
 	_, warnings, err := read("a.csv", "To retire\ndb01\nhostname\nweb01\n", "", removalRow)
 	require.NoError(t, err)

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"net/netip"
 	"reflect"
 	"slices"
 	"strconv"
@@ -41,7 +42,7 @@ func (r *reader) findSplitSecrets() {
 }
 
 // findShiftedSecrets refuses a short row whose password may have moved one column to the left, into a field that is not sealed.
-// A value that a whole row has there too, such as the user's name, shows that the row only leaves its last cells out.
+// A value that a whole row has there too, such as the user's name, or an address, shows that the row only leaves its last cells out.
 func (r *reader) findShiftedSecrets() {
 	whole := -len(r.headings)
 	for _, row := range r.records {
@@ -59,7 +60,9 @@ func (r *reader) findShiftedSecrets() {
 			}
 		}
 		r.records = slices.DeleteFunc(r.records, func(row record) bool {
-			shifted := !usual[row.text(before)]
+			value := row.text(before)
+			_, notIP := netip.ParseAddr(value)
+			shifted := !usual[value] && notIP != nil && !isMAC(value)
 			if shifted {
 				r.complain(row.line, "has fewer cells than other rows, so a password may be in the column "+strconv.Quote(before)+"; write a separator for each empty cell")
 			}

@@ -58,7 +58,7 @@ func (r *reader) readWorkbook(data []byte) (err error) {
 		return r.errNoHeader()
 	case 1:
 		part := sheetPart(book, candidates[0])
-		if cell, row := uncalculated(part, header.number); cell != "" {
+		if cell, row := r.uncalculated(part, header); cell != "" {
 			return r.fail(row, "has a formula in %s that was never calculated; open the workbook in a spreadsheet program and save it, or type the values", cell)
 		}
 		return r.readTable(unmerge(r.rowsOf(book, candidates[0]), spansOf(part), header), header)
@@ -70,14 +70,15 @@ func (r *reader) readWorkbook(data []byte) (err error) {
 // emptyFormula is a cell with a formula and no stored result, as libraries write them.
 var emptyFormula = regexp.MustCompile(`<c r="([A-Z]+\d+)"([^>]*)><f(?:[^>]*/>|[^>]*>[^<]*</f>)(<v ?/>|<v></v>)?</c>`)
 
-// uncalculated returns the first cell below the header that would read as blank only because its formula has no result.
-func uncalculated(sheet []byte, header int) (cell string, row int) {
+// uncalculated returns the first cell of a field that would read as blank only because its formula has no result.
+func (r *reader) uncalculated(sheet []byte, header line) (cell string, row int) {
 	if !bytes.Contains(sheet, []byte("<f")) {
 		return "", 0
 	}
 	for _, match := range emptyFormula.FindAllSubmatch(sheet, -1) {
 		emptyText := bytes.Contains(match[2], []byte(`t="str"`)) && len(match[3]) > 0
-		if _, row, _ = excelize.CellNameToCoordinates(string(match[1])); row > header && !emptyText {
+		column, row, _ := excelize.CellNameToCoordinates(string(match[1]))
+		if row > header.number && column <= len(header.cells) && r.columns.isField(header.cells[column-1]) && !emptyText {
 			return string(match[1]), row
 		}
 	}
