@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"strings"
 )
 
@@ -71,6 +72,10 @@ func (p PowerParameters) target() string {
 	address := strings.TrimRight(cmp.Or(p.Address, p.OnURI), "/")
 	if address == "" {
 		return ""
+	}
+	address = strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://")
+	if ip, err := netip.ParseAddr(strings.Trim(address, "[]")); err == nil {
+		address = ip.String()
 	}
 	return strings.Join(strings.Fields(strings.Join([]string{address, p.Port, p.NodeID, p.ID, p.Project, p.InstanceName}, " ")), " ")
 }

@@ -177,6 +177,13 @@ a.csv:7: hostname: "e_" must be 1 to 63 letters, digits or inner hyphens
 a.csv:8: IP: has no value, but the defaults use ${IP}`)
 }
 
+func TestOneBMCInTwoSpellingsIsADuplicate(t *testing.T) {
+	for one, other := range map[string]string{"10.0.0.1": "https://10.0.0.1/", "2001:db8::1": "[2001:DB8:0::1]"} {
+		_, _, err := read("a.csv", "name,mac,bmc\na,525400000001,"+one+"\nb,525400000002,"+other+"\n", "power_type: ipmi", enrollRow)
+		assert.ErrorContains(t, err, "a.csv:3: power_parameters.power_address: duplicate BMC "+one)
+	}
+}
+
 func TestDefaults(t *testing.T) {
 	const rows = "name,mac,bmc,zone,power_pass,rack,owner\na,525400000001,10.0.0.1,,,r1,x\nb,525400000002,10.0.0.2,far,{sealed: abc},r2,y\n"
 	got, warnings, err := read("a.csv", rows,
