@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"strings"
 )
 
@@ -67,6 +68,9 @@ func machineKey(name string) string {
 	return short
 }
 
+// padding is the zeros that some BMCs show before each part of their address.
+var padding = regexp.MustCompile(`\b0+(\d)`)
+
 // target names the one machine that the parameters switch. A chassis or a VM host has one address for many.
 func (p PowerParameters) target() string {
 	address := strings.TrimRight(cmp.Or(p.Address, p.OnURI), "/")
@@ -74,7 +78,7 @@ func (p PowerParameters) target() string {
 		return ""
 	}
 	address = strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://")
-	if ip, err := netip.ParseAddr(strings.Trim(address, "[]")); err == nil {
+	if ip, err := netip.ParseAddr(padding.ReplaceAllString(strings.Trim(address, "[]"), "$1")); err == nil {
 		address = ip.String()
 	}
 	return strings.Join(strings.Fields(strings.Join([]string{address, p.Port, p.NodeID, p.ID, p.Project, p.InstanceName}, " ")), " ")

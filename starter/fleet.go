@@ -2,6 +2,7 @@ package starter
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -61,6 +62,19 @@ type unchecked struct{ api.FleetInput }
 
 func (*unchecked) Validate() api.Problems { return nil }
 
+// once refuses a second value, which would replace the first where the user meant both.
+type once struct {
+	pflag.Value
+	flag *pflag.Flag
+}
+
+func (o once) Set(value string) error {
+	if o.flag.Changed {
+		return errors.New("it takes one value; run a fleet for each")
+	}
+	return o.Value.Set(value)
+}
+
 func (a *app) startFleet(v verb) *cobra.Command {
 	command := a.jsonFlag(&cobra.Command{Use: v.use, Short: v.short, Example: v.example, Args: cobra.NoArgs})
 	v.flags = slices.Clone(v.flags)
@@ -81,6 +95,11 @@ func (a *app) startFleet(v verb) *cobra.Command {
 	}
 	for i := range c.own {
 		c.own[i].declare(c.set, reflect.TypeFor[api.FleetInput]())
+	}
+	for _, name := range []string{"zone", "pool"} {
+		if picks := c.set.Lookup(name); picks != nil {
+			picks.Value = once{picks.Value, picks}
+		}
 	}
 	c.how.declare(c.set, slices.Concat(v.flags, c.own))
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -141,6 +160,8 @@ func (c *fleetCommand) checkFlags(in *api.FleetInput) error {
 	case in.Select != nil && c.how.file != "":
 		return invalid("--zone, --pool and --tag pick machines in place of -f; give one or the other").
 			WithHint("a layout or other values for the picked machines go in --defaults")
+	case in.Select != nil && c.sheet != "":
+		return invalid("--sheet is for a workbook, and picked machines have none; leave it out")
 	case in.Select == nil && c.how.file == "" && c.workflow.Name == api.EnrollMachine:
 		return invalid("there are no machines; give an inventory with -f")
 	case in.Select == nil && c.how.file == "":

@@ -132,6 +132,8 @@ func TestABadInventoryStartsNothing(t *testing.T) {
 	sh.Run("fleet", "enroll", "-f", sh.File("rack.csv", strings.Replace(rows, "00:00:03", "00:03", 1)), "--yes").
 		Expect(api.ExitInvalid, "rack.csv:4: pxe_mac_address", "rack.csv:5: hostname: duplicate hostname node02, which line 3 has too")
 	sh.Run("fleet", "decommission", "--tag", "", "--yes").Expect(api.ExitInvalid, "--tag is empty")
+	sh.Run("fleet", "decommission", "--zone", "rack1", "--zone", "default", "--yes").Expect(api.ExitInvalid, "--zone", "takes one value")
+	sh.Run("fleet", "decommission", "--zone", "rack1", "--sheet", "Old", "--yes").Expect(api.ExitInvalid, "--sheet is for a workbook")
 	sh.Run("fleet", "decommission", "--yes").Expect(api.ExitInvalid, "there are no machines")
 	assert.Empty(t, w.Tap.Calls())
 }

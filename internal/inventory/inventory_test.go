@@ -145,9 +145,10 @@ func TestWhatIsUnclearIsNamed(t *testing.T) {
 		"a.csv:3: starts with #":                                   "password,hostname,mac\nx,a,525400000001\n#x,b,525400000002\n",
 		"a.csv:4: has more cells than the header":                  clean + "node03,525400000003,ipmi,10.0.0.3,admin,01,23,\n",
 		"a.csv:4: has fewer cells than other rows":                 clean + "node03,525400000003,ipmi,10.0.0.3,hunter2,a\n",
+		`a password may be in the column "power_address"`:          clean + "node03,525400000003,ipmi,hunter2\n",
 		"a.csv:5: has a formula in H5 that was never calculated":   withFormula(t, "H4"),
-		"is an old .xls":                                           "\xd0\xcf\x11\xe0",
-		"a.csv:5: is hidden":                                       workbook(t, func(book *excelize.File) { _ = book.SetRowVisible("Sheet1", 5, false) }),
+		"is an old .xls":     "\xd0\xcf\x11\xe0",
+		"a.csv:5: is hidden": workbook(t, func(book *excelize.File) { _ = book.SetRowVisible("Sheet1", 5, false) }),
 		"choose one with --sheet": workbook(t, func(book *excelize.File) {
 			other, _ := book.NewSheet("Old")
 			_ = book.CopySheet(0, other)
@@ -178,7 +179,7 @@ a.csv:8: IP: has no value, but the defaults use ${IP}`)
 }
 
 func TestOneBMCInTwoSpellingsIsADuplicate(t *testing.T) {
-	for one, other := range map[string]string{"10.0.0.1": "https://10.0.0.1/", "2001:db8::1": "[2001:DB8:0::1]"} {
+	for one, other := range map[string]string{"10.0.0.1": "https://10.0.0.1/", "10.0.0.2": "010.000.000.002", "2001:db8::1": "[2001:DB8:0::1]"} {
 		_, _, err := read("a.csv", "name,mac,bmc\na,525400000001,"+one+"\nb,525400000002,"+other+"\n", "power_type: ipmi", enrollRow)
 		assert.ErrorContains(t, err, "a.csv:3: power_parameters.power_address: duplicate BMC "+one)
 	}
@@ -279,12 +280,21 @@ func TestAFormulaInAnIgnoredColumnNeedsNoResult(t *testing.T) {
 func TestAnAddressIsNoShiftedPassword(t *testing.T) {
 	for _, file := range []string{
 		"name,mac,bmc,password,notes\na,525400000001,10.0.0.1,x,spare\nb,525400000002,10.0.0.2,y\n",
+		"name,mac,bmc,password,notes,power_type\na,525400000001,10.0.0.1,x,,ipmi\nb,525400000002,10.0.0.2,y\n",
 		"name,bmc,mac,password,notes\na,10.0.0.1,525400000001,x,spare\nb,10.0.0.2,525400000002,y\n",
 	} {
 		got, _, err := read("a.csv", file, "power_type: ipmi", enrollRow)
 		require.NoError(t, err)
 		assert.Equal(t, "y", password(got.Enroll[1]))
 	}
+}
+
+func TestAListUnderAnotherNameIsNoInventory(t *testing.T) {
+	_, _, err := read("a.yaml", "keep: [node01]", "", removalRow)
+	require.ErrorContains(t, err, "under `machines:`")
+	got, _, err := read("a.yaml", "Hosts: [node01]", "", removalRow)
+	require.NoError(t, err)
+	assert.Equal(t, "node01", got.Decommission[0].Machine)
 }
 
 func TestAMachineAboveTheHeaderIsNotLostInSilence(t *testing.T) {

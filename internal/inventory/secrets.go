@@ -41,30 +41,40 @@ func (r *reader) findSplitSecrets() {
 	})
 }
 
-// findShiftedSecrets refuses a short row whose password may have moved one column to the left, into a field that is not sealed.
-// A value that a whole row has there too, such as the user's name, or an address, shows that the row only leaves its last cells out.
+// isFreeText reports whether a column would take a password without complaint, and store it unsealed.
+func (c *columns) isFreeText(heading string) bool {
+	m, known := c.meaning[fold(heading)]
+	if !known || m.path == c.key {
+		return false
+	}
+	kind := c.kindAt(m.path)
+	return kind == reflect.TypeFor[string]() || kind == reflect.TypeFor[[]string]()
+}
+
+// findShiftedSecrets refuses a short row whose password may have moved left, by up to as many columns as it lacks.
+// An address, or a value that a whole row has there too, such as the user's name, shows that the row only leaves its last cells out.
 func (r *reader) findShiftedSecrets() {
 	whole := -len(r.headings)
 	for _, row := range r.records {
 		whole = max(whole, min(row.surplus, 0))
 	}
-	for i := 1; i < len(r.headings); i++ {
-		secret, before := r.headings[i], r.headings[i-1]
-		if !r.columns.isSecret(secret) || r.columns.isSecret(before) || !r.columns.isField(before) {
+	for i, heading := range r.headings {
+		distance := slices.IndexFunc(r.headings[i:], r.columns.isSecret)
+		if distance <= 0 || !r.columns.isFreeText(heading) {
 			continue
 		}
 		usual := map[string]bool{"": true}
 		for _, row := range r.records {
 			if row.surplus >= whole {
-				usual[row.text(before)] = true
+				usual[row.text(heading)] = true
 			}
 		}
 		r.records = slices.DeleteFunc(r.records, func(row record) bool {
-			value := row.text(before)
+			value := row.text(heading)
 			_, notIP := netip.ParseAddr(value)
-			shifted := !usual[value] && notIP != nil && !isMAC(value)
+			shifted := whole-row.surplus >= distance && !usual[value] && notIP != nil
 			if shifted {
-				r.complain(row.line, "has fewer cells than other rows, so a password may be in the column "+strconv.Quote(before)+"; write a separator for each empty cell")
+				r.complain(row.line, "has fewer cells than other rows, so a password may be in the column "+strconv.Quote(heading)+"; write a separator for each empty cell")
 			}
 			return shifted
 		})

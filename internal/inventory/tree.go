@@ -3,12 +3,16 @@ package inventory
 import (
 	"bytes"
 	"regexp"
+	"slices"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/input"
 )
 
 var firstItem = regexp.MustCompile(`(?m)^ *- `)
+
+// listNames say nothing of what is to become of the machines. Another name might: a list under `keep:` is not one to wipe.
+var listNames = []string{"machines", "hosts", "servers", "nodes", "inventory"}
 
 // readTree reads YAML or JSON: a list of rows, alone or as the one field of an object.
 func (r *reader) readTree(data []byte) error {
@@ -25,6 +29,7 @@ func (r *reader) readTree(data []byte) error {
 	for key, value := range tree.Members() {
 		if key != "$schema" {
 			items, isList = value.Items()
+			isList = isList && slices.Contains(listNames, fold(key))
 			fields++
 		}
 	}

@@ -58,31 +58,31 @@ func (r *reader) readWorkbook(data []byte) (err error) {
 		return r.errNoHeader()
 	case 1:
 		part := sheetPart(book, candidates[0])
-		if cell, row := r.uncalculated(part, header); cell != "" {
-			return r.fail(row, "has a formula in %s that was never calculated; open the workbook in a spreadsheet program and save it, or type the values", cell)
-		}
+		r.findUncalculated(part, header)
 		return r.readTable(unmerge(r.rowsOf(book, candidates[0]), spansOf(part), header), header)
 	default:
 		return r.fail(0, "has machines on several sheets (%s); choose one with --sheet", text.Few(candidates, 10))
 	}
 }
 
+// shownFormulas is enough, since one save mends them all.
+const shownFormulas = 1000
+
 // emptyFormula is a cell with a formula and no stored result, as libraries write them.
 var emptyFormula = regexp.MustCompile(`<c r="([A-Z]+\d+)"([^>]*)><f(?:[^>]*/>|[^>]*>[^<]*</f>)(<v ?/>|<v></v>)?</c>`)
 
-// uncalculated returns the first cell of a field that would read as blank only because its formula has no result.
-func (r *reader) uncalculated(sheet []byte, header line) (cell string, row int) {
+// findUncalculated refuses each cell of a field that would read as blank only because its formula has no result.
+func (r *reader) findUncalculated(sheet []byte, header line) {
 	if !bytes.Contains(sheet, []byte("<f")) {
-		return "", 0
+		return
 	}
 	for _, match := range emptyFormula.FindAllSubmatch(sheet, -1) {
 		emptyText := bytes.Contains(match[2], []byte(`t="str"`)) && len(match[3]) > 0
 		column, row, _ := excelize.CellNameToCoordinates(string(match[1]))
-		if row > header.number && column <= len(header.cells) && r.columns.isField(header.cells[column-1]) && !emptyText {
-			return string(match[1]), row
+		if row > header.number && column <= len(header.cells) && r.columns.isField(header.cells[column-1]) && !emptyText && len(r.problems) < shownFormulas {
+			r.complain(row, "has a formula in "+string(match[1])+" that was never calculated; open the workbook in a spreadsheet program and save it, or type the value")
 		}
 	}
-	return "", 0
 }
 
 // rowsOf yields cells as the sheet shows them, which keeps the leading zeros of a number that is formatted with them.
