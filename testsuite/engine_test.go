@@ -2,6 +2,7 @@ package testsuite_test
 
 import (
 	"bytes"
+	"database/sql"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -120,4 +121,24 @@ func TestEngineOutside(t *testing.T) {
 	assert.Equal(t, maas.Ready, row(w, rack.MAC(1, 0)).Status)
 	assert.NoFileExists(t, filepath.Join(operator.Env["SLIPWAY_STATE_DIR"], engine.DatabaseFile))
 	assert.NoDirExists(t, workers.Env["SLIPWAY_STATE_DIR"], "a worker of an outside cluster makes up no key")
+}
+
+// Left to itself, Temporal puts the outcome in any of ten columns, and a new database keeps the index of only one.
+func TestTheOutcomesColumnKeepsItsIndex(t *testing.T) {
+	w := newWorld(t)
+	state := filepath.Join(t.TempDir(), "state")
+	sh := w.Shell().With("SLIPWAY_STATE_DIR", state)
+	sh.Run(enrollCommand(t, "--yes")...).Expect(0)
+	startServe(sh)
+	db, err := sql.Open("sqlite", "file:"+filepath.Join(state, engine.DatabaseFile)+"?mode=ro&_pragma=busy_timeout=10000")
+	require.NoError(t, err)
+	defer func() { _ = db.Close() }()
+	var column string
+	harness.Eventually(t, "the outcome is in the list of runs", func() bool {
+		return db.QueryRow(`SELECT key FROM executions_visibility, json_each(search_attributes) WHERE value = 'done'`).Scan(&column) == nil
+	})
+	var indexes int
+	require.NoError(t, db.QueryRow(`SELECT count(*) FROM pragma_index_list('executions_visibility') list, pragma_index_info(list.name) info
+		WHERE info.name = ?`, column).Scan(&indexes))
+	assert.Equal(t, 1, indexes, column)
 }

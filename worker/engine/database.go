@@ -13,13 +13,11 @@ import (
 	"syscall"
 	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/server/common/config"
 	sqliteplugin "go.temporal.io/server/common/persistence/sql/sqlplugin/sqlite"
 	sqliteschema "go.temporal.io/server/schema/sqlite"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/worker/statedir"
 )
 
@@ -88,13 +86,12 @@ func createDatabase(dir statedir.Dir) error {
 		return err
 	}
 	settings := sqlConfig(draft.Name(), map[string]string{"mode": "rw", "journal_mode": "off", "synchronous": "0"})
-	namespace, err := sqliteschema.NewNamespaceConfig(clusterName, Namespace, false, map[string]enumspb.IndexedValueType{
-		api.SearchOutcome: enumspb.INDEXED_VALUE_TYPE_KEYWORD, api.SearchResource: enumspb.INDEXED_VALUE_TYPE_KEYWORD_LIST,
-	})
+	namespace, err := sqliteschema.NewNamespaceConfig(clusterName, Namespace, false, nil)
 	if err != nil {
 		return err
 	}
 	namespace.Detail.Config.Retention = durationpb.New(retention)
+	namespace.Detail.Config.CustomSearchAttributeAliases = attributeColumns
 	if err = sqliteschema.SetupSchema(settings); err == nil {
 		err = sqliteschema.CreateNamespaces(settings, namespace)
 	}

@@ -5,9 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/slipway-dev/slipway/api"
 )
 
-// usedIndexes serve `slipway list` and the Web UI's usual filters. Keyword01 holds the outcome.
+// attributeColumns says where the search attributes are kept. Temporal would pick at random, and so miss the index below.
+var attributeColumns = map[string]string{"Keyword01": api.SearchOutcome, "KeywordList01": api.SearchResource}
+
+// usedIndexes serve `slipway list` and the Web UI's usual filters.
 var usedIndexes = []string{"default_idx", "by_workflow_id", "by_workflow_type", "by_status", "by_keyword_01", "by_parent_workflow_id"}
 
 // dropSpareIndexes takes some fifty indexes off Temporal's list of runs, most of them on attributes that nothing sets.
