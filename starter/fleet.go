@@ -2,7 +2,6 @@ package starter
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -62,19 +61,6 @@ type unchecked struct{ api.FleetInput }
 
 func (*unchecked) Validate() api.Problems { return nil }
 
-// once refuses a second value, which would replace the first where the user meant both.
-type once struct {
-	pflag.Value
-	flag *pflag.Flag
-}
-
-func (o once) Set(value string) error {
-	if o.flag.Changed {
-		return errors.New("it takes one value; run a fleet for each")
-	}
-	return o.Value.Set(value)
-}
-
 func (a *app) startFleet(v verb) *cobra.Command {
 	command := a.jsonFlag(&cobra.Command{Use: v.use, Short: v.short, Example: v.example, Args: cobra.NoArgs})
 	v.flags = slices.Clone(v.flags)
@@ -85,7 +71,7 @@ func (a *app) startFleet(v verb) *cobra.Command {
 	c.set.StringVar(&c.defaults, "defaults", "", "read the values that rows share from a YAML or JSON `FILE`, where ${column} takes a row's value")
 	c.set.StringVar(&c.how.report, "report", "", "write a row for each machine to a .csv or .json `FILE`")
 	if v.workflow.Name != api.EnrollMachine {
-		c.own = []flag{{field: "select.zone", filled: true}, {field: "select.pool", filled: true}, {field: "select.tags", name: "tag"}}
+		c.own = []flag{{field: "select.zone", filled: true, once: true}, {field: "select.pool", filled: true, once: true}, {field: "select.tags", name: "tag"}}
 	}
 	c.own = slices.Concat(c.own, []flag{
 		{field: "parallel", filled: true}, {field: "canary", filled: true}, {field: "max_failures", filled: true},
@@ -95,11 +81,6 @@ func (a *app) startFleet(v verb) *cobra.Command {
 	}
 	for i := range c.own {
 		c.own[i].declare(c.set, reflect.TypeFor[api.FleetInput]())
-	}
-	for _, name := range []string{"zone", "pool"} {
-		if picks := c.set.Lookup(name); picks != nil {
-			picks.Value = once{picks.Value, picks}
-		}
 	}
 	c.how.declare(c.set, slices.Concat(v.flags, c.own))
 	command.RunE = func(command *cobra.Command, _ []string) error {

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	enumspb "go.temporal.io/api/enums/v1"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-dev/slipway/activities/runs"
@@ -80,14 +79,13 @@ func (s *session) saveFleetReport(ctx context.Context, progress *view.Progress, 
 
 // fleetRows asks each machine's own run, so the fleet need not carry their results.
 func (s *session) fleetRows(ctx context.Context, fleet *observation) ([]view.Machine, error) {
-	// The IDs of the window and the machines hold the run ID from before any reset.
-	events := s.Client.GetWorkflowHistory(ctx, fleet.report.ID, fleet.runID, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-	events.HasNext()
-	first, err := events.Next()
+	stored := &runs.Client{Temporal: s.Client}
+	first, err := stored.Started(ctx, fleet.report.ID, fleet.runID)
 	if err != nil {
 		return nil, fmt.Errorf("read run %s: %w", fleet.report.ID, err)
 	}
-	runID := first.GetWorkflowExecutionStartedEventAttributes().GetOriginalExecutionRunId()
+	// The IDs of the window and the machines hold the run ID from before any reset.
+	runID := first.GetOriginalExecutionRunId()
 	var output api.FleetOutput
 	if err := json.Unmarshal(fleet.report.Output, &output); err != nil {
 		return nil, err
@@ -98,7 +96,7 @@ func (s *session) fleetRows(ctx context.Context, fleet *observation) ([]view.Mac
 	}
 	rows := []view.Machine{}
 	for n := range output.Pages.Count {
-		page, err := (&runs.Client{Temporal: s.Client}).Load(ctx, output.Pages.ID(n))
+		page, err := stored.Load(ctx, output.Pages.ID(n))
 		if err != nil {
 			return nil, err
 		}

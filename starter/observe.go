@@ -33,10 +33,11 @@ type observation struct {
 }
 
 func observed(info *workflowpb.WorkflowExecutionInfo) *observation {
-	report, open := runs.ReportOf(info)
+	mirror, open := runs.MemoOf(info)
 	return &observation{
-		report: report, open: open, runID: info.GetExecution().GetRunId(), queue: info.GetTaskQueue(), started: info.GetStartTime().AsTime(),
-		pins: memo.Read(info.GetMemo()).Pins, request: memo.Request(info.GetMemo()),
+		report: mirror.Report(info.GetType().GetName(), info.GetExecution().GetWorkflowId()),
+		open:   open, runID: info.GetExecution().GetRunId(), queue: info.GetTaskQueue(), started: info.GetStartTime().AsTime(),
+		pins: mirror.Pins, request: memo.Request(info.GetMemo()),
 	}
 }
 

@@ -2,6 +2,7 @@ package starter
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"reflect"
 	"slices"
@@ -31,6 +32,8 @@ type flag struct {
 	fromFile bool
 	// filled refuses an empty value, which is how an unset shell variable arrives, where the default would do harm.
 	filled bool
+	// once refuses a second value, which would replace the first where the user meant both.
+	once bool
 	// needsParent refuses the flag unless the object that holds its field is on, so that it never switches that on by itself.
 	needsParent bool
 	object      bool
@@ -169,6 +172,22 @@ func (f *flag) declare(set *pflag.FlagSet, inputType reflect.Type) {
 	default:
 		set.String(f.name, "", f.usage)
 	}
+	if declared := set.Lookup(f.name); f.once {
+		declared.Value = onlyValue{declared.Value, declared}
+	}
+}
+
+// onlyValue is the value of a flag that may be given once.
+type onlyValue struct {
+	pflag.Value
+	flag *pflag.Flag
+}
+
+func (o onlyValue) Set(value string) error {
+	if o.flag.Changed {
+		return errors.New("it takes one value; run a fleet for each")
+	}
+	return o.Value.Set(value)
 }
 
 func (f *flag) apply(set *pflag.FlagSet, written *input.Node) error {

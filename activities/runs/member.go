@@ -80,14 +80,14 @@ func Terminated(how string) *api.Error {
 		WithHint("start it again: a new run carries on from what is there")
 }
 
-// ReportOf reads a run's report from its memo. A run that closed without ending itself has an error but no outcome.
-func ReportOf(info *workflowpb.WorkflowExecutionInfo) (report api.Report, open bool) {
-	report = memo.Read(info.GetMemo()).Report(info.GetType().GetName(), info.GetExecution().GetWorkflowId())
+// MemoOf reads a run's memo. A run that closed without ending itself has an error but no outcome.
+func MemoOf(info *workflowpb.WorkflowExecutionInfo) (mirror api.Memo, open bool) {
+	mirror = memo.Read(info.GetMemo())
 	open = info.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING
-	if !open && (report.Outcome == "" || report.Outcome == api.Stuck) {
-		report.Outcome, report.Waiting, report.Error = "", nil, Terminated(strings.ToLower(info.GetStatus().String()))
+	if !open && (mirror.Outcome == "" || mirror.Outcome == api.Stuck) {
+		mirror.Outcome, mirror.Waiting, mirror.Error = "", nil, Terminated(strings.ToLower(info.GetStatus().String()))
 	}
-	return report, open
+	return mirror, open
 }
 
 // recheck is how long Follow relies on a stuck run to say so by itself.
@@ -105,11 +105,11 @@ func (c *Client) follow(ctx context.Context, in Following) (Ending, error) {
 		if err != nil {
 			return Ending{}, fmt.Errorf("look up run %s: %w", in.ID, err)
 		}
-		switch report, open := ReportOf(described.GetWorkflowExecutionInfo()); {
-		case !open && report.Outcome == "":
-			return Ending{Outcome: api.Abandoned, Error: report.Error}, nil
-		case !open || report.Outcome == api.Stuck:
-			return EndingOf(report), nil
+		switch mirror, open := MemoOf(described.GetWorkflowExecutionInfo()); {
+		case !open && mirror.Outcome == "":
+			return Ending{Outcome: api.Abandoned, Error: mirror.Error}, nil
+		case !open || mirror.Outcome == api.Stuck:
+			return EndingOf(mirror.Report("", in.ID)), nil
 		}
 		waiting, stop := context.WithTimeout(ctx, recheck)
 		// A long poll for the closing event. However it ends, the next look tells.

@@ -52,9 +52,7 @@ func (c *Client) Store(ctx context.Context, queue string, page Page) error {
 
 // Load reads a page as strictly as any raw input, since another program may have stored it.
 func (c *Client) Load(ctx context.Context, id string) (page api.FleetPageInput, err error) {
-	events := c.Temporal.GetWorkflowHistory(ctx, id, "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-	events.HasNext()
-	first, err := events.Next()
+	started, err := c.Started(ctx, id, "")
 	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
 		return page, api.Errorf(api.NotFound, "page %s of the inventory was never stored, or Temporal no longer keeps it", id).
 			WithHint("run the inventory again: it does only what is left")
@@ -62,7 +60,6 @@ func (c *Client) Load(ctx context.Context, id string) (page api.FleetPageInput, 
 	if err != nil {
 		return page, fmt.Errorf("read page %s: %w", id, err)
 	}
-	started := first.GetWorkflowExecutionStartedEventAttributes()
 	payloads := started.GetInput().GetPayloads()
 	if started.GetWorkflowType().GetName() != api.FleetPage || len(payloads) != 1 || len(payloads[0].GetData()) > 2*api.PageBytes {
 		return page, api.Errorf(api.InvalidInput, "%s is not a %s with one input of at most %d KiB", id, api.FleetPage, api.PageBytes>>10)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	enumspb "go.temporal.io/api/enums/v1"
+	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/api/serviceerror"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/sdk/client"
@@ -100,6 +101,14 @@ func (c *Client) awaitHolder(ctx context.Context, lockID string, orStuck bool) e
 func (c *Client) isOpen(ctx context.Context, owner task.Owner) (bool, error) {
 	info, err := c.open(ctx, owner.ID, owner.Run)
 	return info != nil, err
+}
+
+// Started returns how a workflow was started. An empty runID means the latest with that ID.
+func (c *Client) Started(ctx context.Context, id, runID string) (*historypb.WorkflowExecutionStartedEventAttributes, error) {
+	events := c.Temporal.GetWorkflowHistory(ctx, id, runID, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	events.HasNext()
+	first, err := events.Next()
+	return first.GetWorkflowExecutionStartedEventAttributes(), err
 }
 
 // open describes a workflow if it is running.
