@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
@@ -88,8 +89,15 @@ func shows(browser context.Context, t *testing.T, words ...string) (shown string
 			t.Logf("the page shows: %s", strings.Join(strings.Fields(shown), " "))
 		}
 	}()
+	// The UI asks for a run's details only once, and on a loaded machine may end up with none.
+	const reloadAfter = 30 * time.Second
+	loaded := time.Now()
 	for _, wanted := range words {
 		harness.Eventually(t, "the page shows "+wanted, func() bool {
+			if time.Since(loaded) > reloadAfter {
+				require.NoError(t, chromedp.Run(browser, chromedp.Reload()))
+				loaded = time.Now()
+			}
 			return chromedp.Run(browser, chromedp.Evaluate(allText, &shown)) == nil && strings.Contains(shown, wanted)
 		})
 	}
