@@ -30,6 +30,8 @@ var Faults = []Fault{
 	inMAAS("fail-testing", "Make a server's hardware tests fail", maas.Faults{TestingFails: true}),
 	inMAAS("fail-deploy", "Make a server's deployment fail", maas.Faults{DeployFails: true}),
 	inMAAS("fail-erase", "Make a server's disk erase fail", maas.Faults{EraseFails: true}),
+	inMAAS("fail-disk", "Make a server's second disk unwritable", maas.Faults{DiskUnwritable: true}),
+	inMAAS("fail-pxe", "Make a server never boot from the network", maas.Faults{NeverNetboots: true}),
 	inTalos("hang", "Make a Talos node stop answering, with its power still on", func(s *Sandbox, node string) { s.Talos.Hang(node) }),
 	inTalos("freeze-etcd", "Make a control plane's etcd hang", func(s *Sandbox, node string) { s.Talos.FreezeEtcd(node, true) }),
 	inTalos("fail-wipe", "Make a Talos node return from a reset unwiped", func(s *Sandbox, node string) { s.Talos.SetFaults(node, talos.Faults{WipeFails: true}) }),

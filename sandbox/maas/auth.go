@@ -2,6 +2,7 @@ package maas
 
 import (
 	"crypto/subtle"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -40,7 +41,7 @@ func (n *nonces) use(nonce string) (fresh bool) {
 
 func (s *Server) authenticate(header string) (*account, error) {
 	deny := func(format string, args ...any) (*account, error) {
-		return nil, refuse(http.StatusUnauthorized, "Authorization Error: "+format, args...)
+		return nil, reply{status: http.StatusUnauthorized, media: htmlMedia, body: "Authorization Error: " + fmt.Sprintf(format, args...)}
 	}
 	list, ok := strings.CutPrefix(header, "OAuth ")
 	if !ok {
@@ -48,8 +49,8 @@ func (s *Server) authenticate(header string) (*account, error) {
 	}
 	oauth := map[string]string{}
 	for pair := range strings.SplitSeq(list, ",") {
-		name, quoted, _ := strings.Cut(strings.TrimSpace(pair), "=")
-		if value, err := url.PathUnescape(strings.Trim(quoted, `"`)); err == nil {
+		name, text, _ := strings.Cut(strings.TrimSpace(pair), "=")
+		if value, err := url.PathUnescape(strings.Trim(text, `"`)); err == nil {
 			oauth[strings.TrimPrefix(name, "oauth_")] = value
 		}
 	}
@@ -63,7 +64,7 @@ func (s *Server) authenticate(header string) (*account, error) {
 	case err != nil || oauth["nonce"] == "":
 		return deny("'Parameter not found: oauth_timestamp or oauth_nonce'")
 	case oauth["consumer_key"] != who.consumer:
-		return deny("'Invalid consumer.'")
+		return deny("Invalid API key.")
 	case oauth["token"] != who.token:
 		return deny("'Invalid access token: %s'", oauth["token"])
 	case time.Since(time.Unix(stamp, 0)) > timestampThreshold:

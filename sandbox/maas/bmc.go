@@ -1,7 +1,6 @@
 package maas
 
 import (
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -24,7 +23,7 @@ func splitPower(kind string, params map[string]string) (row *bmc, own map[string
 	row, own = &bmc{kind: kind, params: map[string]string{}}, map[string]string{}
 	identity := url.Values{}
 	for name, value := range params {
-		known := first(drivers[kind].settings, func(s *setting) bool { return s.name == name })
+		known := driverFor(kind).setting(name)
 		if known == nil || known.own {
 			own[name] = value
 			continue
@@ -41,13 +40,15 @@ func splitPower(kind string, params map[string]string) (row *bmc, own map[string
 
 func (s *Server) setPower(n *node, kind string, params map[string]string) error {
 	want, own := splitPower(kind, params)
-	twin := s.bmcs[want.key]
+	twin, d := s.bmcs[want.key], driverFor(kind)
 	switch {
 	case kind == "":
 		s.leaveBMC(n)
-	case twin != nil && twin != n.bmc && !drivers[kind].chassis:
-		// The unique index objects, and MAAS takes that for a passing conflict.
-		return reply{status: http.StatusConflict, retryAfter: 5}
+	case strings.Contains(params[powerAddress], "/") && !d.takesURL():
+		return serverError("IPAddress() does not support netmasks or subnet prefixes! See documentation for details.")
+	case twin != nil && twin != n.bmc && (!d.chassis || n.powerType() == kind):
+		// Only a change of type looks for a row to share, so the unique index objects.
+		return errTryAgain
 	case twin != nil && twin != n.bmc:
 		// The row keeps its password, and the machine's is ignored.
 		s.leaveBMC(n)

@@ -2,7 +2,6 @@ package maas
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/slipway-dev/slipway/sandbox/rack"
@@ -11,6 +10,7 @@ import (
 // commissioning is what one commissioning was asked to do.
 type commissioning struct {
 	scripts, tests                       []string
+	form                                 form
 	skipBMC, skipNetworking, skipStorage bool
 	// stayOn is enable_ssh.
 	stayOn bool
@@ -22,164 +22,139 @@ func (s *Server) commission(r *request) error {
 	n, p := r.node, problems{}
 	c := commissioning{
 		scripts: s.scriptRefs(p, r.form, "commissioning_scripts", CommissioningScript),
-		tests:   s.scriptRefs(p, r.form, "testing_scripts", TestingScript),
+		tests:   s.scriptRefs(p, r.form, "testing_scripts", TestingScript, "none"),
 		skipBMC: r.flag("skip_bmc_config"), skipNetworking: r.flag("skip_networking"), skipStorage: r.flag("skip_storage"),
-		stayOn: r.flag("enable_ssh"),
+		stayOn: r.flag("enable_ssh"), form: r.form,
 	}
 	if !n.status.in(StatusNew, FailedCommissioning, Ready, Broken) {
 		p.add(noField, "Commission is not available because of the current state of the node.")
 	}
-	if err := p.err(); err != nil {
-		return err
-	}
-	if n.bmc == nil {
-		return serverError("Unconfigured power type. Please configure the power type and try again.")
+	switch {
+	case len(p) > 0:
+		return p.err()
+	case n.bmc == nil:
+		return errNoPowerType
+	case n.architecture == "":
+		return serverError("not enough values to unpack (expected 2, got 1)")
 	}
 
+	before := n.status
 	n.owner = r.who.name
+	s.logRequest(r, "User starting node commissioning")
 	s.startCommissioning(n, c)
-	r.postCommit = func() error { return s.netbootOrRevert(n) }
+	r.postCommit = func() error { return s.netbootOrRevert(n, before) }
 	return nil
 }
 
-// test is simulated only where a passing test ends in Ready.
-func (s *Server) test(r *request) error {
-	n, p := r.node, problems{}
-	tests := s.scriptRefs(p, r.form, "testing_scripts", TestingScript)
-	if !n.status.in(Ready, Deployed, FailedTesting) {
-		p.add(noField, "Test is not available because of the current state of the node.")
-	}
-	if err := p.err(); err != nil {
-		return err
-	}
-	s.queueTests(n, tests)
-	s.startTesting(n, commissioning{})
-	r.postCommit = func() error { return s.netbootOrRevert(n) }
-	return nil
-}
+var errNoPowerType = serverError("Unconfigured power type. Please configure the power type and try again.")
 
-func (s *Server) netbootOrRevert(n *node) error {
+// netbootOrRevert restores the status, and nothing else, if the power action fails.
+func (s *Server) netbootOrRevert(n *node, before Status) error {
 	err := s.netboot(n)
 	if err != nil {
-		s.revert(n)
+		code := func(status Status) string { return strings.ToUpper(statusFilters[status.code()]) }
+		s.log(n, levelWarning, "Failed to query node's BMC", fmt.Sprintf(
+			"(%s) - Aborting %s and reverting to %s. Unable to power control the node. Please check power credentials.",
+			n.owner, code(n.status), code(before)))
+		n.endScripts(aborted, CommissioningScript, TestingScript, installationScript, ReleaseScript)
+		s.setStatus(n, before)
 	}
 	return err
 }
 
-func (s *Server) queueTests(n *node, tests []string) {
-	if len(tests) == 0 {
-		tests = []string{"commissioning"}
-	}
-	s.startScripts(n, TestingScript, s.scriptNames(TestingScript, func(sc *script) bool { return sc.matches(tests) }))
-}
-
-// revert follows a failed power action. It restores the status and nothing else.
-func (s *Server) revert(n *node) {
-	code := func(status Status) string { return strings.ToUpper(statusFilters[status.code()]) }
-	s.log(n, levelWarning, "Failed to query node's BMC", fmt.Sprintf(
-		"(%s) - Aborting %s and reverting to %s. Unable to power control the node. Please check power credentials.",
-		n.owner, code(n.status), code(n.previous)))
-	n.endScripts(aborted)
-	s.setStatus(n, n.previous)
-}
-
 func (s *Server) startCommissioning(n *node, c commissioning) {
 	n.commissionings++
+	n.minKernel = s.settings.DefaultMinKernel
 	if !c.skipNetworking {
 		n.clearLinks()
 	}
 	if !c.skipStorage {
 		n.clearStorage()
 	}
-	set := s.startScripts(n, CommissioningScript, s.scriptNames(CommissioningScript, func(sc *script) bool {
+	set := s.startScripts(n, CommissioningScript, s.scriptsWhere(CommissioningScript, func(sc *script) bool {
 		return sc.builtin || sc.matches(c.scripts) || len(c.scripts) == 0 && !sc.matches([]string{"noauto"})
-	}))
+	}), c.form)
 	if c.skipBMC {
-		first(set.results, func(r *scriptResult) bool { return r.name == bmcScript }).status = skipped
+		set.result(bmcScript).status = skipped
 	}
-	testing := !c.enlisting && !slices.Contains(c.tests, "none")
-	if testing {
-		s.queueTests(n, c.tests)
+	if !c.enlisting {
+		s.startScripts(n, TestingScript, s.testsFor(c.tests), c.form)
 	}
-	s.setStatus(n, Commissioning)
 	s.log(n, levelInfo, string(Commissioning), "")
-
-	s.begin(n, &job{
-		hangs:     func(f Faults) bool { return f.CommissioningHangs },
-		onSilence: FailedCommissioning,
-		end: func(server rack.Server, f Faults) {
-			if f.CommissioningFails {
-				s.failScripts(n, set, FailedCommissioning, "Commissioning failed: a script exited with status 1")
-				s.finishCommissioning(n, server, c, FailedCommissioning)
-				return
-			}
-			set.end(passed, "")
-			s.takeReport(n, server, c)
-			switch {
-			case testing:
-				s.startTesting(n, c)
-			case c.enlisting:
-				s.finishCommissioning(n, server, c, StatusNew)
-			default:
-				s.finishCommissioning(n, server, c, Ready)
-			}
-		},
-	})
+	s.setStatus(n, Commissioning)
+	s.begin(n, FailedCommissioning,
+		s.pxeBoot(n, "commissioning"),
+		reported(func() { s.log(n, levelInfo, "Gathering information", "") }),
+		step{
+			hangs: func(f Faults) bool { return f.CommissioningHangs },
+			run:   func(server rack.Server, f Faults) { s.endCommissioning(n, server, c, f) },
+		})
 }
 
-func (s *Server) startTesting(n *node, c commissioning) {
-	s.setStatus(n, Testing)
-	s.log(n, levelInfo, string(Testing), "")
-	s.begin(n, &job{
-		hangs:     func(f Faults) bool { return f.TestingHangs },
-		onSilence: FailedTesting,
-		end: func(server rack.Server, f Faults) {
-			if f.TestingFails {
-				s.failScripts(n, n.current(TestingScript), FailedTesting, "One or more tests failed")
-				s.finishCommissioning(n, server, c, FailedTesting)
-				return
-			}
-			n.current(TestingScript).end(passed, "")
-			s.finishCommissioning(n, server, c, n.afterTesting())
-		},
-	})
-}
-
-// afterTesting is where tests leave a machine, since a Deployed one can be tested too.
-func (n *node) afterTesting() Status {
-	if n.os != "" {
-		return Deployed
+// endCommissioning takes the hardware report and the BMC even if a later script fails.
+func (s *Server) endCommissioning(n *node, server rack.Server, c commissioning, f Faults) {
+	for _, result := range n.current(CommissioningScript).results {
+		s.runScript(n, result, f.CommissioningFails && result.name == lshwScript)
 	}
-	return Ready
-}
-
-func (s *Server) failScripts(n *node, set *scriptSet, status Status, reason string) {
-	name := set.results[len(set.results)-1].name
-	set.end(failed, name+": Input/output error\n")
-	n.endScripts(aborted)
-	s.log(n, levelError, "Script result", name+" failed")
-	s.fail(n, status, reason)
-}
-
-func (s *Server) finishCommissioning(n *node, server rack.Server, c commissioning, status Status) {
-	if !c.stayOn {
-		s.halt(n, server)
+	s.takeReport(n, server, c)
+	s.spreadOverDisks(n, n.current(TestingScript))
+	switch {
+	case f.CommissioningFails:
+		s.conclude(n, server, c, FailedCommissioning)
+	case c.enlisting:
+		s.conclude(n, server, c, StatusNew)
+	case n.current(TestingScript).status() == noScripts:
+		s.conclude(n, server, c, Ready)
+	default:
+		s.setStatus(n, Testing)
+		s.begin(n, FailedTesting, s.runTests(n, c))
 	}
-	s.setStatus(n, status)
-	if status.in(Ready, StatusNew) {
-		n.owner = ""
+}
+
+// conclude gives a machine the outcome of its commissioning or its tests.
+func (s *Server) conclude(n *node, server rack.Server, c commissioning, status Status) {
+	if status.in(Ready, StatusNew, FailedCommissioning, FailedTesting) {
 		s.log(n, levelInfo, string(status), "")
+	}
+	n.endScripts(aborted, TestingScript)
+	s.setStatus(n, status)
+	halt := func() {
+		if !c.stayOn {
+			s.halt(n, server)
+		}
+	}
+	switch status {
+	case FailedCommissioning:
+		// The owner goes with the machine's last message, a moment after the status.
+		s.begin(n, "", byMAAS(func() { n.owner = "" }), byMAAS(halt))
+	case Ready, StatusNew:
+		n.owner = ""
+		halt()
+	default:
+		halt()
 	}
 }
 
 func (s *Server) abort(r *request) error {
 	n := r.node
-	next, ok := map[Status]Status{Commissioning: StatusNew, Testing: n.afterTesting(), Deploying: Allocated, DiskErasing: FailedDiskErasing}[n.status]
+	way, ok := map[Status]struct {
+		next  Status
+		event string
+	}{
+		Commissioning: {StatusNew, "User aborting node commissioning"},
+		Testing:       {n.previous, "User aborting node testing"},
+		Deploying:     {Allocated, "User aborting deployment"},
+		DiskErasing:   {FailedDiskErasing, "User aborting disk erase"},
+	}[n.status]
 	if !ok {
 		return conflict("Cannot abort in current state: node %s is in state %s.", n.id, n.status)
 	}
-	s.log(n, levelInfo, "Aborted "+strings.ToLower(string(n.status)), "")
-	if next.in(StatusNew, Ready) {
+	if way.next == Commissioning {
+		way.next = Ready
+	}
+	s.logRequest(r, way.event)
+	s.log(n, levelInfo, "Aborted "+strings.ToLower(strings.Replace(string(n.status), string(Deploying), "deployment", 1)), "")
+	if way.next.in(StatusNew, Ready) {
 		n.owner = ""
 	}
 	r.postCommit = func() error {
@@ -187,22 +162,13 @@ func (s *Server) abort(r *request) error {
 			return err
 		}
 		s.edit(n, func() {
-			n.endScripts(aborted)
-			if next == Allocated {
+			n.endScripts(aborted, CommissioningScript, TestingScript, installationScript)
+			if way.next == Allocated {
 				n.freeAutoAddresses()
 			}
-			s.setStatus(n, next)
+			s.setStatus(n, way.next)
 		})
 		return nil
 	}
-	return nil
-}
-
-func (s *Server) overrideFailedTesting(r *request) error {
-	if r.node.status != FailedTesting {
-		return conflict("Unable to override node status. Node is not in 'Failed testing' status.")
-	}
-	r.node.errorText = ""
-	s.setStatus(r.node, r.node.afterTesting())
 	return nil
 }

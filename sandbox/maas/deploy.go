@@ -24,13 +24,15 @@ func (s *Server) allocate(r *request) (reply, error) {
 	case r.node == nil:
 		return reply{}, conflict("No machine available.")
 	case !r.flag("dry_run"):
-		s.acquire(r.node, r.who.name, r.get("agent_name"))
+		s.acquire(r)
 	}
 	return s.readNode(r)
 }
 
-func (s *Server) acquire(n *node, owner, agent string) {
-	n.owner, n.agent, n.leased = owner, agent, true
+func (s *Server) acquire(r *request) {
+	n := r.node
+	s.logRequest(r, "User acquiring node")
+	n.owner, n.agent, n.leased = r.who.name, r.get("agent_name"), true
 	for _, v := range n.volumes() {
 		v.contents().leased = v.contents().planned
 	}
@@ -43,59 +45,92 @@ func (s *Server) deploy(r *request) error {
 		if n.owner != "" && n.owner != r.who.name {
 			return conflict("Can't allocate a machine belonging to another user.")
 		}
-		s.acquire(n, r.who.name, r.get("agent_name"))
+		s.acquire(r)
 	}
 	if n.status != Allocated {
 		return conflict("Can't deploy a machine that is in the '%s' state", n.status)
 	}
-	if err := s.startDeployment(n, r.form); err != nil {
-		return err
-	}
-	r.postCommit = func() error {
-		// A workflow inside MAAS powers the machine on, so the caller never sees this fail.
-		if err := s.netboot(n); err != nil {
-			n.endScripts(aborted)
-			s.fail(n, FailedDeployment, replyFor(err).body)
-		}
-		return nil
-	}
-	return nil
+	s.logRequest(r, "User starting deployment")
+	return s.startDeployment(n, r.form)
 }
 
 func (s *Server) startDeployment(n *node, f form) error {
-	chosen, err := chooseImage(f.get("distro_series"), f.get("hwe_kernel"))
+	chosen, err := s.chooseImage(f.get("distro_series"))
 	if err != nil {
 		return err
 	}
+	kernel, err := s.chooseKernel(chosen, f.get("hwe_kernel"), n.minKernel)
+	if err != nil {
+		return err
+	}
+	n.ephemeral = f.flag("ephemeral_deploy")
 	if err := n.deployable(); err != nil {
 		return err
 	}
 	if err := s.claimAutoAddresses(n); err != nil {
 		return err
 	}
-	n.os, n.series, n.kernel, n.userData = defaultOS, chosen.series, chosen.kernel, f.get("user_data")
-	if plain, err := base64.StdEncoding.DecodeString(n.userData); err == nil {
-		n.userData = string(plain)
+	// A deployment saves the machine's form, which fills in the power defaults.
+	kind, params := n.readPower(form{}, problems{})
+	if err := s.setPower(n, kind, params); err != nil {
+		return err
 	}
+	n.os, n.series, n.kernel, n.userData = chosen.os, chosen.series, kernel, userDataOf(f)
 	n.deployments++
-	set := s.startScripts(n, installationScript, []string{"/tmp/install.log"})
+	set := s.startScripts(n, installationScript, []*script{{name: "/tmp/install.log", kind: installationScript}}, nil)
 	s.setStatus(n, Deploying)
 	s.log(n, levelInfo, string(Deploying), "")
-	s.begin(n, &job{
-		hangs:     func(f Faults) bool { return f.DeployHangs },
-		onSilence: FailedDeployment,
-		end: func(server rack.Server, f Faults) {
-			s.rack.Fill(server.Index)
-			if f.DeployFails {
-				s.failScripts(n, set, FailedDeployment, "Installation failed (refer to the installation log for more information).")
-				return
-			}
-			set.end(passed, "curtin: Installation finished.\n")
-			s.setStatus(n, Deployed)
-			s.log(n, levelInfo, string(Deployed), "")
-		},
-	})
+
+	// A workflow inside MAAS powers the machine on, so the caller never sees that fail.
+	steps := []step{byMAAS(func() {
+		if err := s.netboot(n); err != nil {
+			s.fail(n, FailedDeployment, aborted, replyFor(err).body)
+		}
+	})}
+	s.begin(n, FailedDeployment, append(steps, s.installation(n, set.results[0])...)...)
 	return nil
+}
+
+func userDataOf(f form) string {
+	if plain, err := base64.StdEncoding.DecodeString(f.get("user_data")); err == nil {
+		return string(plain)
+	}
+	return f.get("user_data")
+}
+
+// installation is what a server does once it is switched on to be deployed.
+func (s *Server) installation(n *node, log *scriptResult) []step {
+	const stage = "'curtin' running cmd-install"
+	start := reported(func() {
+		s.logPXEBoot(n, "installation")
+		if !n.ephemeral {
+			s.log(n, levelDebug, "Node installation", stage)
+			s.setResult(n, log, running, "")
+		}
+	})
+	install := func(server rack.Server, f Faults) {
+		if !n.ephemeral {
+			s.rack.Fill(server.Index)
+		}
+		switch {
+		case f.DeployFails:
+			s.log(n, levelError, "Node installation failure", stage)
+			s.setResult(n, log, failed, "curtin: Installation failed\n")
+			s.fail(n, FailedDeployment, failed, "Installation failed (refer to the installation log for more information).")
+			return
+		case n.ephemeral:
+		case n.os == custom:
+			s.setResult(n, log, passed, "curtin: Installation finished.\n")
+			s.logPXEBoot(n, "installation")
+		default:
+			s.setResult(n, log, passed, "curtin: Installation finished.\n")
+			s.log(n, levelInfo, "Rebooting", "")
+		}
+		s.log(n, levelInfo, "Image Deployed", "deployed "+n.os+"/"+n.series+"/"+n.architecture)
+		s.setStatus(n, Deployed)
+		s.log(n, levelInfo, string(Deployed), "")
+	}
+	return []step{start, {run: install, hangs: func(f Faults) bool { return f.DeployHangs }}}
 }
 
 // deployable does not look for an EFI partition, and neither does MAAS.
@@ -107,58 +142,11 @@ func (n *node) deployable() error {
 	switch {
 	case !onNetwork:
 		return invalid("network", "Node must be configured to use a network")
+	case n.ephemeral:
 	case n.bootDisk() == nil:
 		return invalid("storage", "Specify a storage device to be able to deploy this node.")
 	case !n.isMounted("/"):
 		return invalid("storage", "Mount the root '/' filesystem to be able to deploy this node.")
-	}
-	return nil
-}
-
-func (s *Server) lockMachine(r *request) error {
-	switch {
-	case r.node.locked:
-		return conflict("Machine is already locked")
-	case !r.node.status.in(Deployed, Deploying):
-		return conflict("Can't lock, node is not deployed or deploying")
-	}
-	r.node.locked = true
-	return nil
-}
-
-func (s *Server) unlockMachine(r *request) error {
-	if !r.node.locked {
-		return conflict("Machine is not locked")
-	}
-	r.node.locked = false
-	return nil
-}
-
-func (s *Server) markBroken(r *request) error {
-	n := r.node
-	if n.owner != r.who.name {
-		return errForbidden
-	}
-	if n.status.releasable() {
-		n.forgetDeployment()
-		r.postCommit = func() error { return s.switchPower(n, false) }
-	}
-	n.errorText = r.get("comment")
-	n.endScripts(aborted)
-	s.setStatus(n, Broken)
-	return nil
-}
-
-func (s *Server) markFixed(r *request) error {
-	n := r.node
-	if n.status != Broken {
-		return conflict("Can't mark a non-broken node as 'Ready'.")
-	}
-	n.errorText = ""
-	if n.previous == Deployed {
-		s.setStatus(n, Deployed)
-	} else {
-		s.setStatus(n, Ready)
 	}
 	return nil
 }

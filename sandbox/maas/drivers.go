@@ -13,7 +13,6 @@ import (
 const (
 	ipmi    = "ipmi"
 	manual  = "manual"
-	redfish = "redfish"
 	virsh   = "virsh"
 	lxd     = "lxd"
 	webhook = "webhook"
@@ -27,74 +26,39 @@ const (
 
 // setting is a parameter of a power driver.
 type setting struct {
-	name string
-	// requiredAs is the label that the error gives a required parameter.
-	requiredAs string
-	fallback   string
-	choices    []string
-	secret     bool
+	name, label, fallback string
+	choices               []choice
+	required, secret      bool
 	// own is true when the value belongs to the machine and not to the BMC row.
 	own bool
 }
 
+type choice struct{ value, label string }
+
 type driver struct {
+	name, label string
 	// chassis drivers let machines share a BMC row.
-	chassis  bool
-	settings []*setting
+	chassis, probes bool
+	settings        []*setting
 }
 
-var drivers = map[string]driver{
-	"":     {},
-	manual: {},
-	ipmi: {settings: []*setting{
-		{name: powerAddress, requiredAs: "IP address"},
-		{name: powerUser},
-		{name: powerPass, secret: true},
-		{name: "k_g", secret: true},
-		{name: "power_driver", fallback: "LAN_2_0", choices: []string{"LAN", "LAN_2_0"}},
-		{name: "power_boot_type", fallback: "auto", choices: []string{"auto", "legacy", "efi"}},
-		{name: "cipher_suite_id", fallback: "3", choices: []string{"17", "3", "8", "12"}},
-		{name: "privilege_level", fallback: "OPERATOR", choices: []string{"USER", "OPERATOR", "ADMIN"}},
-		{name: "power_off_mode", fallback: "hard", choices: []string{"soft", "hard"}},
-		{name: flagsParam, fallback: "opensesspriv"},
-		{name: "mac_address", own: true},
-	}},
-	redfish: {chassis: true, settings: []*setting{
-		{name: powerAddress, requiredAs: "Redfish address"},
-		{name: powerUser, requiredAs: "Redfish user"},
-		{name: powerPass, requiredAs: "Redfish password", secret: true},
-		{name: "node_id", own: true},
-	}},
-	"amt": {settings: []*setting{
-		{name: powerAddress, requiredAs: "Power address"},
-		{name: powerUser, fallback: "admin"},
-		{name: powerPass, secret: true},
-		{name: "port", fallback: "16992", choices: []string{"16992", "16993"}},
-	}},
-	virsh: {chassis: true, settings: []*setting{
-		{name: powerAddress, requiredAs: "Address"},
-		{name: powerPass, secret: true},
-		{name: "power_id", requiredAs: "Virsh VM ID", own: true},
-	}},
-	lxd: {chassis: true, settings: []*setting{
-		{name: powerAddress, requiredAs: "LXD address"},
-		{name: "instance_name", requiredAs: "Instance name", own: true},
-		{name: "project", fallback: "default"},
-		{name: "password", secret: true},
-		{name: "certificate"},
-		{name: "key", secret: true},
-	}},
-	webhook: {settings: []*setting{
-		{name: "power_on_uri", requiredAs: "URI to power on the node"},
-		{name: "power_off_uri", requiredAs: "URI to power off the node"},
-		{name: "power_query_uri", requiredAs: "URI to query the nodes power status"},
-		{name: "power_on_regex", fallback: `status.*\:.*running`},
-		{name: "power_off_regex", fallback: `status.*\:.*stopped`},
-		{name: powerUser},
-		{name: powerPass, secret: true},
-		{name: "power_token", secret: true},
-		{name: "power_verify_ssl", fallback: "n", choices: []string{"n", "y"}},
-	}},
+// driverFor returns a driver without a name for an unknown type.
+func driverFor(powerType string) *driver {
+	return cmp.Or(first(drivers, func(d *driver) bool { return d.name == powerType }), &driver{})
+}
+
+func (d *driver) setting(name string) *setting {
+	return first(d.settings, func(s *setting) bool { return s.name == name })
+}
+
+// instance names the parameter that tells apart the machines behind one address.
+func (d *driver) instance() string {
+	return cmp.Or(first(d.settings, func(s *setting) bool { return s.own && d.chassis }), &setting{}).name
+}
+
+// takesURL is true of the drivers that find their host in a URL.
+func (d *driver) takesURL() bool {
+	return slices.Contains([]string{virsh, lxd, "proxmox", "ucsm"}, d.name)
 }
 
 // PowerParameters returns the parameters that reach a BMC, under the names
@@ -115,8 +79,10 @@ func PowerParameters(b rack.BMC) map[string]string {
 		}
 	}
 	params := map[string]string{powerAddress: b.Address, powerUser: b.User, powerPass: b.Password}
-	if b.Type == redfish && b.Instance != "" {
-		params["node_id"] = b.Instance
+	d := driverFor(b.Type)
+	maps.DeleteFunc(params, func(name, _ string) bool { return d.setting(name) == nil })
+	if b.Instance != "" && d.chassis {
+		params[d.instance()] = b.Instance
 	}
 	return params
 }
@@ -132,14 +98,14 @@ func powerForm(powerType string, params map[string]string) form {
 // readPower lays a form's power settings over the node's. Only their shape is checked.
 func (n *node) readPower(f form, p problems) (powerType string, params map[string]string) {
 	powerType, params = n.powerType(), n.powerParameters()
-	if f.set("power_type", &powerType); powerType != n.powerType() {
-		clear(params)
-	}
-	d, ok := drivers[powerType]
-	if !ok {
+	changed := f.has("power_type") && f.get("power_type") != powerType
+	f.set("power_type", &powerType)
+	d := driverFor(powerType)
+	if d.name != powerType {
 		p.badChoice("power_type", powerType)
-		return "", nil
 	}
+	// A new type carries over the parameters that have the same name.
+	maps.DeleteFunc(params, func(name, _ string) bool { return changed && d.setting(name) == nil })
 	var unknown []string
 	for key, values := range f {
 		name, ok := strings.CutPrefix(key, "power_parameters_")
@@ -149,7 +115,7 @@ func (n *node) readPower(f form, p problems) (powerType string, params map[strin
 		if params[name] = f.get(key); name == flagsParam {
 			params[name] = strings.Join(values, ",")
 		}
-		if first(d.settings, func(s *setting) bool { return s.name == name }) == nil {
+		if d.setting(name) == nil {
 			unknown = append(unknown, name)
 		}
 	}
@@ -163,10 +129,11 @@ func (n *node) readPower(f form, p problems) (powerType string, params map[strin
 	for _, s := range d.settings {
 		value := cmp.Or(params[s.name], s.fallback)
 		params[s.name] = value
-		if value == "" && s.requiredAs != "" {
-			p.add("power_parameters", "%s: %s", s.requiredAs, required)
-		} else if s.choices != nil && !slices.Contains(s.choices, value) {
-			p.badChoice("power_parameters", value)
+		valid := each(s.choices, func(c choice) string { return c.value })
+		if value == "" && s.required {
+			p.add("power_parameters", "%s: %s", s.label, required)
+		} else if s.choices != nil && s.name != flagsParam && !slices.Contains(valid, value) {
+			p.add("power_parameters", "%s: '%s' is not a valid %s.  It should be one of: %s.", s.label, value, s.name, quoted(valid))
 		}
 	}
 	return powerType, params
@@ -188,18 +155,30 @@ func (n *node) powerParameters() map[string]string {
 	return params
 }
 
-// readPowerParameters gives the secrets away, as MAAS does.
-func (s *Server) readPowerParameters(r *request) (reply, error) {
+func powerValue(name, value string) json.RawMessage {
+	if name == flagsParam {
+		return jsonText(strings.Split(value, ","))
+	}
+	return jsonText(value)
+}
+
+// renderPower gives the secrets away, as MAAS does.
+func (n *node) renderPower() map[string]json.RawMessage {
 	out := map[string]json.RawMessage{}
-	for name, value := range r.node.powerParameters() {
-		text, err := json.Marshal(value)
-		if name == flagsParam {
-			text, err = json.Marshal(strings.Split(value, ","))
+	for name, value := range n.powerParameters() {
+		out[name] = powerValue(name, value)
+	}
+	return out
+}
+
+func (s *Server) readPowerParameters(r *request) (reply, error) { return respond(r.node.renderPower()) }
+
+func (s *Server) listPowerParameters(r *request) (reply, error) {
+	out := map[string]map[string]json.RawMessage{}
+	for _, n := range s.filter(form{"id": r.form["id"]}) {
+		if n.kind == machineNode {
+			out[n.id] = n.renderPower()
 		}
-		if err != nil {
-			return reply{}, err
-		}
-		out[name] = text
 	}
 	return respond(out)
 }

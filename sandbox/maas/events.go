@@ -27,7 +27,7 @@ type event struct {
 	node              *node
 	level             level
 	kind, description string
-	owner             string
+	user              string
 	created           time.Time
 }
 
@@ -44,14 +44,24 @@ type eventJSON struct {
 
 func (e *event) render() eventJSON {
 	return eventJSON{
-		e.id, e.node.id, e.node.hostname, cmp.Or(e.owner, "unknown"), levelNames[e.level],
+		e.id, e.node.id, e.node.hostname, cmp.Or(e.user, "unknown"), levelNames[e.level],
 		e.kind, e.description, e.created.UTC().Format(eventTime),
 	}
 }
 
 func (s *Server) log(n *node, l level, kind, description string) {
-	e := &event{s.nextID(), n, l, kind, description, n.owner, time.Now()}
+	e := &event{s.nextID(), n, l, kind, description, "", time.Now()}
 	n.events, s.events = append(n.events, e), append(s.events, e)
+}
+
+// logRequest records who asked for something, and their comment.
+func (s *Server) logRequest(r *request, kind string) {
+	description := "(" + r.who.name + ")"
+	if comment := r.get("comment"); comment != "" {
+		description += " - " + comment
+	}
+	s.log(r.node, levelDebug, kind, description)
+	s.events[len(s.events)-1].user = r.who.name
 }
 
 func (n *node) statusMessage() string {

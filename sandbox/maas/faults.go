@@ -19,8 +19,15 @@ type Faults struct {
 	EraseFails, EraseHangs                 bool
 	// PowerOnFails and PowerOffFails answer 500 although a query works.
 	PowerOnFails, PowerOffFails bool
-	// NoSecureErase makes a secure erase fall back without a word.
+	// NoSecureErase freezes the drives, so that a secure erase falls back.
 	NoSecureErase bool
+	// DiskUnwritable fails every write to the second disk. That fails the wipe
+	// script only if it writes zeros: a quick wipe says so and passes.
+	DiskUnwritable bool
+	// ReleaseScriptFails fails the site's own release scripts.
+	ReleaseScriptFails bool
+	// NeverNetboots leaves a server silent when it is switched on, so that MAAS times out.
+	NeverNetboots bool
 }
 
 // SetFaults replaces the faults of the server with that index in the rack.
@@ -35,8 +42,11 @@ func (s *Server) SetFaults(index int, f Faults) {
 // Settings hold for the whole site.
 type Settings struct {
 	// EraseOnRelease is enable_disk_erasing_on_release. It overrides the
-	// caller's method with SecureErase (on by default) and QuickErase.
+	// caller's method. SecureErase (on by default) and QuickErase are shown and
+	// change nothing: the erase is secure where the drive allows, or else quick.
 	EraseOnRelease, SecureErase, QuickErase bool
+	// DefaultOS, DefaultSeries and DefaultMinKernel start as "ubuntu", "noble" and "".
+	DefaultOS, DefaultSeries, DefaultMinKernel string
 	// NodeTimeout is how long MAAS waits for a machine that is not running.
 	// It is real time, 30 minutes by default, whatever the Phase.
 	NodeTimeout time.Duration
@@ -80,7 +90,11 @@ func (s *Server) takeAnswer(name string) (Answer, bool) {
 }
 
 func (a Answer) reply() reply {
-	return reply{cmp.Or(a.Status, http.StatusInternalServerError), a.Body, json.Valid([]byte(a.Body)), a.RetryAfter}
+	r := reply{status: cmp.Or(a.Status, http.StatusInternalServerError), body: a.Body, retryAfter: a.RetryAfter}
+	if json.Valid([]byte(a.Body)) {
+		r.media = jsonMedia
+	}
+	return r
 }
 
 // Operator is the administrator who acts by hand, past the tap, and who owns

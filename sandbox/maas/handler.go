@@ -131,7 +131,7 @@ func (s *Server) dispatch(t target, who *account, params form) (reply, error) {
 	r := &request{form: params, who: who, ids: t.ids}
 	if isMachine := strings.HasPrefix(t.pattern, machinePath); isMachine || strings.HasPrefix(t.pattern, nodePath) {
 		r.node = s.byID[t.ids[0]]
-		if r.node == nil && t.pattern == nodePath {
+		if r.node == nil && (t.pattern == nodePath || strings.HasPrefix(t.pattern, nodePath+"results/")) {
 			return reply{}, notFound("Node")
 		}
 		if r.node == nil || isMachine && r.node.kind != machineNode {
@@ -153,8 +153,8 @@ func (s *Server) dispatch(t target, who *account, params form) (reply, error) {
 	} else {
 		err = run()
 	}
-	if err == nil && r.postCommit != nil {
-		err = r.postCommit()
+	if err == nil {
+		err = r.afterCommit()
 	}
 	return out, err
 }

@@ -3,10 +3,13 @@ package maas
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
+
+var nicName = regexp.MustCompile(`^[\w.:-]{1,15}$`)
 
 func (n *node) networkEditable(action string) error {
 	if n.kind == machineNode && !n.status.in(StatusNew, Ready, Allocated, Broken, FailedTesting) {
@@ -199,6 +202,9 @@ func (s *Server) applyIdentity(r *request, i *nic, p problems) {
 	i.name = cmp.Or(r.get("name"), i.name)
 	if i.name == "" {
 		p.add("name", required)
+	} else if i.kind != vlanType && !nicName.MatchString(i.name) {
+		p.add("name", "The interface name must be 1 to 15 characters long and can only contain alphanumeric characters, "+
+			"hyphens ('-'), underscores ('_'), periods ('.'), and colons (':').")
 	} else if slices.ContainsFunc(r.node.nics, func(other *nic) bool { return other != i && other.name == i.name }) {
 		p.add("name", "Node %s (%s) already has an interface named '%s'.", r.node.id, r.node.hostname, i.name)
 	}

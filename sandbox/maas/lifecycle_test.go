@@ -53,7 +53,7 @@ func TestErase(t *testing.T) {
 		during, end maas.Status
 		want        rack.Erasure
 	}{
-		"plain":            {params{Erase: true}, maas.Faults{}, false, maas.DiskErasing, maas.Ready, rack.FullErase},
+		"plain":            {params{Erase: true}, maas.Faults{}, false, maas.DiskErasing, maas.Ready, rack.SecureErase},
 		"secure":           {params{SecureErase: true}, maas.Faults{}, false, maas.DiskErasing, maas.Ready, rack.SecureErase},
 		"secure to zeros":  {params{SecureErase: true}, weak, false, maas.DiskErasing, maas.Ready, rack.FullErase},
 		"secure to quick":  {params{SecureErase: true, QuickErase: true}, weak, false, maas.DiskErasing, maas.Ready, rack.QuickErase},
@@ -105,7 +105,7 @@ func TestFailedPowerOnLeavesReadyWithNothing(t *testing.T) {
 	id := s.Seed(maas.Seed{Server: 1, Status: maas.Ready}).SystemID
 	s.SetFaults(1, maas.Faults{PowerOnFails: true})
 	call(s.api.Machine.GetPowerState(id)).ok(t)
-	call(s.api.Machine.Commission(id, &entity.MachineCommissionParams{})).refused(t, 500, "Failed to complete power action")
+	call(s.api.Machine.Commission(id, &entity.MachineCommissionParams{})).refused(t, 500, "ExitError: exit status 1")
 	m := s.machine(id)
 	require.Equal(t, maas.Ready, m.Status)
 	require.Empty(t, m.Interface(rack.MAC(1, 0)).Links)

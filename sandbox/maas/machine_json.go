@@ -1,6 +1,10 @@
 package maas
 
-import "github.com/slipway-dev/slipway/sandbox/rack"
+import (
+	"maps"
+
+	"github.com/slipway-dev/slipway/sandbox/rack"
+)
 
 // nodeJSON is a device or a controller, or with machineJSON a machine.
 type nodeJSON struct {
@@ -36,11 +40,15 @@ type machineJSON struct {
 	Kernel        *string    `json:"hwe_kernel"`
 	MinKernel     string     `json:"min_hwe_kernel"`
 
-	HardwareUUID *string `json:"hardware_uuid"`
-	BootMethod   *string `json:"bios_boot_method"`
-	CPUCount     int     `json:"cpu_count"`
-	Memory       int     `json:"memory"`
-	Storage      float64 `json:"storage"`
+	Ephemeral   bool              `json:"ephemeral_deploy"`
+	Annotations map[string]string `json:"workload_annotations"`
+
+	Hardware     hardwareJSON `json:"hardware_info"`
+	HardwareUUID *string      `json:"hardware_uuid"`
+	BootMethod   *string      `json:"bios_boot_method"`
+	CPUCount     int          `json:"cpu_count"`
+	Memory       int          `json:"memory"`
+	Storage      float64      `json:"storage"`
 
 	BootInterface *nicJSON `json:"boot_interface"`
 	Gateways      struct {
@@ -62,6 +70,22 @@ type machineJSON struct {
 	CommissioningStatusName string       `json:"commissioning_status_name"`
 	TestingStatus           scriptStatus `json:"testing_status"`
 	TestingStatusName       string       `json:"testing_status_name"`
+}
+
+type hardwareJSON struct {
+	Vendor          string `json:"system_vendor"`
+	Product         string `json:"system_product"`
+	Serial          string `json:"system_serial"`
+	ChassisSerial   string `json:"chassis_serial"`
+	FirmwareVersion string `json:"mainboard_firmware_version"`
+}
+
+func renderHardware(report *rack.Server) hardwareJSON {
+	if report == nil {
+		const unknown = "Unknown"
+		return hardwareJSON{unknown, unknown, unknown, unknown, unknown}
+	}
+	return hardwareJSON{"Sandbox", "Sandbox server", report.Serial, report.Serial, report.FirmwareVersion}
 }
 
 type gatewayJSON struct {
@@ -105,16 +129,18 @@ func (s *Server) renderMachine(n *node) *machineJSON {
 		StatusMessage: orNull(n.statusMessage()), Error: n.errorText, Locked: n.locked,
 		Pool: pools.render(s, n.pool), PowerType: n.powerType(), PowerState: n.powerState,
 		OS: n.os, Series: n.series, Kernel: orNull(n.kernel), MinKernel: n.minKernel,
+		Ephemeral: n.ephemeral, Annotations: map[string]string{}, Hardware: renderHardware(n.report),
 
 		Disks: each(n.disks, n.renderDisk),
 		RAIDs: each(where(n.groups, (*group).isRAID), stub), VolumeGroups: each(where(n.groups, (*group).isLVM), stub),
 
 		CommissioningID: orNull(commissioning.id), TestingID: orNull(testing.id),
 		InstallationID:      orNull(n.current(installationScript).id),
-		CommissioningStatus: commissioning.status, CommissioningStatusName: scriptStatusNames[commissioning.status],
-		TestingStatus: testing.status, TestingStatusName: scriptStatusNames[testing.status],
+		CommissioningStatus: commissioning.status(), CommissioningStatusName: scriptStatusNames[commissioning.status()],
+		TestingStatus: testing.status(), TestingStatusName: scriptStatusNames[testing.status()],
 		PhysicalDisks: []diskJSON{}, VirtualDisks: []diskJSON{},
 	}
+	maps.Copy(m.Annotations, n.annotations)
 	for i, d := range n.disks {
 		if d.group != nil {
 			m.VirtualDisks = append(m.VirtualDisks, m.Disks[i])

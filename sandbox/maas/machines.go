@@ -39,8 +39,14 @@ func listNodes(kinds ...nodeKind) handler {
 		}
 		for _, mac := range r.form["mac_address"] {
 			if _, ok := normalMAC(mac); !ok {
-				p.add("mac_address", "Invalid MAC address(es): %s", mac)
+				p.add("mac_address", "'%s' is not a valid MAC address.", mac)
 			}
+		}
+		if zone := r.get("zone"); zone != "" && !slices.Contains(s.names[zones], zone) {
+			p.add("zone", "No such zone(s): %s.", zone)
+		}
+		if unknown := where(r.form["tags"], func(tag string) bool { return !slices.Contains(s.tags, tag) }); len(unknown) > 0 {
+			p.add("tags", "No such tag(s): %s.", quoted(unknown))
 		}
 		if r.has("status") {
 			r.choice(p, "status", "any", statusFilters...)
@@ -78,6 +84,16 @@ func (s *Server) filter(f form) []*node {
 			is("status", statusFilters[n.status.code()]) && is("pod", n.vmHostName()) &&
 			!slices.ContainsFunc(f["tags"], func(tag string) bool { return !slices.Contains(n.tags, tag) })
 	})
+}
+
+// isRegistered takes a MAC in any spelling, unlike the filter.
+func (s *Server) isRegistered(r *request) (reply, error) {
+	text, err := r.mandatory("mac_address")
+	if err != nil {
+		return reply{}, err
+	}
+	mac, _ := normalMAC(text)
+	return respond(s.byMAC[mac] != nil)
 }
 
 func normalMAC(text string) (string, bool) {
@@ -137,6 +153,8 @@ func (s *Server) applyFields(n *node, who *account, f form, p problems) error {
 	choose := func(key string, c catalog, field *string) {
 		if name, ok := c.find(s, f.get(key)); ok {
 			*field = name
+		} else if f.get(key) != "" && c == domains {
+			p.add(key, "Unable to find domain %s", f.get(key))
 		} else if f.get(key) != "" {
 			p.unknownRow(key)
 		}

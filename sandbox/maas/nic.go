@@ -2,7 +2,6 @@ package maas
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/netip"
 	"slices"
 )
@@ -161,20 +160,10 @@ type nicJSON struct {
 	Children     []string   `json:"children"`
 	Tags         []string   `json:"tags"`
 	EffectiveMTU int        `json:"effective_mtu"`
-	Params       paramsJSON `json:"params"`
+	Params       nicParams  `json:"params"`
 	Links        []linkJSON `json:"links"`
 	Discovered   []linkJSON `json:"discovered"`
 	URI          string     `json:"resource_uri"`
-}
-
-type paramsJSON nicParams
-
-// MarshalJSON writes no parameters as MAAS does, as an empty string.
-func (p paramsJSON) MarshalJSON() ([]byte, error) {
-	if p == (paramsJSON{}) {
-		return []byte(`""`), nil
-	}
-	return json.Marshal(nicParams(p))
 }
 
 type linkJSON struct {
@@ -189,7 +178,7 @@ func (n *node) renderNIC(i *nic) nicJSON {
 	return nicJSON{
 		ID: i.id, SystemID: n.id, Name: i.name, Type: i.kind, MAC: i.mac, Enabled: i.enabled, Connected: i.connected,
 		VLAN: i.vlan.render(), Parents: each(n.parents(i), name), Children: each(n.children(i), name),
-		Tags: list(i.tags), EffectiveMTU: n.effectiveMTU(i), Params: paramsJSON(i.params),
+		Tags: list(i.tags), EffectiveMTU: n.effectiveMTU(i), Params: i.params,
 		Links: each(i.links, func(l link) linkJSON { return linkJSON{l.id, l.mode, l.ip, l.subnet.render()} }),
 		URI:   uri("nodes/%s/interfaces/%d/", n.id, i.id),
 	}

@@ -34,12 +34,15 @@ type node struct {
 	owner, agent     string
 	locked           bool
 	job              *job
+	errand           *func()
 
 	bmc         *bmc
 	powerParams map[string]string // those that are the machine's own
 	powerState  string
 
 	os, series, kernel, userData string
+	ephemeral                    bool
+	annotations                  map[string]string
 
 	// report is the hardware that the last commissioning saw.
 	report  *rack.Server
@@ -60,6 +63,7 @@ type node struct {
 
 	commissionings, deployments int
 	erases                      []rack.Erasure
+	releaseScripts              []string
 }
 
 func (s *Server) newNode(kind nodeKind) *node {
@@ -166,6 +170,9 @@ func (s *Server) hardwareOf(n *node) (rack.Server, bool) {
 			return server, true
 		}
 	}
+	if n.awaitsMAC() {
+		return s.rack.ByBMC(hostOf(n.bmc.params), "")
+	}
 	return rack.Server{}, false
 }
 
@@ -175,8 +182,16 @@ func (s *Server) rowOf(server rack.Server) *node {
 			return n
 		}
 	}
+	for _, n := range s.byID {
+		if n.awaitsMAC() && hostOf(n.bmc.params) == server.BMC.Address {
+			return n
+		}
+	}
 	return nil
 }
+
+// awaitsMAC is true of a row that a booting server will match by its IPMI address.
+func (n *node) awaitsMAC() bool { return len(n.nics) == 0 && n.powerType() == ipmi }
 
 // setStatus also ends whatever the machine was busy with.
 func (s *Server) setStatus(n *node, status Status) {
@@ -184,12 +199,22 @@ func (s *Server) setStatus(n *node, status Status) {
 	if status == n.status {
 		return
 	}
-	n.previous, n.status = n.status, status
-	s.log(n, levelDebug, "Node changed status", "From '"+string(n.previous)+"' to '"+string(status)+"'")
+	change := "From '" + string(n.status) + "' to '" + string(status) + "'"
+	if status == Allocated {
+		change += " (to " + n.owner + ")"
+	}
+	// Tests and rescue mode leave the status to return to alone.
+	if !n.status.in(Testing, EnteringRescue, FailedEnteringRescue, Rescue, ExitingRescue) {
+		n.previous = n.status
+	}
+	n.status = status
+	s.log(n, levelDebug, "Node changed status", change)
 }
 
-func (s *Server) fail(n *node, status Status, reason string) {
+// fail leaves release scripts open, and gives the others the status scripts.
+func (s *Server) fail(n *node, status Status, scripts scriptStatus, reason string) {
 	n.errorText = reason
+	n.endScripts(scripts, CommissioningScript, TestingScript, installationScript)
 	s.log(n, levelError, "Marking node failed", reason)
 	s.setStatus(n, status)
 }

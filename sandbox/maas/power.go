@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 
@@ -16,8 +17,8 @@ const (
 	powerUnknown = "unknown"
 	// maasUser is the IPMI account that commissioning makes.
 	maasUser = "maas"
-
-	advice = "  Check BMC configuration and try again."
+	// exitError is all that MAAS learns from a driver that fails.
+	exitError = "ExitError: exit status 1"
 )
 
 // switchable is false when only a person can switch the machine.
@@ -39,50 +40,49 @@ func passwordOf(params map[string]string) string {
 	return cmp.Or(params["power_token"], params[powerPass], params["password"], params["key"])
 }
 
-// logIn finds the server that a row's power settings reach, or says why none.
-func (s *Server) logIn(n *node) (server rack.Server, failure string) {
+// logIn finds the server that a row's power settings reach.
+func (s *Server) logIn(n *node) (server rack.Server, ok bool) {
 	params := n.powerParameters()
-	server, ok := s.rack.ByBMC(hostOf(params), cmp.Or(params["node_id"], params["power_id"], params["instance_name"]))
+	server, ok = s.rack.ByBMC(hostOf(params), params[driverFor(n.bmc.kind).instance()])
 	b, password := server.BMC, passwordOf(params)
-	user, hasUser := params[powerUser]
+	user := params[powerUser]
 	switch {
 	case !ok || b.Dead || b.Type != n.bmc.kind:
-		return server, "Could not contact node's BMC: Connection timed out while performing power action." +
-			"  Check BMC configuration and connectivity and try again."
+		return server, false
 	case user == maasUser && b.MAASPassword != "" && password == b.MAASPassword:
-		return server, ""
-	case hasUser && user != b.User && params["power_token"] == "":
-		return server, "Could not authenticate to node's BMC: Incorrect username." + advice
-	case password != b.Password:
-		return server, "Could not authenticate to node's BMC: Incorrect password." + advice
+		return server, true
+	default:
+		return server, password == b.Password && (user == b.User || params["power_token"] != "" || driverFor(b.Type).setting(powerUser) == nil)
 	}
-	return server, ""
 }
 
 // reach fails as MAAS does, which depends on what it knows of the way to the BMC.
 func (s *Server) reach(n *node) (rack.Server, error) {
-	server, failure := s.logIn(n)
-	if failure == "" {
+	server, ok := s.logIn(n)
+	if ok {
 		n.bmc.routable = true
 		return server, nil
 	}
-	status := http.StatusInternalServerError
+	ip, _ := netip.ParseAddr(hostOf(n.bmc.params))
 	switch boot := n.bootNIC(); {
-	case n.bmc.routable:
+	case n.bmc.routable || s.pxeSubnet().cidr.Contains(ip):
+		return server, s.powerFailure(n, http.StatusInternalServerError, exitError)
 	case boot != nil && boot.vlan != nil && boot.vlan.dhcp:
-		failure = "Error determining BMC task queue for machine " + n.id
+		return server, s.powerFailure(n, http.StatusInternalServerError, "Error determining BMC task queue for machine "+n.id)
 	default:
-		status, failure = http.StatusServiceUnavailable, "No rack controllers can access the BMC of node "+n.hostname
+		return server, s.powerFailure(n, http.StatusServiceUnavailable, "No rack controllers can access the BMC of node "+n.hostname)
 	}
-	return server, s.powerFailure(n, status, failure)
 }
 
+// powerFailure logs no event for a driver's bare exit status.
 func (s *Server) powerFailure(n *node, status int, text string) error {
 	if s.settings.EchoPowerPassword {
 		params := n.powerParameters()
 		text += fmt.Sprintf(" (command: %s -h %s -p %s)", n.bmc.kind, hostOf(params), passwordOf(params))
 	}
-	s.log(n, levelWarning, "Failed to query node's BMC", text)
+	if text != exitError {
+		s.log(n, levelWarning, "Failed to query node's BMC", text)
+	}
 	return refuse(status, "%s", text)
 }
 
@@ -96,18 +96,16 @@ func (s *Server) switchPower(n *node, on bool) error {
 		return err
 	}
 	if f := s.faults[server.Index]; on && f.PowerOnFails || !on && f.PowerOffFails {
-		return s.powerFailure(n, http.StatusInternalServerError, "Failed to complete power action: The BMC refused the command.")
+		return s.powerFailure(n, http.StatusInternalServerError, exitError)
 	}
 	if on {
-		s.log(n, levelInfo, "Powering on", "")
-		if n.status.in(Commissioning, DiskErasing, Releasing) {
+		if n.status.in(Commissioning, Testing, DiskErasing, Releasing, EnteringRescue) {
 			s.rack.Netboot(server.Index)
 		} else {
 			s.rack.PowerOn(server.Index)
 		}
 		n.powerState = powerIsOn
 	} else {
-		s.log(n, levelInfo, "Powering off", "")
 		s.rack.PowerOff(server.Index)
 		n.powerState = powerIsOff
 	}
@@ -124,11 +122,22 @@ func (s *Server) netboot(n *node) error {
 	return s.switchPower(n, true)
 }
 
-// halt is the machine shutting itself down, which needs no BMC.
+// halt is the machine shutting itself down. The stored state stays "on" until
+// someone asks, or MAAS next polls the BMC.
 func (s *Server) halt(n *node, server rack.Server) {
 	s.rack.PowerOff(server.Index)
-	if n.switchable() {
-		n.powerState = powerIsOff
+	s.soon(n, func() {
+		if n.switchable() {
+			if server, ok := s.logIn(n); ok {
+				n.storePower(server.On)
+			}
+		}
+	})
+}
+
+func (n *node) storePower(on bool) {
+	if n.powerState = powerIsOff; on {
+		n.powerState = powerIsOn
 	}
 }
 
@@ -144,27 +153,36 @@ func (s *Server) queryPowerState(r *request) (reply, error) {
 		if err != nil {
 			return reply{}, err
 		}
-		if n.powerState = powerIsOff; server.On {
-			n.powerState = powerIsOn
-		}
+		n.storePower(server.On)
 	}
 	return respond(struct {
 		State string `json:"state"`
 	}{n.powerState})
 }
 
+// powerOn replaces the stored user data, even with none.
 func (s *Server) powerOn(r *request) error {
+	n := r.node
 	switch {
-	case r.node.owner == "":
+	case n.owner == "":
 		return conflict("Can't start node: it hasn't been allocated.")
-	case r.node.status == Allocated:
+	case n.status == Allocated:
 		return s.deploy(r)
 	}
-	r.postCommit = func() error { return s.switchPower(r.node, true) }
+	n.userData = userDataOf(r.form)
+	s.logRequest(r, "User powering up node")
+	if n.status == Deployed && n.ephemeral {
+		// It is deployed afresh by a workflow, whose failure nobody sees.
+		s.log(n, levelInfo, string(Deploying), "")
+		s.soon(n, func() { _ = s.switchPower(n, true) })
+		return nil
+	}
+	r.postCommit = func() error { return s.switchPower(n, true) }
 	return nil
 }
 
 func (s *Server) powerOff(r *request) (reply, error) {
+	s.logRequest(r, "User powering down node")
 	if !r.node.switchable() {
 		return respond((*nodeJSON)(nil))
 	}
@@ -180,9 +198,15 @@ func (s *Server) configureBMC(n *node, server rack.Server) {
 	}
 	password := randomText(16)
 	s.rack.Update(server.Index, func(v *rack.Server) { v.BMC.MAASPassword = password })
-	f := powerForm(ipmi, map[string]string{powerAddress: server.BMC.Address, powerUser: maasUser, powerPass: password})
-	kind, params := n.readPower(f, problems{})
-	if s.setPower(n, kind, params) == nil {
+	// These replace the stored parameters, and with them what makes the BMC row unique.
+	params := map[string]string{
+		powerAddress: server.BMC.Address, powerUser: maasUser, powerPass: password, "k_g": "", "mac_address": server.BMC.MAC,
+		"power_driver": "LAN_2_0", "power_boot_type": "auto", "cipher_suite_id": "3", "privilege_level": "ADMIN",
+	}
+	if server.Firmware == rack.UEFI {
+		params["power_boot_type"] = "efi"
+	}
+	if s.setPower(n, ipmi, params) == nil {
 		n.bmc.routable = true
 	}
 }

@@ -2,18 +2,51 @@ package maas
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/slipway-dev/slipway/sandbox/rack"
 )
 
+// releasing is what one release was asked to run.
+type releasing struct {
+	// refs are names and tags. MAAS counts them, not the scripts that they find.
+	refs []string
+	// switches are the wipe script's parameters.
+	switches map[string]bool
+	form     form
+}
+
+// readReleasing gives the wipe script the parameters that are true. If none is,
+// erase=true gives it both as false; only naming the script gives it neither.
+func (s *Server) readReleasing(f form) (releasing, error) {
+	p := problems{}
+	c := releasing{s.scriptRefs(p, f, "scripts", ReleaseScript, "none"), map[string]bool{}, f}
+	if (f.flag("erase") || f.flag(secureErase) || f.flag(quickErase)) && !slices.Contains(c.refs, wipeScript) {
+		c.refs = append(c.refs, wipeScript)
+	}
+	for _, name := range []string{secureErase, quickErase} {
+		if f.flag(name) || f.flag(wipeScript+"_"+name) {
+			c.switches[name] = true
+		}
+	}
+	if len(c.switches) == 0 && f.flag("erase") {
+		c.switches = map[string]bool{secureErase: false, quickErase: false}
+	}
+	if s.settings.EraseOnRelease {
+		c.refs = append(c.refs, wipeScript)
+		c.switches = map[string]bool{secureErase: s.settings.SecureErase, quickErase: s.settings.QuickErase}
+	}
+	return c, p.err()
+}
+
 func (s *Server) release(r *request) error {
-	n, p := r.node, problems{}
-	scripts := s.scriptRefs(p, r.form, "scripts", releaseScript)
+	n := r.node
+	c, err := s.readReleasing(r.form)
 	switch {
-	case len(p) > 0:
-		return p.err()
+	case err != nil:
+		return err
 	case n.status.in(Ready, Releasing):
 		return nil
 	case !n.status.releasable():
@@ -22,27 +55,22 @@ func (s *Server) release(r *request) error {
 	if err := s.removeVMHosts(n, r.flag("force")); err != nil {
 		return err
 	}
-	n.endScripts(aborted)
-
-	secure, quick := r.flag("secure_erase"), r.flag("quick_erase")
-	asked := r.flag("erase") || secure || quick || slices.Contains(scripts, wipeScript)
-	if !asked && !s.settings.EraseOnRelease {
+	if len(c.refs) == 0 {
+		s.logRequest(r, "User releasing node")
 		r.postCommit = s.startRelease(n)
 		return nil
 	}
-	status, failure := DiskErasing, FailedDiskErasing
-	if s.settings.EraseOnRelease {
-		secure, quick = s.settings.SecureErase, s.settings.QuickErase
-		if asked {
-			// MAAS lists the script twice, and then no longer sees a plain erase.
-			status, failure = Releasing, FailedReleasing
-		}
+
+	status, failure, event := Releasing, FailedReleasing, "User releasing node"
+	if slices.Equal(c.refs, []string{wipeScript}) {
+		status, failure, event = DiskErasing, FailedDiskErasing, "User erasing disk"
 	}
-	s.startErase(n, status, failure, secure, quick)
+	s.logRequest(r, event)
+	before := n.status
+	s.startReleaseScripts(n, status, c)
 	r.postCommit = func() error {
-		err := s.netboot(n)
+		err := s.netbootOrRevert(n, before)
 		if err != nil {
-			s.revert(n)
 			s.setStatus(n, failure)
 		}
 		return err
@@ -50,55 +78,98 @@ func (s *Server) release(r *request) error {
 	return nil
 }
 
-func (s *Server) startErase(n *node, status, failure Status, secure, quick bool) {
-	set := s.startScripts(n, releaseScript, []string{wipeScript})
-	s.setStatus(n, status)
-	s.log(n, levelInfo, "Erasing disks", "")
-	s.begin(n, &job{
-		hangs: func(f Faults) bool { return f.EraseHangs },
-		end: func(server rack.Server, f Faults) {
-			if f.EraseFails {
-				s.failScripts(n, set, failure, "Failed to erase disks.")
-				return
-			}
-			how, output := wipe(n, secure, quick, f)
-			s.rack.Erase(server.Index, how)
-			n.erases = append(n.erases, how)
-			set.end(passed, output)
-			s.halt(n, server)
-			n.forgetDeployment()
-			s.setStatus(n, Releasing)
-			s.finishRelease(n)
-		},
-	})
+// releaseMachines takes no parameter of an erase, and answers with the IDs of
+// those that it released.
+func (s *Server) releaseMachines(r *request) (reply, error) {
+	ids := slices.Compact(sorted(r.form["machines"]))
+	if unknown := where(ids, func(id string) bool { return s.byID[id] == nil || s.byID[id].kind != machineNode }); len(unknown) > 0 {
+		return reply{}, badRequest("Unknown machine(s): %s.", strings.Join(unknown, ", "))
+	}
+	var refused []string
+	for _, id := range ids {
+		switch n := s.byID[id]; {
+		case !r.who.may(edit, n):
+			return reply{}, errForbidden
+		case n.status != Ready && !n.status.releasable():
+			refused = append(refused, fmt.Sprintf("%s ('%s')", id, n.status))
+		}
+	}
+	if len(refused) > 0 {
+		return reply{}, conflict("Machine(s) cannot be released in their current state: %s.", strings.Join(refused, ", "))
+	}
+	ids = where(ids, func(id string) bool { return s.byID[id].status != Ready })
+	for _, id := range ids {
+		one := &request{form: form{"comment": r.form["comment"]}, who: r.who, node: s.byID[id]}
+		if err := s.transact(one.node, func() error { return s.release(one) }); err != nil {
+			return reply{}, err
+		}
+		if err := one.afterCommit(); err != nil {
+			return reply{}, err
+		}
+	}
+	return respond(list(ids))
 }
 
-// wipe chooses the method as MAAS's script does. Its output is the only sign
-// that a secure erase fell back to something weaker.
-func wipe(n *node, secure, quick bool, f Faults) (how rack.Erasure, output string) {
-	how, done := rack.FullErase, "successfully zeroed."
-	switch {
-	case secure && !f.NoSecureErase:
-		how, done = rack.SecureErase, "successfully securely erased."
-	case quick:
-		how, done = rack.QuickErase, "successfully quickly wiped."
+func (s *Server) startReleaseScripts(n *node, status Status, c releasing) {
+	set := s.startScripts(n, ReleaseScript, s.scriptsFor(ReleaseScript, c.refs), c.form)
+	if wipe := set.result(wipeScript); wipe != nil {
+		wipe.switches = maps.Clone(c.switches)
 	}
-	names := each(where(n.disks, (*disk).isPhysical), func(d *disk) string { return d.name })
-	var out strings.Builder
-	fmt.Fprintf(&out, "%s to be wiped.\n", strings.Join(names, ", "))
-	for _, name := range names {
-		if secure && f.NoSecureErase {
-			fmt.Fprintf(&out, "%s: drive does not support secure erase.\n", name)
+	// In Disk erasing MAAS throws away what the machine uploads.
+	keep := func(result *scriptResult, to scriptStatus, output string) {
+		if status == Releasing && result.status != to {
+			s.setResult(n, result, to, output)
 		}
-		fmt.Fprintf(&out, "%s: %s\n", name, done)
 	}
-	return how, out.String() + "All disks have been successfully wiped.\n"
+	run := func(server rack.Server, f Faults) {
+		allPassed := true
+		for _, result := range set.results {
+			keep(result, running, "")
+			n.releaseScripts = append(n.releaseScripts, result.name)
+			output, ok := "", !f.ReleaseScriptFails
+			if result.name == wipeScript {
+				output, ok = s.wipe(n, server, result.switches, f)
+			}
+			keep(result, map[bool]scriptStatus{true: passed, false: failed}[ok], output)
+			allPassed = allPassed && ok
+		}
+		s.endReleaseScripts(n, allPassed)
+	}
+	boot := reported(func() {
+		s.logPXEBoot(n, "commissioning")
+		if len(set.results) > 0 {
+			keep(set.results[0], running, "")
+		}
+	})
+	s.setStatus(n, status)
+	s.begin(n, "", boot, step{run: run, hangs: func(f Faults) bool { return f.EraseHangs }}, step{run: func(server rack.Server, _ Faults) {
+		s.log(n, levelDebug, "User releasing node", "")
+		// The machine shuts itself down, and MAAS finishes when it sees it off.
+		s.rack.PowerOff(server.Index)
+		if s.startRelease(n) != nil {
+			s.finishReleaseWhenOff(n)
+		}
+	}})
+}
+
+func (s *Server) endReleaseScripts(n *node, allPassed bool) {
+	switch {
+	case allPassed && n.status == DiskErasing:
+		s.log(n, levelInfo, "Disks erased", "")
+	case allPassed:
+		s.log(n, levelInfo, "Release scripts executed successfully.", "")
+	case n.status == DiskErasing:
+		s.fail(n, FailedDiskErasing, failed, "Failed to erase disks.")
+	default:
+		s.fail(n, FailedReleasing, failed, "Failed to release machine.")
+	}
 }
 
 // startRelease trusts the stored power state. It returns the power action, if
 // one is needed.
 func (s *Server) startRelease(n *node) (powerOff func() error) {
-	n.forgetDeployment()
+	before := n.status
+	n.agent, n.os, n.series, n.kernel, n.leased = "", "", "", "", false
 	s.setStatus(n, Releasing)
 	s.log(n, levelInfo, string(Releasing), "")
 	if n.powerState == powerIsOff || !n.switchable() {
@@ -107,22 +178,19 @@ func (s *Server) startRelease(n *node) (powerOff func() error) {
 	}
 	return func() error {
 		if err := s.switchPower(n, false); err != nil {
-			s.setStatus(n, n.previous)
+			s.setStatus(n, before)
 			return err
 		}
-		mark := &job{ticking: true}
-		n.job = mark
-		s.after(s.phase, func() {
-			if n.job == mark {
-				s.edit(n, func() { s.finishRelease(n) })
-			}
-		})
+		s.finishReleaseWhenOff(n)
 		return nil
 	}
 }
 
-func (n *node) forgetDeployment() {
-	n.agent, n.os, n.series, n.kernel, n.leased = "", "", "", "", false
+func (s *Server) finishReleaseWhenOff(n *node) {
+	s.begin(n, "", byMAAS(func() {
+		n.powerState = powerIsOff
+		s.finishRelease(n)
+	}))
 }
 
 func (s *Server) finishRelease(n *node) {
@@ -131,11 +199,11 @@ func (s *Server) finishRelease(n *node) {
 		n.parents(bridge)[0].links, bridge.links = bridge.links, nil
 		n.removeNIC(bridge)
 	}
-	if n.current(CommissioningScript).status == passed {
+	if n.current(CommissioningScript).status() == passed {
 		s.setStatus(n, Ready)
 	} else {
 		s.setStatus(n, StatusNew)
 	}
-	n.owner = ""
+	n.owner, n.annotations = "", nil
 	s.log(n, levelInfo, "Released", "")
 }

@@ -1,28 +1,33 @@
 package maas
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
+)
+
+const (
+	jsonMedia = "application/json"
+	htmlMedia = "text/html"
 )
 
 // reply is an HTTP response. One that refuses a call travels as an error.
 type reply struct {
-	status     int
-	body       string
-	isJSON     bool
+	status int
+	body   string
+	// media is the body's type; the default is plain text.
+	media      string
 	retryAfter int
 }
 
 func (r reply) Error() string { return fmt.Sprintf("%d %s", r.status, r.body) }
 
 func (r reply) write(w http.ResponseWriter) {
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	if r.isJSON {
-		w.Header().Set("Content-Type", "application/json; charset=utf-8")
-	}
+	w.Header().Set("Content-Type", cmp.Or(r.media, "text/plain")+"; charset=utf-8")
 	if r.retryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(r.retryAfter))
 	}
@@ -38,7 +43,7 @@ func replyFor(err error) reply {
 
 func respond[T any](body T) (reply, error) {
 	text, err := json.Marshal(body)
-	return reply{status: http.StatusOK, body: string(text), isJSON: true}, err
+	return reply{status: http.StatusOK, body: string(text), media: jsonMedia}, err
 }
 
 func noContent() (reply, error) { return reply{status: http.StatusNoContent}, nil }
@@ -58,6 +63,20 @@ func notFound(model string) error {
 }
 
 var errForbidden error = reply{status: http.StatusForbidden}
+
+// errTryAgain is MAAS's answer to a clash in its database, even one that will never pass.
+var errTryAgain error = reply{status: http.StatusConflict, media: htmlMedia, retryAfter: 5, body: `<!DOCTYPE html PUBLIC "-//W3C//DTD XHTML 1.0 Transitional//EN" "http://www.w3.org/TR/xhtml1/DTD/xhtml1-transitional.dtd">
+<html xmlns="http://www.w3.org/1999/xhtml" xml:lang="en" lang="en">
+  <head>
+    <title>Error: Conflict Error</title>
+  </head>
+  <body>
+    <h2 class="p-heading--four">
+      Conflict error. Try your request again, as it will most likely succeed.
+    </h2>
+  </body>
+</html>
+`}
 
 // noField is where Django files an error that belongs to no one field.
 const noField = "__all__"
@@ -95,6 +114,16 @@ func invalid(field, format string, args ...any) error {
 	p := problems{}
 	p.add(field, format, args...)
 	return p.err()
+}
+
+// quoted lists choices as MAAS's errors do.
+func quoted(choices []string) string {
+	return strings.Join(each(choices, func(c string) string { return "'" + c + "'" }), ", ")
+}
+
+func jsonText[T string | []string](value T) json.RawMessage {
+	text, _ := json.Marshal(value) // text always encodes
+	return text
 }
 
 // orNull renders a zero value as null.

@@ -20,6 +20,13 @@ type request struct {
 	postCommit func() error
 }
 
+func (r *request) afterCommit() error {
+	if r.postCommit == nil {
+		return nil
+	}
+	return r.postCommit()
+}
+
 // form holds a call's parameters and reads them as Django does.
 type form url.Values
 

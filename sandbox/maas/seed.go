@@ -29,6 +29,8 @@ type Seed struct {
 	// Owner holds an allocated machine; the default is the Operator.
 	Owner  string
 	Locked bool
+	// Series is the image of a deployed machine; the default is the site's.
+	Series string
 }
 
 // Seed adds a machine at once, and switches and fills its server to match. Like
@@ -53,7 +55,7 @@ func (s *Server) Seed(seed Seed) Machine {
 		s.tags, n.tags = withTag(s.tags, tag, true), withTag(n.tags, tag, true)
 	}
 	s.edit(n, func() { s.fastForward(n, seed) })
-	n.locked, n.commissionings, n.deployments = seed.Locked, 0, 0
+	n.locked, n.commissionings, n.deployments, n.releaseScripts = seed.Locked, 0, 0, nil
 	return s.snapshot(n)
 }
 
@@ -71,10 +73,14 @@ func (s *Server) fastForward(n *node, seed Seed) {
 			n.powerState, n.bmc.routable = powerIsOn, true
 		}
 	}
-	// finish ends the present phase, and reports whether that was the last.
-	finish := func(f Faults) bool {
-		if n.status != want && n.job != nil {
-			n.job.end(s.rack.Server(seed.Server), f)
+	// reach takes steps until the machine is at rest, or has the wanted status.
+	reach := func(f Faults) bool {
+		for n.job != nil && (n.status != want || want == FailedCommissioning) {
+			n.takeStep(s.rack.Server(seed.Server), f)
+		}
+		if n.switchable() && !seed.SelfEnlisted {
+			n.storePower(s.rack.Server(seed.Server).On)
+			n.errand = nil
 		}
 		return n.status == want
 	}
@@ -87,27 +93,30 @@ func (s *Server) fastForward(n *node, seed Seed) {
 	}
 	s.startCommissioning(n, commissioning{enlisting: seed.SelfEnlisted, skipBMC: !seed.SelfEnlisted})
 	powerOn()
-	if finish(Faults{CommissioningFails: want == FailedCommissioning}) || finish(Faults{TestingFails: want == FailedTesting}) {
+	if reach(Faults{CommissioningFails: want == FailedCommissioning, TestingFails: want == FailedTesting}) {
 		return
 	}
 	if want == Broken {
 		s.setStatus(n, Broken)
 		return
 	}
-	if s.acquire(n, owner, ""); want == Allocated {
+	if s.acquire(&request{node: n, who: &account{name: owner}}); want == Allocated {
 		return
 	}
-	must(s.startDeployment(n, nil))
+	must(s.startDeployment(n, form{"distro_series": {seed.Series}}))
+	// The server is switched on here, since the seed's power settings may not reach it.
+	n.job.steps = n.job.steps[1:]
 	powerOn()
-	if finish(Faults{DeployFails: want == FailedDeployment}) {
+	if reach(Faults{DeployFails: want == FailedDeployment}) {
 		return
 	}
+	erase := releasing{refs: []string{wipeScript}, switches: map[string]bool{quickErase: true}}
 	if want.in(Releasing, FailedReleasing) {
-		s.startErase(n, Releasing, FailedReleasing, false, true)
+		s.startReleaseScripts(n, Releasing, erase)
 	} else {
-		s.startErase(n, DiskErasing, FailedDiskErasing, false, true)
+		s.startReleaseScripts(n, DiskErasing, erase)
 	}
-	if !finish(Faults{EraseFails: true}) {
+	if !reach(Faults{EraseFails: true}) {
 		must(fmt.Errorf("no machine gets to be %q", want))
 	}
 }
@@ -177,8 +186,24 @@ func (s *Server) seedName(c catalog, name string) {
 	s.names[c] = withTag(s.names[c], name, true)
 }
 
-// SeedScript uploads a script.
+// SeedScript uploads a script. A test with the tag "destructive" is one.
 func (s *Server) SeedScript(name string, kind ScriptType, tags ...string) {
 	defer s.lock()()
 	s.scripts = append(s.scripts, &script{name: name, kind: kind, tags: tags})
+}
+
+// SeedScriptParameter gives an uploaded script a parameter.
+func (s *Server) SeedScriptParameter(name string, p ScriptParameter) {
+	defer s.lock()()
+	uploaded := first(s.scripts, func(c *script) bool { return c.name == name })
+	if uploaded == nil {
+		must(notFound("Script"))
+	}
+	uploaded.parameters = append(uploaded.parameters, p)
+}
+
+// SeedImage uploads a custom image that boots with the kernel of base, such as "ubuntu/noble".
+func (s *Server) SeedImage(name, base string) {
+	defer s.lock()()
+	s.images = append(s.images, &image{os: custom, series: name, base: base})
 }

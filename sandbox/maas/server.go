@@ -68,7 +68,7 @@ func New(o Options) *Server {
 		user:       newAccount("user", false),
 		timers:     map[*time.Timer]struct{}{},
 		site:       defaultSite(),
-		settings:   Settings{SecureErase: true, NodeTimeout: 30 * time.Minute},
+		settings:   Settings{SecureErase: true, DefaultOS: ubuntu, DefaultSeries: noble, NodeTimeout: 30 * time.Minute},
 		faults:     map[int]Faults{},
 		answers:    map[string][]Answer{},
 		byID:       map[string]*node{},

@@ -1,11 +1,9 @@
 package maas
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 // site is what exists before any machine does.
@@ -15,6 +13,7 @@ type site struct {
 	names   map[catalog][]string
 	tags    []string
 	scripts []*script
+	images  []*image
 }
 
 func defaultSite() site {
@@ -22,6 +21,7 @@ func defaultSite() site {
 		network: defaultNetwork(),
 		names:   map[catalog][]string{zones: {"default", "rack1"}, pools: {"default"}, domains: {"maas"}},
 		scripts: builtinScripts(),
+		images:  defaultImages(),
 	}
 }
 
@@ -110,10 +110,16 @@ func (s *Server) getConfig(r *request) (reply, error) {
 		return respond(s.settings.SecureErase)
 	case "disk_erase_with_quick_erase":
 		return respond(s.settings.QuickErase)
-	case "default_osystem", "commissioning_osystem":
-		return respond(defaultOS)
-	case "default_distro_series", "commissioning_distro_series":
-		return respond(defaultSeries)
+	case "default_osystem":
+		return respond(s.settings.DefaultOS)
+	case "default_distro_series":
+		return respond(s.settings.DefaultSeries)
+	case "default_min_hwe_kernel":
+		return respond(s.settings.DefaultMinKernel)
+	case "commissioning_osystem":
+		return respond(ubuntu)
+	case "commissioning_distro_series":
+		return respond(noble)
 	case "default_storage_layout":
 		return respond(flatLayout)
 	default:
@@ -121,44 +127,18 @@ func (s *Server) getConfig(r *request) (reply, error) {
 	}
 }
 
-const (
-	defaultOS     = "ubuntu"
-	defaultSeries = "noble"
-	amd64         = "amd64/generic"
-)
-
-// image is a synced kernel of an Ubuntu release. All are for amd64.
-type image struct{ series, kernel string }
-
-var images = []*image{{"jammy", "ga-22.04"}, {"jammy", "hwe-22.04"}, {"noble", "ga-24.04"}, {"noble", "hwe-24.04"}}
-
-func (s *Server) listImages(*request) (reply, error) {
-	type imageJSON struct {
-		ID           int    `json:"id"`
-		Type         string `json:"type"`
-		Name         string `json:"name"`
-		Architecture string `json:"architecture"`
-		Subarches    string `json:"subarches"`
-		URI          string `json:"resource_uri"`
+// setConfig takes the settings of an erase only.
+func (s *Server) setConfig(r *request) (reply, error) {
+	field := map[string]*bool{
+		"enable_disk_erasing_on_release": &s.settings.EraseOnRelease,
+		"disk_erase_with_secure_erase":   &s.settings.SecureErase,
+		"disk_erase_with_quick_erase":    &s.settings.QuickErase,
+	}[r.get("name")]
+	if field == nil {
+		return reply{}, invalid(r.get("name"), "%s is not a valid config setting.", r.get("name"))
 	}
-	return respond(each(images, func(i *image) imageJSON {
-		id := slices.Index(images, i) + 1
-		return imageJSON{id, "Synced", defaultOS + "/" + i.series, "amd64/" + i.kernel, "generic," + i.kernel, uri("boot-resources/%d/", id)}
-	}))
-}
-
-// chooseImage takes a series with or without its "ubuntu/".
-func chooseImage(series, kernel string) (*image, error) {
-	short := strings.TrimPrefix(cmp.Or(series, defaultSeries), defaultOS+"/")
-	kernels := where(images, func(i *image) bool { return i.series == short })
-	if len(kernels) == 0 {
-		return nil, invalid("distro_series",
-			"'%s' is not a valid distro_series.  It should be one of: '', 'ubuntu/jammy', 'ubuntu/noble'.", series)
-	}
-	if i := first(kernels, func(i *image) bool { return kernel == "" || i.kernel == kernel }); i != nil {
-		return i, nil
-	}
-	return nil, invalid("hwe_kernel", "%s is not available for %s/%s on %s.", kernel, defaultOS, short, amd64)
+	*field = r.flag("value")
+	return reply{status: http.StatusOK, body: "OK"}, nil
 }
 
 func serverError(format string, args ...any) error {

@@ -31,6 +31,8 @@ type Machine struct {
 	Commissionings, Deployments int
 	// Erases are those that finished, by the method really used.
 	Erases []rack.Erasure
+	// ReleaseScripts are those that ran on it, in order, whether or not MAAS kept their results.
+	ReleaseScripts []string
 	// UserData is decoded.
 	OS, Series, Kernel, UserData string
 
@@ -166,7 +168,7 @@ func (s *Server) snapshot(n *node) Machine {
 		Domain: n.domain, Zone: n.zone, Pool: n.pool, Tags: sorted(n.tags), Owner: n.owner, AgentName: n.agent, Locked: n.locked,
 		PowerType: n.powerType(), Power: n.powerParameters(), VMHost: n.vmHostName(),
 		Commissionings: n.commissionings, Deployments: n.deployments, Erases: slices.Clone(n.erases),
-		OS: n.os, Series: n.series, Kernel: n.kernel, UserData: n.userData,
+		OS: n.os, Series: n.series, Kernel: n.kernel, UserData: n.userData, ReleaseScripts: slices.Clone(n.releaseScripts),
 	}
 	maps.DeleteFunc(m.Power, func(_, value string) bool { return value == "" })
 	for _, i := range n.nics {

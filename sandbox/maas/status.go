@@ -7,29 +7,32 @@ type Status string
 
 // The statuses that a simulated machine can have.
 const (
-	StatusNew           Status = "New"
-	Commissioning       Status = "Commissioning"
-	FailedCommissioning Status = "Failed commissioning"
-	Ready               Status = "Ready"
-	Deployed            Status = "Deployed"
-	Broken              Status = "Broken"
-	Deploying           Status = "Deploying"
-	Allocated           Status = "Allocated"
-	FailedDeployment    Status = "Failed deployment"
-	Releasing           Status = "Releasing"
-	FailedReleasing     Status = "Releasing failed"
-	DiskErasing         Status = "Disk erasing"
-	FailedDiskErasing   Status = "Failed disk erasing"
-	Testing             Status = "Testing"
-	FailedTesting       Status = "Failed testing"
+	StatusNew            Status = "New"
+	Commissioning        Status = "Commissioning"
+	FailedCommissioning  Status = "Failed commissioning"
+	Ready                Status = "Ready"
+	Deployed             Status = "Deployed"
+	Broken               Status = "Broken"
+	Deploying            Status = "Deploying"
+	Allocated            Status = "Allocated"
+	FailedDeployment     Status = "Failed deployment"
+	Releasing            Status = "Releasing"
+	FailedReleasing      Status = "Releasing failed"
+	DiskErasing          Status = "Disk erasing"
+	FailedDiskErasing    Status = "Failed disk erasing"
+	Rescue               Status = "Rescue mode"
+	EnteringRescue       Status = "Entering rescue mode"
+	FailedEnteringRescue Status = "Failed to enter rescue mode"
+	ExitingRescue        Status = "Exiting rescue mode"
+	Testing              Status = "Testing"
+	FailedTesting        Status = "Failed testing"
 )
 
 // statuses is indexed by MAAS's status code.
 var statuses = []Status{
 	StatusNew, Commissioning, FailedCommissioning, "Missing", Ready, "Reserved", Deployed, "Retired", Broken,
 	Deploying, Allocated, FailedDeployment, Releasing, FailedReleasing, DiskErasing, FailedDiskErasing,
-	"Rescue mode", "Entering rescue mode", "Failed to enter rescue mode", "Exiting rescue mode",
-	"Failed to exit rescue mode", Testing, FailedTesting,
+	Rescue, EnteringRescue, FailedEnteringRescue, ExitingRescue, "Failed to exit rescue mode", Testing, FailedTesting,
 }
 
 // statusFilters are the same statuses as a list filter spells them.

@@ -39,13 +39,16 @@ type Server struct {
 	// Index counts from 1 and never changes.
 	Index int
 	// Name is set on cluster nodes only.
-	Name     string
-	UUID     string
-	Firmware Firmware
-	NICs     []NIC
-	Disks    []Disk
-	BMC      BMC
-	On       bool
+	Name   string
+	UUID   string
+	Serial string
+	// FirmwareVersion is the mainboard's.
+	FirmwareVersion string
+	Firmware        Firmware
+	NICs            []NIC
+	Disks           []Disk
+	BMC             BMC
+	On              bool
 	// fromNetwork is set only on the way to the announcement.
 	fromNetwork bool
 }
@@ -69,9 +72,11 @@ type Disk struct {
 	Model  string
 	Size   int64
 	// RPM is 0 for a solid-state drive.
-	RPM     int
-	HasData bool
-	Erased  Erasure
+	RPM int
+	// ReadOnly drives are left out of a wipe without a word.
+	ReadOnly bool
+	HasData  bool
+	Erased   Erasure
 }
 
 // BMC is whatever switches a server on and off.
@@ -82,6 +87,7 @@ type BMC struct {
 	Address string
 	// Instance tells apart the servers behind one address.
 	Instance string
+	MAC      string
 	User     string
 	Password string
 	// MAASPassword opens the account "maas", once commissioning has made it.
@@ -109,7 +115,7 @@ func Named(name string) func(*Server) {
 func PoweredBy(powerType string) func(*Server) {
 	return func(s *Server) {
 		s.BMC.Type, s.BMC.Instance = powerType, ""
-		if powerType == "virsh" || powerType == "lxd" {
+		if slices.Contains([]string{"virsh", "lxd", "proxmox", "vmware"}, powerType) {
 			s.BMC.Instance = fmt.Sprintf("vm-%d", s.Index)
 		}
 	}
@@ -122,9 +128,11 @@ func MAC(index, n int) string {
 
 func standard(index int) Server {
 	return Server{
-		Index:    index,
-		UUID:     fmt.Sprintf("5a4db0c5-0000-4000-8000-%012x", index),
-		Firmware: UEFI,
+		Index:           index,
+		UUID:            fmt.Sprintf("5a4db0c5-0000-4000-8000-%012x", index),
+		Serial:          fmt.Sprintf("SN%04d", index),
+		FirmwareVersion: "1.0",
+		Firmware:        UEFI,
 		NICs: []NIC{
 			{MAC: MAC(index, 0), PXE: true, Carrier: true, DHCP: true},
 			{MAC: MAC(index, 1), Carrier: true},
@@ -136,6 +144,7 @@ func standard(index int) Server {
 		BMC: BMC{
 			Type:     "ipmi",
 			Address:  fmt.Sprintf("198.18.%d.%d", index>>8, index&0xff),
+			MAC:      MAC(index, 9),
 			User:     BMCUser,
 			Password: BMCPassword,
 		},

@@ -1,0 +1,205 @@
+package maas
+
+// drivers are the power types, in the order in which MAAS describes them.
+var drivers = []*driver{
+	{name: "apc", label: "American Power Conversion (APC) PDU", chassis: true, settings: []*setting{
+		{name: "power_address", label: "IP for APC PDU", required: true},
+		{name: "node_outlet", label: "APC PDU node outlet number (1-16)", required: true, own: true},
+		{name: "power_on_delay", label: "Power ON outlet delay (seconds)", fallback: "5"},
+		{name: "pdu_type", label: "PDU type", fallback: "RPDU", choices: []choice{
+			{"RPDU", "rPDU"}, {"MASTERSWITCH", "masterswitch"},
+		}},
+	}},
+	{name: "recs_box", label: "Christmann RECS|Box Power Driver", chassis: true, probes: true, settings: []*setting{
+		{name: "node_id", label: "Node ID", required: true, own: true},
+		{name: "power_address", label: "Power address", required: true},
+		{name: "power_port", label: "Power port"},
+		{name: "power_user", label: "Power user"},
+		{name: "power_pass", label: "Power password", secret: true},
+	}},
+	{name: "ucsm", label: "Cisco UCS Manager", chassis: true, probes: true, settings: []*setting{
+		{name: "uuid", label: "Server UUID", required: true, own: true},
+		{name: "power_address", label: "URL for XML API", required: true},
+		{name: "power_user", label: "API user"},
+		{name: "power_pass", label: "API password", secret: true},
+	}},
+	{name: "dli", label: "Digital Loggers, Inc. PDU", chassis: true, settings: []*setting{
+		{name: "outlet_id", label: "Outlet ID", required: true, own: true},
+		{name: "power_address", label: "Power address", required: true},
+		{name: "power_user", label: "Power user"},
+		{name: "power_pass", label: "Power password", secret: true},
+	}},
+	{name: "eaton", label: "Eaton PDU", chassis: true, settings: []*setting{
+		{name: "power_address", label: "IP for Eaton PDU", required: true},
+		{name: "node_outlet", label: "Eaton PDU node outlet number (1-24)", required: true, own: true},
+		{name: "power_on_delay", label: "Power ON outlet delay (seconds)", fallback: "5"},
+	}},
+	{name: "wedge", label: "Facebook's Wedge", settings: []*setting{
+		{name: "power_address", label: "IP address", required: true},
+		{name: "power_user", label: "Power user"},
+		{name: "power_pass", label: "Power password", secret: true},
+	}},
+	{name: "mscm", label: "HP Moonshot - iLO Chassis Manager", chassis: true, probes: true, settings: []*setting{
+		{name: "power_address", label: "IP for MSCM CLI API", required: true},
+		{name: "power_user", label: "MSCM CLI API user"},
+		{name: "power_pass", label: "MSCM CLI API password", secret: true},
+		{name: "node_id", label: "Node ID - Must adhere to cXnY format (X=cartridge number, Y=node number).", required: true, own: true},
+	}},
+	{name: "moonshot", label: "HP Moonshot - iLO4 (IPMI)", chassis: true, settings: []*setting{
+		{name: "power_address", label: "Power address", required: true},
+		{name: "power_user", label: "Power user"},
+		{name: "power_pass", label: "Power password", secret: true},
+		{name: "power_hwaddress", label: "Power hardware address", required: true, own: true},
+	}},
+	{name: "hmc", label: "IBM Hardware Management Console (HMC) for PowerPC", chassis: true, settings: []*setting{
+		{name: "power_address", label: "IP for HMC", required: true},
+		{name: "power_user", label: "HMC username"},
+		{name: "power_pass", label: "HMC password", secret: true},
+		{name: "server_name", label: "HMC Managed System server name", required: true, own: true},
+		{name: "lpar", label: "HMC logical partition", required: true, own: true},
+	}},
+	{name: "hmcz", label: "IBM Hardware Management Console (HMC) for Z", chassis: true, probes: true, settings: []*setting{
+		{name: "power_address", label: "HMC Address", required: true},
+		{name: "power_user", label: "HMC username", required: true},
+		{name: "power_pass", label: "HMC password", required: true, secret: true},
+		{name: "power_partition_name", label: "HMC partition name", required: true, own: true},
+		{name: "power_verify_ssl", label: "Verify certificate presented by the HMC during SSL/TLS handshake", required: true, fallback: "y", choices: []choice{
+			{"n", "No"}, {"y", "Yes"},
+		}},
+	}},
+	{name: "ipmi", label: "IPMI", settings: []*setting{
+		{name: "power_driver", label: "Power driver", required: true, fallback: "LAN_2_0", choices: []choice{
+			{"LAN", "LAN [IPMI 1.5]"}, {"LAN_2_0", "LAN_2_0 [IPMI 2.0]"},
+		}},
+		{name: "power_boot_type", label: "Power boot type", fallback: "auto", choices: []choice{
+			{"auto", "Automatic"}, {"legacy", "Legacy boot"}, {"efi", "EFI boot"},
+		}},
+		{name: "power_address", label: "IP address", required: true},
+		{name: "power_user", label: "Power user"},
+		{name: "power_pass", label: "Power password", secret: true},
+		{name: "k_g", label: "K_g BMC key", secret: true},
+		{name: "cipher_suite_id", label: "Cipher Suite ID", fallback: "3", choices: []choice{
+			{"17", "17 - HMAC-SHA256::HMAC_SHA256_128::AES-CBC-128"},
+			{"3", "3 - HMAC-SHA1::HMAC-SHA1-96::AES-CBC-128"},
+			{"", "freeipmi-tools default"},
+			{"8", "8 - HMAC-MD5::HMAC-MD5-128::AES-CBC-128"},
+			{"12", "12 - HMAC-MD5::MD5-128::AES-CBC-128"},
+		}},
+		{name: "privilege_level", label: "Privilege Level", fallback: "OPERATOR", choices: []choice{
+			{"USER", "User"}, {"OPERATOR", "Operator"}, {"ADMIN", "Administrator"},
+		}},
+		{name: "workaround_flags", label: "Workaround Flags", fallback: "opensesspriv", choices: []choice{
+			{"opensesspriv", "Opensesspriv"},
+			{"authcap", "Authcap"},
+			{"idzero", "Idzero"},
+			{"unexpectedauth", "Unexpectedauth"},
+			{"forcepermsg", "Forcepermsg"},
+			{"endianseq", "Endianseq"},
+			{"intel20", "Intel20"},
+			{"supermicro20", "Supermicro20"},
+			{"sun20", "Sun20"},
+			{"nochecksumcheck", "Nochecksumcheck"},
+			{"integritycheckvalue", "Integritycheckvalue"},
+			{"ipmiping", "Ipmiping"},
+			{"", "None"},
+		}},
+		{name: "mac_address", label: "Power MAC", own: true},
+		{name: "power_off_mode", label: "Power off mode", fallback: "hard", choices: []choice{
+			{"soft", "Soft power off"}, {"hard", "Power off"},
+		}},
+	}},
+	{name: "amt", label: "Intel AMT", settings: []*setting{
+		{name: "power_user", label: "AMT user", fallback: "admin"},
+		{name: "power_pass", label: "Power password", secret: true},
+		{name: "port", label: "HTTP or HTTPS", fallback: "16992", choices: []choice{
+			{"16992", "http"}, {"16993", "https"},
+		}},
+		{name: "power_address", label: "Power address", required: true},
+	}},
+	{name: "lxd", label: "LXD (virtual systems)", chassis: true, settings: []*setting{
+		{name: "power_address", label: "LXD address", required: true},
+		{name: "instance_name", label: "Instance name", required: true, own: true},
+		{name: "project", label: "LXD project", required: true, fallback: "default"},
+		{name: "password", label: "LXD password (optional)", secret: true},
+		{name: "certificate", label: "LXD certificate (optional)"},
+		{name: "key", label: "LXD private key (optional)", secret: true},
+	}},
+	{name: "manual", label: "Manual"},
+	{name: "msftocs", label: "Microsoft OCS - Chassis Manager", chassis: true, probes: true, settings: []*setting{
+		{name: "power_address", label: "Power address", required: true},
+		{name: "power_port", label: "Power port"},
+		{name: "power_user", label: "Power user"},
+		{name: "power_pass", label: "Power password", secret: true},
+		{name: "blade_id", label: "Blade ID (Typically 1-24)", required: true, own: true},
+	}},
+	{name: "openbmc", label: "OpenBMC Power Driver", settings: []*setting{
+		{name: "power_address", label: "OpenBMC address", required: true},
+		{name: "power_user", label: "OpenBMC user", required: true},
+		{name: "power_pass", label: "OpenBMC password", required: true, secret: true},
+	}},
+	{name: "nova", label: "OpenStack Nova", chassis: true, settings: []*setting{
+		{name: "nova_id", label: "Host UUID", required: true, own: true},
+		{name: "os_tenantname", label: "Tenant name", required: true},
+		{name: "os_username", label: "Username", required: true},
+		{name: "os_password", label: "Password", required: true, secret: true},
+		{name: "os_authurl", label: "Auth URL", required: true},
+	}},
+	{name: "proxmox", label: "Proxmox", chassis: true, probes: true, settings: []*setting{
+		{name: "power_address", label: "Proxmox host name or IP", required: true},
+		{name: "power_user", label: "Proxmox username, including realm", required: true},
+		{name: "power_pass", label: "Proxmox password, required if a token name and secret aren't given", secret: true},
+		{name: "power_token_name", label: "Proxmox API token name"},
+		{name: "power_token_secret", label: "Proxmox API token secret", secret: true},
+		{name: "power_vm_name", label: "Node ID", required: true, own: true},
+		{name: "power_verify_ssl", label: "Verify SSL connections with system CA certificates", required: true, fallback: "n", choices: []choice{
+			{"n", "No"}, {"y", "Yes"},
+		}},
+	}},
+	{name: "raritan", label: "Raritan PDU", chassis: true, settings: []*setting{
+		{name: "power_address", label: "IP for Raritan PDU", required: true},
+		{name: "node_outlet", label: "Raritan PDU node outlet number", required: true, own: true},
+		{name: "power_on_delay", label: "Power ON outlet delay (seconds)", fallback: "5"},
+	}},
+	{name: "redfish", label: "Redfish", chassis: true, settings: []*setting{
+		{name: "power_address", label: "Redfish address", required: true},
+		{name: "power_user", label: "Redfish user", required: true},
+		{name: "power_pass", label: "Redfish password", required: true, secret: true},
+		{name: "node_id", label: "Node ID", own: true},
+	}},
+	{name: "sm15k", label: "SeaMicro 15000", chassis: true, probes: true, settings: []*setting{
+		{name: "system_id", label: "System ID", required: true, own: true},
+		{name: "power_address", label: "Power address", required: true},
+		{name: "power_user", label: "Power user"},
+		{name: "power_pass", label: "Power password", secret: true},
+		{name: "power_control", label: "Power control type", required: true, fallback: "ipmi", choices: []choice{
+			{"ipmi", "IPMI"}, {"restapi", "REST API v0.9"}, {"restapi2", "REST API v2.0"},
+		}},
+	}},
+	{name: "vmware", label: "VMware", chassis: true, probes: true, settings: []*setting{
+		{name: "power_vm_name", label: "VM Name (if UUID unknown)", own: true},
+		{name: "power_uuid", label: "VM UUID (if known)", own: true},
+		{name: "power_address", label: "VMware IP", required: true},
+		{name: "power_user", label: "VMware username", required: true},
+		{name: "power_pass", label: "VMware password", required: true, secret: true},
+		{name: "power_port", label: "VMware API port (optional)"},
+		{name: "power_protocol", label: "VMware API protocol (optional)"},
+	}},
+	{name: "virsh", label: "Virsh (virtual systems)", chassis: true, probes: true, settings: []*setting{
+		{name: "power_address", label: "Address", required: true},
+		{name: "power_pass", label: "Password (optional)", secret: true},
+		{name: "power_id", label: "Virsh VM ID", required: true, own: true},
+	}},
+	{name: "webhook", label: "Webhook", settings: []*setting{
+		{name: "power_on_uri", label: "URI to power on the node", required: true},
+		{name: "power_off_uri", label: "URI to power off the node", required: true},
+		{name: "power_query_uri", label: "URI to query the nodes power status", required: true},
+		{name: "power_on_regex", label: "Regex to confirm the node is on", required: true, fallback: "status.*\\:.*running"},
+		{name: "power_off_regex", label: "Regex to confirm the node is off", required: true, fallback: "status.*\\:.*stopped"},
+		{name: "power_user", label: "Power user"},
+		{name: "power_pass", label: "Power password", secret: true},
+		{name: "power_token", label: "Power token, will be used in place of power_user and power_pass", secret: true},
+		{name: "power_verify_ssl", label: "Verify SSL connections with system CA certificates", required: true, fallback: "n", choices: []choice{
+			{"n", "No"}, {"y", "Yes"},
+		}},
+	}},
+}
