@@ -57,7 +57,7 @@ type ScaleDownOptions struct {
 	AllowDead          bool     `json:"allow_dead,omitempty" jsonschema:"State that any named node which does not answer is powered off. Its disk is not wiped."`
 	AllowLocalData     bool     `json:"allow_local_data,omitempty" jsonschema:"Go ahead although emptyDir volumes or local persistent volumes will be lost."`
 	AllowUnmanagedPods bool     `json:"allow_unmanaged_pods,omitempty" jsonschema:"Go ahead although pods without a controller will be lost."`
-	WipeTimeout        Duration `json:"wipe_timeout,omitempty" jsonschema:"How long a machine may take to return in maintenance mode; 20m if not given."`
+	WipeTimeout        Duration `json:"wipe_timeout,omitempty" nonzero:"give a time such as 20m" jsonschema:"How long a machine may take to return in maintenance mode; 20m if not given."`
 }
 
 // ScaleDownInput is the input of ScaleDownCluster.
@@ -65,7 +65,7 @@ type ScaleDownInput struct {
 	Nodes []string `json:"nodes" jsonschema:"The nodes to remove, each by name or IP address."`
 	ScaleDownOptions
 	MissingOK bool `json:"missing_ok,omitempty" jsonschema:"Pass over nodes that are already out of the cluster."`
-	Parallel  int  `json:"parallel,omitempty" jsonschema:"How many workers go at once; 3 if not given."`
+	Parallel  int  `json:"parallel,omitempty" nonzero:"write 1 for one at a time" jsonschema:"How many workers go at once; 3 if not given."`
 	Options
 }
 
@@ -90,7 +90,7 @@ func (in *ScaleDownInput) Validate() Problems {
 type ScaleUpInput struct {
 	Nodes    []Joiner `json:"nodes" jsonschema:"The machines to add, each waiting in maintenance mode."`
 	Config   Secret   `json:"config,omitzero" jsonschema:"The machine config of the nodes that have none of their own."`
-	Parallel int      `json:"parallel,omitempty" jsonschema:"How many workers join at once; 3 if not given."`
+	Parallel int      `json:"parallel,omitempty" nonzero:"write 1 for one at a time" jsonschema:"How many workers join at once; 3 if not given."`
 	Options
 }
 
@@ -144,8 +144,8 @@ type DestroyInput struct {
 	Nodes       []string `json:"nodes,omitempty" jsonschema:"IP addresses of further machines, if the cluster can no longer list them."`
 	AllowDead   bool     `json:"allow_dead,omitempty" jsonschema:"Go ahead although some machines do not answer. Their disks are not wiped."`
 	MissingOK   bool     `json:"missing_ok,omitempty" jsonschema:"Succeed if the cluster is already destroyed."`
-	Parallel    int      `json:"parallel,omitempty" jsonschema:"How many workers are wiped at once; 10 if not given."`
-	WipeTimeout Duration `json:"wipe_timeout,omitempty" jsonschema:"How long a machine may take to return in maintenance mode; 20m if not given."`
+	Parallel    int      `json:"parallel,omitempty" nonzero:"write 1 for one at a time" jsonschema:"How many workers are wiped at once; 10 if not given."`
+	WipeTimeout Duration `json:"wipe_timeout,omitempty" nonzero:"give a time such as 20m" jsonschema:"How long a machine may take to return in maintenance mode; 20m if not given."`
 	Options
 }
 

@@ -69,7 +69,7 @@ func (in *ConfigureInput) Validate() Problems {
 	if in.Layout == nil && !in.Recommission {
 		problems.Addf("layout", "is required, unless recommission is set; `slipway machine export` prints one to start from")
 	}
-	if c := in.Commissioning; !in.Recommission && (len(c.Scripts)+len(c.Tests) > 0 || c.SkipBMCConfig) {
+	if c := in.Commissioning; !in.Recommission && (c.Scripts != nil || c.Tests != nil || c.SkipBMCConfig) {
 		problems.Addf("commissioning", "has no effect without recommission: true")
 	}
 	in.Commissioning.validate(&problems)

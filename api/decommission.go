@@ -44,7 +44,7 @@ type DecommissionInput struct {
 	Erase         Erase  `json:"erase,omitempty" jsonschema:"How to erase the disks: none, quick (the default), secure or full."`
 	KeepRecord    bool   `json:"keep_record,omitempty" jsonschema:"Keep the machine in MAAS."`
 	RecordOnly    bool   `json:"record_only,omitempty" jsonschema:"Only delete the record, of a machine whose BMC is dead: no erase, no power-off."`
-	AllowDeployed bool   `json:"allow_deployed,omitempty" jsonschema:"Go ahead although the machine is deployed or allocated."`
+	AllowDeployed bool   `json:"allow_deployed,omitempty" jsonschema:"Go ahead although the machine is allocated, or may hold an installed system."`
 	MissingOK     bool   `json:"missing_ok,omitempty" jsonschema:"Succeed if MAAS has no such machine."`
 
 	Evacuate            *Evacuation `json:"evacuate,omitempty" jsonschema:"First take the machine out of any Talos or Nomad cluster that it is in."`
@@ -72,7 +72,7 @@ type DecommissionOutput struct {
 	MACs       []MAC         `json:"macs,omitempty"`
 	Disks      []DiskReceipt `json:"disks,omitempty"`
 	EraseAsked Erase         `json:"erase_asked,omitempty"`
-	// Erased is true once MAAS's own records show that an erase ended well.
+	// Erased is true once MAAS's wipe script has said of every disk that it was erased.
 	Erased bool `json:"erased"`
 	// EraseDone is the weakest method that MAAS's wipe script reported for any disk.
 	EraseDone Erase `json:"erase_done,omitempty"`

@@ -27,7 +27,7 @@ const (
 
 // DrainOptions say how to drain a Nomad client.
 type DrainOptions struct {
-	Deadline            Duration `json:"deadline,omitempty" jsonschema:"Stop whatever still runs after this long. The default is 1h."`
+	Deadline            Duration `json:"deadline,omitempty" nonzero:"write 1s to stop everything at once or a long time to wait" jsonschema:"Stop whatever still runs after this long. The default is 1h."`
 	KeepSystemJobs      bool     `json:"keep_system_jobs,omitempty" jsonschema:"Leave system jobs, such as CSI plugins, running."`
 	AllowOnlyController bool     `json:"allow_only_controller,omitempty" jsonschema:"Drain even if the node runs a CSI plugin's only controller."`
 	AllowUnplaced       bool     `json:"allow_unplaced,omitempty" jsonschema:"Drain even if services have nowhere else to go, and so stop."`

@@ -34,9 +34,9 @@ const DeployFailed ErrorType = "DeployFailed"
 
 // Deploy says what to install. It may be written as true, for MAAS's defaults, or as just the distro_series.
 type Deploy struct {
-	DistroSeries string `json:"distro_series,omitempty" jsonschema:"The operating system, such as noble or custom/talos; MAAS's default if not given."`
+	DistroSeries string `json:"distro_series,omitempty" jsonschema:"The operating system, such as noble, 24.04 or custom/talos; MAAS's default if not given."`
 	HWEKernel    string `json:"hwe_kernel,omitempty" jsonschema:"The kernel, such as hwe-24.04."`
-	UserData     Secret `json:"user_data,omitzero" jsonschema:"Cloud-init user data, as text. It is a secret."`
+	UserData     Secret `json:"user_data,omitzero" jsonschema:"Cloud-init user data, as text or in base64. It is a secret."`
 }
 
 // SetShorthand takes true or a series.

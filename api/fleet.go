@@ -32,7 +32,7 @@ type FleetInput struct {
 	Inventory
 	Select      *Selection   `json:"select,omitempty" jsonschema:"Pick enrolled machines. The one row of configure or decommission, without its machine, then applies to each."`
 	Pages       *Pages       `json:"pages,omitempty" jsonschema:"An inventory that was uploaded as FleetPage workflows, in place of rows."`
-	Parallel    int          `json:"parallel,omitempty" jsonschema:"How many machines go side by side; 50 if not given, or 1 when evacuating."`
+	Parallel    int          `json:"parallel,omitempty" nonzero:"write 1 for one at a time" jsonschema:"How many machines go side by side; 50 if not given, or 1 when evacuating."`
 	Canary      *int         `json:"canary,omitempty" jsonschema:"How many machines must end well before the others start; 1 if not given."`
 	MaxFailures FailureLimit `json:"max_failures,omitempty" jsonschema:"Start no more machines after this many have failed, such as 5 or 10%; 10% if not given."`
 	Options

@@ -25,7 +25,7 @@ type Options struct {
 	DryRun          bool     `json:"dry_run,omitempty" jsonschema:"Plan only: change nothing and take no lock."`
 	RequireApproval bool     `json:"require_approval,omitempty" jsonschema:"Wait for an approval of the plan before acting."`
 	ExpectPlan      string   `json:"expect_plan,omitempty" jsonschema:"Run only the plan with this hash, from a dry run."`
-	Timeout         Duration `json:"timeout,omitempty" jsonschema:"Stop waiting this long after the first step began, such as 45m."`
+	Timeout         Duration `json:"timeout,omitempty" nonzero:"give the longest wait that is right, such as 24h" jsonschema:"Stop waiting this long after the first step began, such as 45m."`
 	WaitForLock     LockWait `json:"wait_for_lock,omitempty" jsonschema:"Wait this long for another run to free the resource, such as 10m."`
 	Connection      string   `json:"connection,omitempty" jsonschema:"A connection named in the config file."`
 }

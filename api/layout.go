@@ -3,6 +3,7 @@ package api
 import (
 	"fmt"
 	"regexp"
+	"strings"
 )
 
 // Layout is a machine's network and storage configuration. It names hardware
@@ -58,4 +59,14 @@ func (taken names) claim(field, name string, problems *Problems) {
 		problems.Addf(field, "%q is used twice; rename one", name)
 	}
 	taken[name] = true
+}
+
+// claimInterface adds Linux's limits on the name of a network interface.
+func (taken names) claimInterface(field, name string, problems *Problems) {
+	const longest = 15
+	if len(name) > longest || strings.Contains(name, "+") {
+		problems.Addf(field, "%q must be at most %d letters, digits, dots, hyphens and underscores", name, longest)
+		return
+	}
+	taken.claim(field, name, problems)
 }

@@ -12,7 +12,7 @@ const PXE = "pxe"
 
 // InterfaceSettings are what every kind of interface has.
 type InterfaceSettings struct {
-	MTU   int      `json:"mtu,omitempty"`
+	MTU   int      `json:"mtu,omitempty" nonzero:"write one from 552 to 65535"`
 	Tags  []string `json:"tags,omitempty" jsonschema:"Tags to add beside those that it has."`
 	Links []Link   `json:"links,omitzero" jsonschema:"All of its links; [] for none. Without this field they are left as they are."`
 }
@@ -180,12 +180,12 @@ func (l *Layout) validateNetwork(problems *Problems) {
 	}
 	taken := names{PXE: true}
 	for i, bond := range l.Bonds {
-		if taken.claim(item("bonds", i)+".name", bond.Name, problems); len(bond.Parents) == 0 {
+		if taken.claimInterface(item("bonds", i)+".name", bond.Name, problems); len(bond.Parents) == 0 {
 			problems.Addf(item("bonds", i)+".parents", "is required; list the MACs of its NICs")
 		}
 	}
 	for i, bridge := range l.Bridges {
-		if taken.claim(item("bridges", i)+".name", bridge.Name, problems); bridge.Parent == "" {
+		if taken.claimInterface(item("bridges", i)+".name", bridge.Name, problems); bridge.Parent == "" {
 			problems.Addf(item("bridges", i)+".parent", "is required")
 		}
 	}

@@ -21,11 +21,14 @@ type Use struct {
 // Disk is a physical disk, or several with match.all.
 type Disk struct {
 	Match      DiskMatch   `json:"match"`
-	Boot       bool        `json:"boot,omitempty" jsonschema:"Make it the boot disk."`
+	Boot       *bool       `json:"boot,omitempty" jsonschema:"true makes it the boot disk; false demands that another is."`
 	Tags       []string    `json:"tags,omitempty" jsonschema:"Tags to add beside MAAS's own."`
 	Partitions []Partition `json:"partitions,omitzero" jsonschema:"All of its partitions, in order; [] for none. Without this field or a use, the disk's content is left as it is."`
 	Use
 }
+
+// Boots reports whether the entry makes its disk the boot disk.
+func (d Disk) Boots() bool { return d.Boot != nil && *d.Boot }
 
 // DiskMatch picks disks. Every field that is set must hold.
 type DiskMatch struct {
@@ -35,7 +38,7 @@ type DiskMatch struct {
 	MinSize  Size     `json:"min_size,omitempty"`
 	MaxSize  Size     `json:"max_size,omitempty"`
 	Tags     []string `json:"tags,omitempty" jsonschema:"Tags that it has, such as ssd or rotary."`
-	Boot     bool     `json:"boot,omitempty" jsonschema:"MAAS's present boot disk."`
+	Boot     *bool    `json:"boot,omitempty" jsonschema:"true for MAAS's present boot disk, false for the others."`
 	Smallest bool     `json:"smallest,omitempty" jsonschema:"The smallest of those that match otherwise."`
 	Largest  bool     `json:"largest,omitempty" jsonschema:"The largest of those that match otherwise."`
 	All      bool     `json:"all,omitempty" jsonschema:"Every disk that matches, where otherwise exactly one must."`
@@ -155,7 +158,7 @@ func (l *Layout) validateStorage(problems *Problems) {
 		c.match(field+".match", disk.Match)
 		c.device(field, disk.Use, disk.Partitions)
 		validateDeviceTags(field+".tags", disk.Tags, problems)
-		if disk.Boot && (disk.Match.All || slices.ContainsFunc(l.Disks[:i], func(d Disk) bool { return d.Boot })) {
+		if disk.Boots() && (disk.Match.All || slices.ContainsFunc(l.Disks[:i], Disk.Boots)) {
 			c.Addf(field+".boot", "can be set for one disk only")
 		}
 	}
@@ -205,7 +208,7 @@ func (l *Layout) validateNamed(c storageCheck) {
 
 func (c storageCheck) match(field string, m DiskMatch) {
 	switch {
-	case m.Serial+m.IDPath+m.Model == "" && m.MinSize == 0 && m.MaxSize == 0 && len(m.Tags) == 0 && !m.Boot && !m.Smallest && !m.Largest && !m.All:
+	case m.Serial+m.IDPath+m.Model == "" && m.MinSize == 0 && m.MaxSize == 0 && len(m.Tags) == 0 && m.Boot == nil && !m.Smallest && !m.Largest && !m.All:
 		c.Addf(field, "needs one of serial, id_path, model, min_size, max_size, tags, boot, smallest, largest or all")
 	case m.Smallest && m.Largest:
 		c.Addf(field, "cannot have both smallest and largest")

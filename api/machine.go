@@ -22,8 +22,8 @@ const (
 
 // Commissioning says how MAAS commissions a machine.
 type Commissioning struct {
-	Scripts       []string `json:"scripts,omitempty" jsonschema:"Names or tags of commissioning scripts to run beside the built-in ones."`
-	Tests         []string `json:"tests,omitempty" jsonschema:"Names or tags of testing scripts; [none] for no tests."`
+	Scripts       []string `json:"scripts,omitzero" jsonschema:"Names or tags of commissioning scripts to run beside the built-in ones; [] for none. Without this field MAAS runs all of the site's."`
+	Tests         []string `json:"tests,omitzero" jsonschema:"Names or tags of testing scripts; [] or [none] for no tests. Without this field MAAS runs its default ones."`
 	SkipBMCConfig bool     `json:"skip_bmc_config,omitempty" jsonschema:"Keep MAAS from creating its own BMC account."`
 }
 

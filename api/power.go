@@ -60,7 +60,7 @@ type PowerParameters struct {
 	BootType        string   `json:"power_boot_type,omitempty"`
 	CipherSuiteID   string   `json:"cipher_suite_id,omitempty"`
 	PrivilegeLevel  string   `json:"privilege_level,omitempty"`
-	WorkaroundFlags []string `json:"workaround_flags,omitempty"`
+	WorkaroundFlags []string `json:"workaround_flags,omitzero"`
 	MACAddress      MAC      `json:"mac_address,omitempty"`
 	NodeID          string   `json:"node_id,omitempty"`
 	Port            string   `json:"port,omitempty"`
@@ -108,6 +108,10 @@ func (p PowerParameters) List() []PowerParameter {
 	plain("cipher_suite_id", p.CipherSuiteID)
 	plain("privilege_level", strings.ToUpper(p.PrivilegeLevel))
 	plain("workaround_flags", p.WorkaroundFlags...)
+	if p.WorkaroundFlags != nil && len(p.WorkaroundFlags) == 0 {
+		// MAAS's choice for no flag. Without it, MAAS sets one.
+		list = append(list, PowerParameter{Name: "workaround_flags", Values: []string{""}})
+	}
 	plain("mac_address", string(p.MACAddress))
 	plain("node_id", p.NodeID)
 	plain("port", p.Port)
@@ -146,6 +150,8 @@ func (p PowerParameters) validate(kind PowerType, problems *Problems) {
 			problems.Addf(field, "is not for power type %s, which takes %s", kind, strings.Join(known, ", "))
 		case slices.ContainsFunc(given.Values, holdsPassword):
 			problems.Addf(field, "has a password in its URL, where it would be stored in clear; move it to power_pass")
+		case given.Name == "power_address" && kind.hasBMC() && strings.Contains(p.For(kind).Address, "/"):
+			problems.Addf(field, "must be the BMC's address or name alone, such as 192.0.2.7, with no http://, path or prefix length")
 		}
 	}
 }

@@ -1,10 +1,7 @@
 package api
 
 import (
-	"cmp"
 	"fmt"
-	"net/netip"
-	"regexp"
 	"strings"
 )
 
@@ -39,7 +36,7 @@ func (c *RowCheck) Add(row Input, where string) Problems {
 	case *EnrollInput:
 		unique("hostname", "hostname", row.Hostname)
 		unique("pxe_mac_address", "MAC", string(row.PXEMACAddress))
-		unique("power_parameters.power_address", "BMC", row.PowerParameters.target())
+		unique("power_parameters.power_address", "BMC", row.PowerParameters.Target().String())
 		row.Layout.claims(unique)
 	case *ConfigureInput:
 		unique("machine", "machine", machineKey(row.Machine))
@@ -66,22 +63,6 @@ func machineKey(name string) string {
 	}
 	short, _, _ := strings.Cut(name, ".")
 	return short
-}
-
-// padding is the zeros that some BMCs show before each part of their address.
-var padding = regexp.MustCompile(`\b0+(\d)`)
-
-// target names the one machine that the parameters switch. A chassis or a VM host has one address for many.
-func (p PowerParameters) target() string {
-	address := strings.TrimRight(cmp.Or(p.Address, p.OnURI), "/")
-	if address == "" {
-		return ""
-	}
-	address = strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://")
-	if ip, err := netip.ParseAddr(padding.ReplaceAllString(strings.Trim(address, "[]"), "$1")); err == nil {
-		address = ip.String()
-	}
-	return strings.Join(strings.Fields(strings.Join([]string{address, p.Port, p.NodeID, p.ID, p.Project, p.InstanceName}, " ")), " ")
 }
 
 // claims lists the MACs and static addresses in a layout.

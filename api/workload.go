@@ -32,7 +32,7 @@ type WorkloadData struct {
 	Network         *WorkloadNetwork   `json:"network,omitempty" jsonschema:"A VM's network settings, or the name of a gateway's network."`
 	ComputeCapacity *ComputeCapacity   `json:"compute_capacity,omitempty"`
 	Mounts          []DiskMount        `json:"mounts,omitzero"`
-	Entrypoint      string             `json:"entrypoint,omitempty"`
+	Entrypoint      *string            `json:"entrypoint,omitempty" jsonschema:"An empty text takes it away."`
 	Env             map[string]*Secret `json:"env,omitempty" jsonschema:"Every value is a secret."`
 	CoreX           *bool              `json:"corex,omitempty"`
 	GPU             []string           `json:"gpu,omitzero"`
@@ -65,7 +65,7 @@ type NetworkMycelium struct {
 // WorkloadNetwork is a VM's network settings. For a gateway it is written as just the name of a network.
 type WorkloadNetwork struct {
 	Name       string        `json:"name,omitempty"`
-	PublicIP   string        `json:"public_ip,omitempty"`
+	PublicIP   *string       `json:"public_ip,omitempty" jsonschema:"An empty text takes it away."`
 	Planetary  *bool         `json:"planetary,omitempty"`
 	Mycelium   *VMMycelium   `json:"mycelium,omitempty"`
 	Interfaces []VMInterface `json:"interfaces,omitzero"`
@@ -91,7 +91,7 @@ type VMInterface struct {
 
 // ComputeCapacity is a VM's size.
 type ComputeCapacity struct {
-	CPU    uint8 `json:"cpu,omitempty"`
+	CPU    uint8 `json:"cpu,omitempty" nonzero:"write 1 or more"`
 	Memory Size  `json:"memory,omitempty"`
 }
 
@@ -103,11 +103,11 @@ type DiskMount struct {
 
 // QSFSConfig is the configuration of a quantum-safe filesystem.
 type QSFSConfig struct {
-	MinimalShards     uint32           `json:"minimal_shards,omitempty"`
-	ExpectedShards    uint32           `json:"expected_shards,omitempty"`
+	MinimalShards     uint32           `json:"minimal_shards,omitempty" nonzero:"write 1 or more"`
+	ExpectedShards    uint32           `json:"expected_shards,omitempty" nonzero:"write 1 or more"`
 	RedundantGroups   *uint32          `json:"redundant_groups,omitempty"`
 	RedundantNodes    *uint32          `json:"redundant_nodes,omitempty"`
-	MaxZDBDataDirSize uint32           `json:"max_zdb_data_dir_size,omitempty"`
+	MaxZDBDataDirSize uint32           `json:"max_zdb_data_dir_size,omitempty" nonzero:"write 1 or more"`
 	Encryption        *QSFSEncryption  `json:"encryption,omitempty"`
 	Meta              *QSFSMeta        `json:"meta,omitempty"`
 	Groups            []QSFSGroup      `json:"groups,omitzero"`

@@ -104,11 +104,6 @@ func TestDecommissionRefusesBeforeAnyWrite(t *testing.T) {
 		"an erase of what was never commissioned": {func(w *harness.World, _ *api.DecommissionInput) {
 			seedNode(w, maas.StatusNew)
 		}, api.EraseUnavailable, "--erase none"},
-		"the site would erase more weakly": {func(w *harness.World, in *api.DecommissionInput) {
-			seedNode(w, maas.Ready)
-			w.MAAS.Configure(func(s *maas.Settings) { s.EraseOnRelease, s.QuickErase = true, true })
-			in.Erase = api.EraseSecure
-		}, api.EraseUnavailable, "its own method"},
 		"a misspelt name": {func(w *harness.World, in *api.DecommissionInput) {
 			seedNode(w, maas.Ready)
 			in.Machine = "ndoe01"
@@ -176,7 +171,7 @@ func TestDecommissionNeverClaimsASecureEraseThatFellBack(t *testing.T) {
 }
 
 func TestDecommissionWhereTheSiteForcesAnErase(t *testing.T) {
-	for _, asked := range []api.Erase{api.EraseNone, api.EraseQuick} {
+	for _, asked := range []api.Erase{api.EraseNone, api.EraseQuick, api.EraseFull, api.EraseSecure} {
 		t.Run(string(asked), func(t *testing.T) {
 			w := newWorld(t)
 			seedNode(w, maas.Deployed)
@@ -200,7 +195,7 @@ func TestDecommissionKeepsTheRecordUntilTheEraseHasEnded(t *testing.T) {
 	run.UntilWaitingFor("to be erased")
 	run.Cancel()
 	time.Sleep(10 * harness.Phase)
-	assert.Equal(t, maas.DiskErasing, row(w, "node01").Status)
+	assert.Equal(t, maas.Releasing, row(w, "node01").Status)
 	harness.Expect(t, w.Run(enrollment(w, 1)), api.Busy)
 
 	w.MAAS.SetFaults(1, maas.Faults{})
@@ -218,7 +213,8 @@ func TestDecommissionSticksWhenTheEraseIsNotProven(t *testing.T) {
 		},
 		"the site turns to a weaker method": func(w *harness.World) {
 			meanwhile(w, "POST machines/{id}/ release", func() {
-				w.MAAS.Configure(func(s *maas.Settings) { s.EraseOnRelease, s.SecureErase, s.QuickErase = true, false, true })
+				w.MAAS.Configure(func(s *maas.Settings) { s.EraseOnRelease = true })
+				w.MAAS.SetFaults(1, maas.Faults{NoSecureErase: true})
 			})
 		},
 	} {

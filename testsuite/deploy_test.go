@@ -51,7 +51,7 @@ func TestEnrollWithLayoutAndDeploy(t *testing.T) {
 
 			calls := len(w.Tap.Calls())
 			harness.Expect(t, w.Run(in), api.Unchanged)
-			in.Deploy.DistroSeries = "noble"
+			in.Deploy = &api.Deploy{DistroSeries: "noble"}
 			harness.Expect(t, w.Run(in), api.Refused, api.MachineInUse)
 			assert.Empty(t, w.Writes(calls))
 		})

@@ -51,10 +51,6 @@ func TestEnrollThenAgainIsUnchanged(t *testing.T) {
 
 	calls := len(w.Tap.Calls())
 	harness.Expect(t, w.Run(in), api.Unchanged)
-	in.Zone = "default"
-	report = w.Run(in)
-	harness.Expect(t, report, api.Unchanged)
-	assert.Equal(t, []string{"node01 is already enrolled with zone rack1, not default; it is left so"}, report.Warnings)
 	assert.Empty(t, w.Writes(calls))
 }
 
@@ -91,9 +87,6 @@ func TestEnrollRefusesBeforeAnyWrite(t *testing.T) {
 		"a machine has the hostname": {func(w *harness.World, _ *api.EnrollInput) {
 			w.MAAS.Seed(maas.Seed{Server: 2, Hostname: "node01"})
 		}, api.MachineConflict, "hostname node01 belongs to node01 ("},
-		"a controller has the hostname": {func(w *harness.World, _ *api.EnrollInput) {
-			w.MAAS.SeedController("node01", "02:00:00:00:00:09")
-		}, api.MachineConflict, "a Rack controller"},
 		"a device has the MAC, even with adopt": {func(w *harness.World, in *api.EnrollInput) {
 			w.MAAS.SeedDevice("printer", rack.MAC(1, 0))
 			in.Adopt = true
@@ -162,7 +155,7 @@ func TestEnrollLeavesARowThatWonTheRace(t *testing.T) {
 		}
 		return c.Name == callCreate
 	}, wire.Deliver)
-	harness.Expect(t, w.Run(enrollment(w, 1)), api.RolledBack, api.MachineConflict)
+	harness.Expect(t, w.Run(enrollment(w, 1)), api.Refused, api.MachineConflict)
 	assert.Equal(t, maas.StatusNew, row(w, "node01").Status, "the same name and MAC do not make a row ours")
 }
 
@@ -208,16 +201,6 @@ func TestEnrollWithABadBMCThenCorrected(t *testing.T) {
 	}
 }
 
-func TestEnrollWithAnotherMachinesBMC(t *testing.T) {
-	w := newWorld(t)
-	other := w.MAAS.Seed(maas.Seed{Server: 2, Status: maas.Deployed})
-	in := enrollment(w, 1)
-	in.PowerParameters.Address = w.Rack.Server(2).BMC.Address
-	harness.Expect(t, w.Run(in), api.RolledBack, api.BMCConflict)
-	assert.Equal(t, []maas.Machine{other}, w.MAAS.Machines())
-	assert.True(t, w.Rack.Server(2).On)
-}
-
 func virshEnrollment(w *harness.World, index int) *api.EnrollInput {
 	in, parameters := enrollment(w, index), maas.PowerParameters(w.Rack.Server(index).BMC)
 	in.PowerType = api.PowerVirsh
@@ -233,8 +216,10 @@ func TestEnrollDoesNotRestartANeighbourOnTheSameVMHost(t *testing.T) {
 	in := virshEnrollment(w, 1)
 	in.PowerParameters = virshEnrollment(w, 2).PowerParameters
 	before := w.Rack.Server(2)
+	harness.Expect(t, w.Run(in), api.Refused, api.BMCConflict)
+	require.NoError(t, w.MAAS.Delete(neighbour.Hostname))
 	harness.Expect(t, w.Run(in), api.RolledBack, api.MachineInUse)
-	assert.Equal(t, []maas.Machine{neighbour}, w.MAAS.Machines())
+	assert.Empty(t, w.MAAS.Machines())
 	assert.Equal(t, before, w.Rack.Server(2))
 }
 
@@ -301,7 +286,8 @@ func TestEnrollSavesEvidenceBeforeTheUndo(t *testing.T) {
 			evidence := harness.Output[api.EnrollOutput](t, report).Evidence
 			require.Len(t, evidence.Scripts, 1)
 			assert.Contains(t, evidence.Scripts[0].Output, "Input/output error")
-			assert.True(t, slices.ContainsFunc(evidence.Events, func(e api.MachineEvent) bool { return e.Level == "ERROR" }))
+			assert.Contains(t, report.Error.Message, "script "+evidence.Scripts[0].Name+" failed")
+			assert.True(t, slices.ContainsFunc(evidence.Events, func(e api.MachineEvent) bool { return e.Type == status }))
 			assertNoTrace(w, 1)
 		})
 	}

@@ -142,7 +142,7 @@ func (d *decommission) release(found maas.RetirementPlan) run.Step {
 			details = append(details, fmt.Sprintf("disk %s: %s, %d GB", cmp.Or(disk.Serial, disk.Name), disk.Model, disk.Bytes/1e9))
 		}
 	}
-	l := &release{machine: &d.machine, erase: erase}
+	l := &release{machine: &d.machine, erase: erase, siteErases: found.SiteErases}
 	return run.Step{
 		Name: "release", Summary: summary, Details: details, Irreversible: true,
 		Leftover: d.Hostname + " is still in MAAS, and its disks may still hold data",
@@ -151,10 +151,12 @@ func (d *decommission) release(found maas.RetirementPlan) run.Step {
 			d.out.ReleaseStartedAt = cmp.Or(d.out.ReleaseStartedAt, r.Now())
 			done, err := l.do(r)
 			if err == nil {
-				d.out.EraseDone, d.out.Erased, d.out.ReleaseEndedAt = done, done != api.EraseNone, r.Now()
+				d.out.EraseDone, d.out.ReleaseEndedAt = done.Erase, r.Now()
+				d.out.Erased = done.Erase != api.EraseNone && !done.Unproven
 			}
 			return err
 		},
+		Undo: d.giveBack,
 	}
 }
 
@@ -183,7 +185,7 @@ func (d *decommission) deleteRecord() run.Step {
 			if err == nil {
 				d.out.RecordDeleted, d.out.RecordDeletedAt = true, r.Now()
 			}
-			return err
+			return untouchedIfTurnedDown(r, err)
 		},
 	}
 }

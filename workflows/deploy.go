@@ -38,7 +38,7 @@ func (m *machine) deploy(hostname string, wanted api.Deploy) run.Step {
 				}
 			}
 			if err := run.Call(maas.Deploy, maas.Deployment{SystemID: m.SystemID, Deploy: wanted})(r); err != nil {
-				return err
+				return untouchedIfTurnedDown(r, err)
 			}
 			err := m.see(run.Wait(r, maas.AwaitDeployed, hostname+" to finish deploying", m.SystemID))
 			if api.IsType(err, api.DeployFailed) {
@@ -47,5 +47,6 @@ func (m *machine) deploy(hostname string, wanted api.Deploy) run.Step {
 			}
 			return err
 		},
+		Undo: m.giveBack,
 	}
 }

@@ -54,7 +54,7 @@ func (e *enroll) Plan(r *run.Run) ([]run.Step, error) {
 	case maas.StartAdopted, maas.StartLeftover:
 		steps = append(steps, e.takeOver(found))
 	case maas.StartEnrolled:
-		e.out.Status = e.StatusName
+		e.out.Status, e.out.Hostname = e.StatusName, e.Hostname
 	}
 	if found.Start != maas.StartEnrolled {
 		if e.in.PowerType != api.PowerManual {
@@ -80,11 +80,11 @@ func (e *enroll) Plan(r *run.Run) ([]run.Step, error) {
 	return steps, nil
 }
 
-// mustBeOff guards against a slip in power settings that MAAS does not keep unique, which could restart a machine in service.
+// mustBeOff guards against a slip in power settings that are easy to confuse, such as a VM's name, which could restart a machine in service.
 // A row that was there before is often on for a reason: it is enlisting itself, or an earlier run started it.
 func (e *enroll) mustBeOff(start maas.Start) bool {
-	unique := e.in.PowerType == api.PowerIPMI || e.in.PowerType == api.PowerAMT
-	return start == maas.StartFresh && !unique && !e.in.AllowPoweredOn
+	ownAddress := e.in.PowerType == api.PowerIPMI || e.in.PowerType == api.PowerAMT
+	return start == maas.StartFresh && !ownAddress && !e.in.AllowPoweredOn
 }
 
 // requireClosed makes sure that a marked row is a leftover. A real run knows by its locks; a dry run has none.
@@ -123,7 +123,10 @@ func (e *enroll) create() run.Step {
 		Name: "create-machine", Summary: "Add " + e.in.Hostname + " to MAAS", Details: e.details(),
 		Leftover: fmt.Sprintf("MAAS may have a row for %s (MAC %s) with this run's marker", e.in.Hostname, e.in.PXEMACAddress),
 		Do: func(r *run.Run) error {
-			if err := e.see(run.Do(r, maas.Create, e.wanted())); err != nil {
+			switch err := e.see(run.Do(r, maas.Create, e.wanted())); {
+			case api.IsType(err, api.MachineConflict):
+				return run.Untouched(err)
+			case err != nil:
 				return err
 			}
 			e.out.SystemID = e.SystemID
@@ -180,7 +183,8 @@ func (e *enroll) commission(start maas.Start) run.Step {
 			if start != maas.StartFresh {
 				r.Warn("%s keeps whatever status and hardware details its commissioning gave it", e.SystemID)
 			}
-			return c.undo(r)
+			// A leftover that is on was switched on by the run that left it.
+			return c.undo(r, e.foundOn && start != maas.StartLeftover)
 		},
 	}
 }

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/slipway-dev/slipway/activities/maas"
@@ -12,6 +13,8 @@ import (
 type machine struct {
 	// Row is the latest that the run has seen. Before a create it has only the hostname.
 	maas.Row
+	// foundOn is true if the BMC said "on" before the run had told it anything.
+	foundOn bool
 }
 
 // machineLocks names a machine by all that is known of it. A machine without a
@@ -62,12 +65,29 @@ func (m *machine) testBMC(hostname string, mustBeOff bool) run.Step {
 				return api.Errorf(api.MachineInUse, "the machine that the power settings of %s point at is on, and commissioning would restart it", hostname).
 					WithHint("check that they are not another machine's; then power it off, or pass --allow-powered-on (allow_powered_on: true)")
 			}
-			if state == maas.On {
+			if m.foundOn = state == maas.On; m.foundOn {
 				r.Warn("%s was powered on; commissioning restarts it", hostname)
 			}
 			return err
 		},
 	}
+}
+
+// untouchedIfTurnedDown keeps a plain refusal by MAAS on this side of the point of no return.
+func untouchedIfTurnedDown(r *run.Run, err error) error {
+	if r.Since(run.SecondEdition) && (api.IsType(err, api.RequestRejected) || api.IsType(err, api.PermissionDenied)) {
+		return run.Untouched(err)
+	}
+	return err
+}
+
+// giveBack is the undo of a deployment or an erase that MAAS turned down, and for which the run had allocated the machine.
+func (m *machine) giveBack(r *run.Run) error {
+	if m.Status != maas.Ready {
+		return nil
+	}
+	r.SetLeftover(m.Hostname + " is allocated; its disks are as they were")
+	return run.Call(maas.GiveBack, m.SystemID)(r)
 }
 
 // commissioning is one commissioning of a machine, with its undo.
@@ -104,17 +124,23 @@ func (c *commissioning) do(r *run.Run) error {
 	return err
 }
 
-func (c *commissioning) undo(r *run.Run) error {
+func (c *commissioning) undo(r *run.Run, wasOn bool) error {
 	if c.first == nil {
 		return nil
 	}
+	c.first.WasOn = wasOn
 	return run.Call(maas.StopCommissioning, *c.first)(r)
 }
 
 func commissioningDetails(options api.Commissioning) []string {
 	var details lines
-	details.add("scripts", strings.Join(options.Scripts, ", "))
-	details.add("tests", strings.Join(options.Tests, ", "))
+	list := func(label string, names []string) {
+		if names != nil {
+			details.add(label, cmp.Or(strings.Join(names, ", "), "none"))
+		}
+	}
+	list("scripts", options.Scripts)
+	list("tests", options.Tests)
 	if options.SkipBMCConfig {
 		details.add("BMC configuration", "skipped")
 	}

@@ -15,6 +15,8 @@ const eraseLimit = 7 * 24 * time.Hour
 type release struct {
 	*machine
 	erase api.Erase
+	// siteErases is true if the plan said that the site erases every released machine.
+	siteErases bool
 	// request is nil before the first try, and after one that is over, so that a retry starts another.
 	request *maas.ReleaseRequest
 }
@@ -24,18 +26,17 @@ func (l *release) prepare(r *run.Run) error {
 	if l.request != nil {
 		return nil
 	}
-	request, err := run.Do(r, maas.PrepareRelease, maas.ReleaseRequest{Seen: l.Row, Erase: l.erase})
+	request, err := run.Do(r, maas.PrepareRelease, maas.ReleaseRequest{Seen: l.Row, Erase: l.erase, SiteErases: l.siteErases})
 	if err == nil {
 		l.request = &request
 	}
 	return err
 }
 
-// do returns the erase that MAAS's records show.
-func (l *release) do(r *run.Run) (api.Erase, error) {
+func (l *release) do(r *run.Run) (maas.Released, error) {
 	var released maas.Released
 	_, err := run.Do(r, maas.Release, *l.request)
-	if err == nil {
+	if err = untouchedIfTurnedDown(r, err); err == nil {
 		what := l.Hostname + " to be released"
 		if l.erase != api.EraseNone {
 			what = "the disks of " + l.Hostname + " to be erased"
@@ -48,5 +49,5 @@ func (l *release) do(r *run.Run) (api.Erase, error) {
 	if err == nil || api.IsType(err, api.EraseFailed) || api.IsType(err, api.BMCUnreachable) {
 		l.request = nil
 	}
-	return released.Erase, l.see(released.Row, err)
+	return released, l.see(released.Row, err)
 }

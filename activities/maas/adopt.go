@@ -62,7 +62,7 @@ type Correction struct {
 }
 
 func (c *Client) correct(ctx context.Context, in Correction) (Row, error) {
-	power, err := revealPower(ctx, in.Power)
+	power, err := revealPower(ctx, in.PowerType, in.Power)
 	if err != nil {
 		return Row{}, err
 	}
@@ -111,7 +111,7 @@ func (c *Client) rewrite(ctx context.Context, m Row, update request, id Identity
 		update = update.withPower(id.PowerType, power)
 	}
 	row, err := put[Row](ctx, c, update)
-	return row, errSharedBMC(ctx, err, id.Hostname)
+	return row, c.explainConflict(ctx, err, id.Hostname)
 }
 
 // has reports whether every wanted parameter is stored with that value.

@@ -104,17 +104,15 @@ func TestOneMAASHasOnePin(t *testing.T) {
 	assert.NotContains(t, err.Error(), "hunter2")
 }
 
-func TestWeakestErase(t *testing.T) {
-	const secure, nvme = "sda: successfully securely erased.\n", "Secure erase was successful on NVMe drive nvme0n1\n"
-	const zeroed, quick = "nvme1n1: successfully zeroed (using write-zeroes).\n", "sdc: successfully quickly wiped.\n"
-	const notADisk = "raid md0: filesystem successfully quickly wiped.\n"
-	for output, weakest := range map[string]api.Erase{
-		secure + nvme + notADisk: api.EraseSecure,
-		secure + zeroed:          api.EraseFull,
-		secure + quick:           api.EraseQuick,
-		secure:                   api.EraseUnknown,
-		"":                       api.EraseUnknown,
-	} {
-		assert.Equal(t, weakest, weakestErase(output, 2), output)
-	}
+func TestAPostWithNoParametersHasALength(t *testing.T) {
+	lengths := make(chan string, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		lengths <- r.Header.Get("Content-Length")
+	}))
+	defer server.Close()
+	b := newBench(t, rack.New(1))
+	b.url, b.transport = server.URL, http.DefaultTransport
+	_, err := b.send(b.ctx, http.MethodPost, at("machines", "abc123").do("abort"))
+	require.NoError(t, err)
+	assert.Equal(t, "0", <-lengths)
 }

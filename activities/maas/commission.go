@@ -29,6 +29,8 @@ type CommissionRequest struct {
 	Before Results `json:"before"`
 	// Again is true to commission a machine that is already Ready.
 	Again bool `json:"again,omitempty"`
+	// WasOn is true if the run found the machine on, so that it is not the run's to power off.
+	WasOn bool `json:"was_on,omitempty"`
 }
 
 func (m machine) commissioned() bool {
@@ -55,6 +57,13 @@ func (c *Client) commission(ctx context.Context, in CommissionRequest) (task.Non
 		return task.None{}, err
 	}
 	sent := m.Results != in.Before
+	if in.Options.Tests != nil && len(in.Options.Tests) == 0 {
+		in.Options.Tests = []string{"none"}
+	}
+	if in.Options.Scripts != nil && len(in.Options.Scripts) == 0 {
+		// MAAS takes no "none" here. Naming a script that runs anyway keeps the site's own out.
+		in.Options.Scripts = []string{"maas-lshw"}
+	}
 	start := at("machines", in.SystemID).withAny("testing_scripts", strings.Join(in.Options.Tests, ","))
 	switch {
 	case m.Status.In(Commissioning, Testing), sent && m.Status.In(FailedCommissioning, FailedTesting), m.commissioned() && (sent || !in.Again):
@@ -81,8 +90,13 @@ func (c *Client) commission(ctx context.Context, in CommissionRequest) (task.Non
 func (c *Client) awaitCommissioned(ctx context.Context, systemID string) (Row, error) {
 	m, err := c.awaitLeaving(ctx, systemID, Commissioning, Testing)
 	switch {
+	case api.IsType(err, api.TimedOut) && m.Status == Commissioning && c.neverBooted(ctx, m):
+		return m.Row, api.Errorf(api.TimedOut, "%v, and has not booted from the network", err).WithHint("%s", suspectPXE(m))
 	case err != nil || m.commissioned():
 		return m.Row, err
+	case m.Status == FailedCommissioning && c.neverBooted(ctx, m):
+		return m.Row, api.Errorf(api.CommissioningFailed, "%s ended in status %s: it never booted from the network", m.Hostname, m.StatusName).
+			WithHint("%s", suspectPXE(m))
 	case m.Status.In(FailedCommissioning, FailedTesting):
 		return m.Row, api.Errorf(api.CommissioningFailed, "%s ended in status %s: %s", m.Hostname, m.StatusName, c.reason(ctx, m)).
 			WithHint("the report's output has MAAS's events and the failed scripts")
@@ -94,6 +108,15 @@ func (c *Client) awaitCommissioned(ctx context.Context, systemID string) (Row, e
 	}
 }
 
+func suspectPXE(m machine) string {
+	var macs []string
+	for _, mac := range m.particulars().MACs {
+		macs = append(macs, string(mac))
+	}
+	return "check the PXE MAC first: MAAS waited for " + strings.Join(macs, " or ") +
+		"; then that NIC's cable and VLAN, the boot order, and that the BMC is this machine's"
+}
+
 func (c *Client) stopCommissioning(ctx context.Context, in CommissionRequest) (task.None, error) {
 	m, err := c.read(ctx, in.SystemID)
 	switch {
@@ -101,6 +124,9 @@ func (c *Client) stopCommissioning(ctx context.Context, in CommissionRequest) (t
 		return task.None{}, err
 	case m.Locked || !m.unfinished() && m.Status != Ready:
 		return task.None{}, errTaken(m.Row, "power it off")
+	}
+	if in.WasOn {
+		return task.None{}, c.stopWithoutPowerOff(ctx, *m)
 	}
 	// MAAS puts the status back when it cannot power the machine on.
 	neverRan := m.Status == New && m.PowerState != string(On)
@@ -119,6 +145,21 @@ func (c *Client) stopCommissioning(ctx context.Context, in CommissionRequest) (t
 		return task.None{}, nil
 	}
 	return task.None{}, err
+}
+
+// stopWithoutPowerOff aborts, which powers off too, only a machine that has shown itself
+// to be the one that the run restarted. Any other may be someone's, behind a mistyped address.
+func (c *Client) stopWithoutPowerOff(ctx context.Context, m machine) error {
+	if m.Status.In(Commissioning, Testing) {
+		switch booted, err := c.booted(ctx, m.SystemID); {
+		case err != nil:
+			return err
+		case booted:
+			return c.abort(ctx, m.SystemID, Commissioning, Testing)
+		}
+	}
+	task.Warn(ctx, "the machine behind the BMC of %s was on before this run restarted it, so it was not powered off", m.Hostname)
+	return nil
 }
 
 // abort ends what a machine is doing, and confirms that it has left the statuses.

@@ -295,5 +295,11 @@ func (c *Client) checkRecommission(ctx context.Context, in Recommission) (task.N
 	if err := c.requireScripts(ctx, in.Options); err != nil {
 		return task.None{}, err
 	}
+	switch m, err := c.mustRead(ctx, in.SystemID); {
+	case err != nil:
+		return task.None{}, err
+	case m.mayHoldSystem():
+		return task.None{}, errInUse(m.Row, "may hold an installed system, whose configuration commissioning would wipe")
+	}
 	return task.None{}, c.checkLinks(ctx, in.Layout, in.SystemID, nil)
 }

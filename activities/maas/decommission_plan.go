@@ -2,7 +2,6 @@ package maas
 
 import (
 	"context"
-	"strings"
 
 	"github.com/slipway-dev/slipway/activities/maas/layout"
 	"github.com/slipway-dev/slipway/activities/task"
@@ -56,7 +55,7 @@ func (c *Client) planDecommission(ctx context.Context, in Retirement) (plan Reti
 		return plan, err
 	}
 	if plan.Release {
-		if plan.SiteErases, err = c.checkSiteErase(ctx, in.Erase); err != nil {
+		if plan.SiteErases, err = c.planErase(ctx, in.Erase); err != nil {
 			return plan, err
 		}
 	}
@@ -86,7 +85,7 @@ func decideRetirement(in Retirement, m machine, allocatedByUs bool) (release boo
 	inUse := func(why string) *api.Error {
 		return api.Errorf(api.MachineInUse, "%s %s", m.Label(), why)
 	}
-	serving := m.Status.In(Deployed, Deploying, Reserved) || m.Status == Allocated && !allocatedByUs || m.hidesDeployment()
+	serving := m.Status == Reserved || m.Status == Allocated && !allocatedByUs || m.mayHoldSystem()
 	idle := m.Status.In(New, FailedCommissioning, FailedTesting, Ready)
 	releasable := m.Status.In(Reserved, Deployed, Broken, Deploying, Allocated, FailedDeployment, Releasing, FailedReleasing, DiskErasing, FailedDiskErasing)
 
@@ -100,8 +99,11 @@ func decideRetirement(in Retirement, m machine, allocatedByUs bool) (release boo
 	case !idle && !releasable && (!in.RecordOnly || !m.Status.In(Commissioning, Testing) && !in.AllowDeployed):
 		return false, inUse("is in a status from which MAAS cannot release it").WithHint("let what it is doing end, or abort that in MAAS")
 	case serving && !in.AllowDeployed:
-		return false, inUse(strings.TrimSuffix("is in use by "+m.Owner, " by ")).
-			WithHint("if nothing on it is needed any more, pass --allow-deployed (allow_deployed: true)")
+		why := "may hold an installed system"
+		if m.Owner != "" {
+			why = "is in use by " + m.Owner
+		}
+		return false, inUse(why).WithHint("if nothing on it is needed any more, pass --allow-deployed (allow_deployed: true)")
 	case in.RecordOnly:
 		return false, nil
 	case idle && m.hidesDeployment() && in.Erase != api.EraseNone:
@@ -127,25 +129,4 @@ func (c *Client) requireNoVMHost(ctx context.Context, m Row) error {
 		}
 	}
 	return err
-}
-
-// checkSiteErase reports whether the site forces an erase. Its method then replaces the one that was asked for, so it must be as strong.
-func (c *Client) checkSiteErase(ctx context.Context, asked api.Erase) (bool, error) {
-	setting := func(name string) (bool, error) {
-		return get[bool](ctx, c, at("maas").do("get_config").with("name", name))
-	}
-	forced, err := setting("enable_disk_erasing_on_release")
-	if err != nil || !forced || asked == api.EraseNone || asked == api.EraseQuick {
-		return forced, err
-	}
-	secure, err := setting("disk_erase_with_secure_erase")
-	if err != nil {
-		return true, err
-	}
-	quick, err := setting("disk_erase_with_quick_erase")
-	if err == nil && (quick || asked == api.EraseSecure && !secure) {
-		err = api.Errorf(api.EraseUnavailable, "this site erases every released machine by its own method, which may be weaker than a %s erase", asked).
-			WithHint("in MAAS's storage settings, switch on secure erase and switch off quick erase, or stop erasing on release")
-	}
-	return true, err
 }

@@ -5,8 +5,8 @@ import (
 	"encoding/base64"
 	"net/http"
 	"path"
-	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
@@ -19,21 +19,6 @@ var (
 	// AwaitDeployed waits until the deployment has ended well.
 	AwaitDeployed = task.Wait(Tasks, "MAASAwaitDeployed", (*Client).awaitDeployed)
 )
-
-func (c *Client) checkDeployInput(ctx context.Context, in api.Deploy) error {
-	if _, err := task.Reveal(ctx, in.UserData); err != nil || in.DistroSeries == "" {
-		return err
-	}
-	return lookup(ctx, c, at("boot-resources"), func(images []named) error {
-		// MAAS takes a series with or without its "ubuntu/" or "custom/".
-		var known []string
-		for _, image := range images {
-			known = append(known, path.Base(image.Name))
-		}
-		slices.Sort(known)
-		return requireAmong("image", path.Base(in.DistroSeries), slices.Compact(known))
-	})
-}
 
 // needsDeploy judges an enrolled machine. It never deploys over a running system.
 func (c *Client) needsDeploy(ctx context.Context, m machine, in api.Deploy) (bool, error) {
@@ -89,8 +74,21 @@ func (c *Client) deploy(ctx context.Context, in Deployment) (task.None, error) {
 	}
 	_, err = c.send(ctx, http.MethodPost, at("machines", in.SystemID).do("deploy").with("agent_name", agent(ctx)).
 		withAny("distro_series", in.DistroSeries).withAny("hwe_kernel", in.HWEKernel).
-		withAny("user_data", base64.StdEncoding.EncodeToString([]byte(userData))))
+		withAny("user_data", encodeUserData(ctx, userData)))
 	return task.None{}, againOnConflict(err)
+}
+
+// encodeUserData leaves alone what is in base64 already, as Terraform's users have it.
+// No user data in clear is that: each kind begins with a character that base64 lacks.
+func encodeUserData(ctx context.Context, userData string) string {
+	const gzipMagic = "\x1f\x8b"
+	if decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(userData), "")); err == nil &&
+		(utf8.Valid(decoded) || strings.HasPrefix(string(decoded), gzipMagic)) {
+		userData = string(decoded)
+	}
+	encoded := base64.StdEncoding.EncodeToString([]byte(userData))
+	task.Hide(ctx, userData, encoded)
+	return encoded
 }
 
 func (c *Client) awaitDeployed(ctx context.Context, systemID string) (Row, error) {

@@ -1,7 +1,6 @@
 package maas
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -48,7 +47,7 @@ func (c *Client) findByMAC(ctx context.Context, mac api.MAC) (string, error) {
 	if _, err := c.requireAdmin(ctx); err != nil {
 		return "", err
 	}
-	m, err := c.find(ctx, "mac_address", string(mac))
+	m, err := c.nodeWith(ctx, mac)
 	if m == nil {
 		return "", err
 	}
@@ -56,37 +55,65 @@ func (c *Client) findByMAC(ctx context.Context, mac api.MAC) (string, error) {
 }
 
 func (c *Client) planEnrollment(ctx context.Context, in api.EnrollInput) (Enrollment, error) {
-	if _, err := revealPower(ctx, in.PowerParameters); err != nil {
+	power, err := revealPower(ctx, in.PowerType, in.PowerParameters)
+	if err != nil {
 		return Enrollment{}, err
 	}
 	if err := c.checkSite(ctx, in); err != nil {
 		return Enrollment{}, err
 	}
-	byMAC, err := c.find(ctx, "mac_address", string(in.PXEMACAddress))
+	byMAC, err := c.nodeWith(ctx, in.PXEMACAddress)
 	if err != nil {
 		return Enrollment{}, err
 	}
-	byName := byMAC
-	if byMAC == nil || byMAC.Hostname != in.Hostname {
-		if byName, err = c.find(ctx, "hostname", in.Hostname); err != nil {
-			return Enrollment{}, err
-		}
+	byName, err := c.holderOfName(ctx, in.Hostname, byMAC)
+	if err != nil {
+		return Enrollment{}, err
 	}
 	plan, err := decideEnrollment(in, byMAC, byName, task.ScopeOf(ctx).Owner.Installation)
 	if err != nil {
 		return plan, err
 	}
-	plan.Deploy = in.Deploy != nil
-	if plan.Start != StartEnrolled {
-		// The hardware is unknown as yet, but the site is not.
-		return plan, c.checkLinks(ctx, in.Layout, plan.Row.SystemID, nil)
+	if plan.Start == StartEnrolled {
+		err = c.requireAsEnrolled(ctx, in, power, plan.Row)
+	} else {
+		err = c.checkNewRow(ctx, in, power, plan.Row)
 	}
-	if plan.Deploy {
-		if plan.Deploy, err = c.needsDeploy(ctx, *byMAC, *in.Deploy); err != nil {
-			return plan, err
-		}
+	if err != nil || in.Deploy == nil {
+		return plan, err
 	}
-	return plan, c.warnOfDifferences(ctx, in, plan.Row)
+	wanted, err := c.checkDeploy(ctx, *in.Deploy, architecture(in.Architecture, plan.Row))
+	if plan.Deploy = true; err == nil && plan.Start == StartEnrolled {
+		plan.Deploy, err = c.needsDeploy(ctx, *byMAC, wanted)
+	}
+	return plan, err
+}
+
+// holderOfName returns a machine that has a hostname in any case, or nil. own, which may be nil, is the machine to enroll.
+func (c *Client) holderOfName(ctx context.Context, hostname string, own *machine) (*machine, error) {
+	if own != nil && strings.EqualFold(own.Hostname, hostname) {
+		return own, nil
+	}
+	holders, err := listNamed[*machine](ctx, c, hostname)
+	if len(holders) == 0 {
+		return nil, err
+	}
+	return holders[0], nil
+}
+
+// checkNewRow checks what is about to be written to a row, which is empty if there is none yet.
+func (c *Client) checkNewRow(ctx context.Context, in api.EnrollInput, power powerValues, row Row) error {
+	if err := c.requireArchitecture(ctx, architecture(in.Architecture, row)); err != nil {
+		return err
+	}
+	if err := c.requirePowerChoices(ctx, in.PowerType, power); err != nil {
+		return err
+	}
+	if err := c.requireOwnBMC(ctx, in.PowerParameters.Target(), row.SystemID); err != nil {
+		return err
+	}
+	// The hardware is unknown as yet, but the site is not.
+	return c.checkLinks(ctx, in.Layout, row.SystemID, nil)
 }
 
 func (c *Client) checkSite(ctx context.Context, in api.EnrollInput) error {
@@ -98,11 +125,6 @@ func (c *Client) checkSite(ctx context.Context, in api.EnrollInput) error {
 	}
 	if err := c.requireManualTags(ctx, in.Tags); err != nil {
 		return err
-	}
-	if in.Deploy != nil {
-		if err := c.checkDeployInput(ctx, *in.Deploy); err != nil {
-			return err
-		}
 	}
 	return c.requireScripts(ctx, in.Commissioning)
 }
@@ -147,25 +169,4 @@ func decideEnrollment(in api.EnrollInput, byMAC, byName *machine, installation s
 		return plan, held.WithHint("if this is the machine, take it over with --adopt (adopt: true)")
 	}
 	return plan, nil
-}
-
-// warnOfDifferences says where an enrolled machine differs from the input, since enrolling again does not move it.
-func (c *Client) warnOfDifferences(ctx context.Context, in api.EnrollInput, row Row) error {
-	stored, err := c.readPower(ctx, row.SystemID)
-	if err != nil {
-		return err
-	}
-	// Credentials are not compared: commissioning often replaces them.
-	for _, field := range [][3]string{
-		{"zone", in.Zone, row.Zone.Name},
-		{"pool", in.Pool, row.Pool.Name},
-		{"domain", in.Domain, row.Domain.Name},
-		{"power_type", string(in.PowerType), string(row.PowerType)},
-		{"power_address", in.PowerParameters.Address, stored.first("power_address")},
-	} {
-		if field[1] != "" && field[1] != field[2] {
-			task.Warn(ctx, "%s is already enrolled with %s %s, not %s; it is left so", row.Hostname, field[0], cmp.Or(field[2], "unset"), field[1])
-		}
-	}
-	return nil
 }

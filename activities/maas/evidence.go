@@ -90,7 +90,20 @@ func (c *Client) failedScripts(ctx context.Context, systemID string, scrub func(
 	return failed[:min(len(failed), evidenceCount)], err
 }
 
-// reason is MAAS's short account of why a machine is in its status.
+// reason says why a machine is in its status. MAAS's own message mostly repeats the status.
 func (c *Client) reason(ctx context.Context, m machine) string {
-	return cmp.Or(c.scrubber(ctx, m.SystemID)(m.StatusMessage), "MAAS gives no reason")
+	// The caller has a failure to report, with or without this.
+	events, _ := c.lastOperation(ctx, m.SystemID)
+	var causes []string
+	for _, e := range slices.Backward(events) {
+		if e.Type == "Script" && strings.HasSuffix(e.Description, " failed") {
+			causes = append(causes, "script "+e.Description)
+		} else if e.Level == "ERROR" && e.Description != "" {
+			causes = append(causes, e.Description)
+		}
+	}
+	if len(causes) == 0 && !strings.EqualFold(m.StatusMessage, m.StatusName) {
+		causes = append(causes, m.StatusMessage)
+	}
+	return cmp.Or(c.scrubber(ctx, m.SystemID)(text.Few(slices.Compact(causes), 5)), "MAAS gives no reason")
 }

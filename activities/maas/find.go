@@ -1,6 +1,7 @@
 package maas
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -21,30 +22,17 @@ var systemIDShape = regexp.MustCompile(`^[a-z0-9]{6}$`)
 
 func (c *Client) findMachine(ctx context.Context, name string) (machine, error) {
 	short, domain, _ := strings.Cut(name, ".")
-	var filters [][]string
-	if mac, err := api.ParseMAC(name); err == nil {
-		filters, domain = append(filters, []string{"mac_address", string(mac)}), ""
+	mac, notMAC := api.ParseMAC(name)
+	if notMAC == nil {
+		domain = ""
 	}
-	if !strings.Contains(name, ":") && (len(filters) == 0 || short == name) {
-		filters = append(filters, slices.Compact([]string{"hostname", short, strings.ToLower(short)}))
-	}
-	if systemIDShape.MatchString(name) {
-		filters = append(filters, []string{"id", name})
-	}
-	var found []machine
-	for _, filter := range filters {
-		nodes, err := get[[]machine](ctx, c, at("nodes").with(filter[0], filter[1:]...))
-		if isGone(err) {
-			// Not a word about the machine, which missing_ok must not take it for.
-			return machine{}, c.errNoAPI()
-		}
-		if err != nil {
-			return machine{}, err
-		}
-		found = append(found, nodes...)
-	}
-	found = slices.CompactFunc(found, func(a, b machine) bool { return a.SystemID == b.SystemID })
+	found, err := c.candidates(ctx, name, mac)
 	switch {
+	case isGone(err):
+		// Not a word about the machine, which missing_ok must not take it for.
+		return machine{}, c.errNoAPI()
+	case err != nil:
+		return machine{}, err
 	case len(found) == 0:
 		return machine{}, c.errNoMachine(ctx, name, short)
 	case len(found) > 1:
@@ -54,8 +42,40 @@ func (c *Client) findMachine(ctx context.Context, name string) (machine, error) 
 	case domain != "" && !strings.EqualFold(strings.TrimSuffix(domain, "."), found[0].Domain.Name):
 		return machine{}, api.Errorf(api.MachineConflict, "%s is in domain %s, not %s", found[0].Label(), found[0].Domain.Name, domain)
 	default:
-		return found[0], nil
+		return *found[0], nil
 	}
+}
+
+// candidates lists the nodes that a name could mean. mac is the name as a MAC, if it is one.
+func (c *Client) candidates(ctx context.Context, name string, mac api.MAC) (found []*machine, err error) {
+	add := func(more []*machine, failed error) {
+		for _, m := range more {
+			if m != nil && !slices.ContainsFunc(found, func(f *machine) bool { return f.SystemID == m.SystemID }) {
+				found = append(found, m)
+			}
+		}
+		err = cmp.Or(err, failed)
+	}
+	one := func(m *machine, failed error) { add([]*machine{m}, failed) }
+	if mac != "" {
+		one(c.nodeWith(ctx, mac))
+	}
+	if id := strings.ToLower(name); systemIDShape.MatchString(id) && err == nil {
+		add(listBy[*machine](ctx, c, "id", id))
+	}
+	short, _, _ := strings.Cut(name, ".")
+	if err != nil || strings.Contains(name, ":") || mac != "" && short != name {
+		return found, err
+	}
+	// MAAS's own spelling names one machine, even beside a twin in another case.
+	exact, failed := listBy[*machine](ctx, c, "hostname", short)
+	if add(exact, failed); len(found) == 0 && err == nil {
+		add(listNamed[*machine](ctx, c, short))
+	}
+	if len(found) == 0 && err == nil {
+		one(c.anyNode(ctx, "hostname", short))
+	}
+	return found, err
 }
 
 // errNoMachine asks for the names that are one slip away, since listing every machine grows with the site.
@@ -93,5 +113,5 @@ func slips(name string) []string {
 		}
 	}
 	near = slices.DeleteFunc(near, func(slip string) bool { return slip == "" })
-	return near[:min(len(near), 4000/(len(name)+len("&hostname=")))]
+	return near[:min(len(near), urlRoom/(len(name)+len("&hostname=")))]
 }

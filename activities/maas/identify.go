@@ -24,9 +24,6 @@ var (
 	IdentifyAll = task.Read(Tasks, "MAASIdentifyAll", "Read the machines' UUIDs, MACs and addresses", (*Client).identifyAll)
 )
 
-// namesPerRequest keeps a URL within what proxies take.
-const namesPerRequest = 50
-
 type marked struct {
 	SystemID   string   `json:"system_id"`
 	Hostname   string   `json:"hostname"`
@@ -71,23 +68,35 @@ func (c *Client) identifyAll(ctx context.Context, names []string) ([]identity.Ma
 		var values []string
 		for i, name := range names {
 			if value := filter.value(name); value != "" && found[i].Name == "" {
-				values = append(values, slices.Compact([]string{value, strings.ToLower(value)})...)
+				values = append(values, value)
 			}
 		}
-		known := map[string]identity.Marks{}
-		for chunk := range slices.Chunk(values, namesPerRequest) {
-			machines, err := get[[]marked](ctx, c, at("machines").with(filter.name, chunk...))
+		machines, err := listBy[marked](ctx, c, filter.name, values...)
+		if err != nil {
+			return nil, err
+		}
+		if filter.name == "hostname" {
+			missed := slices.DeleteFunc(values, func(name string) bool {
+				return slices.ContainsFunc(machines, func(m marked) bool { return m.Hostname == name })
+			})
+			more, err := listNamed[marked](ctx, c, missed...)
 			if err != nil {
 				return nil, err
 			}
-			for _, m := range machines {
-				for _, value := range filter.of(m) {
-					known[strings.ToLower(value)] = m.marks()
-				}
+			machines = append(machines, more...)
+		}
+		exact, folded := map[string]identity.Marks{}, map[string]identity.Marks{}
+		for _, m := range machines {
+			for _, value := range filter.of(m) {
+				exact[value], folded[strings.ToLower(value)] = m.marks(), m.marks()
 			}
 		}
 		for i, name := range names {
-			if marks, ok := known[strings.ToLower(filter.value(name))]; ok && found[i].Name == "" {
+			marks, ok := exact[filter.value(name)]
+			if !ok {
+				marks = folded[strings.ToLower(filter.value(name))]
+			}
+			if found[i].Name == "" {
 				found[i] = marks
 			}
 		}

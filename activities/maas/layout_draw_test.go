@@ -127,8 +127,8 @@ func (d *drawing) storage(server rack.Server) {
 	d.Disks = make([]api.Disk, len(server.Disks))
 	for i, drive := range server.Disks {
 		disk := &d.Disks[i]
-		*disk = api.Disk{Match: api.DiskMatch{Serial: drive.Serial}, Boot: i == boot, Tags: pick(d.T, "tags", nil, []string{"os"}), Partitions: []api.Partition{}}
-		if disk.Boot {
+		*disk = api.Disk{Match: api.DiskMatch{Serial: drive.Serial}, Boot: new(i == boot), Tags: pick(d.T, "tags", nil, []string{"os"}), Partitions: []api.Partition{}}
+		if disk.Boots() {
 			disk.Partitions = append(disk.Partitions, api.Partition{Size: 512 << 20, Bootable: true, Use: api.Use{FSType: "fat32", MountPoint: "/boot/efi"}})
 		}
 		first := len(disk.Partitions)

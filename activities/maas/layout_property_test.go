@@ -207,7 +207,7 @@ func requireAsAsked(t *rapid.T, wanted *api.Layout, m sim.Machine) {
 	}
 	for _, disk := range wanted.Disks {
 		got := m.Disk(disk.Match.Serial)
-		require.Equal(t, disk.Boot, got.Boot)
+		require.Equal(t, disk.Boots(), got.Boot)
 		require.Len(t, got.Partitions, len(disk.Partitions))
 		holds(disk.Use, got.Filesystem)
 		for i, partition := range disk.Partitions {

@@ -77,6 +77,14 @@ func (r Row) hidesDeployment() bool {
 	return r.Status.In(Testing, FailedTesting, Broken) && r.OS != "" || r.Status == Broken && r.Owner != ""
 }
 
+// mayHoldSystem reports whether an installed system may be on a machine that nobody has given up, or whose release failed.
+func (r Row) mayHoldSystem() bool {
+	// Marking a machine broken while it is off clears its owner and its OS. Only the installation's log is left.
+	installed := r.Status.In(Broken, Testing, FailedTesting) && r.Installation != 0
+	return installed || r.hidesDeployment() || r.Status.In(Deployed, Deploying, FailedDeployment) ||
+		r.Status.In(FailedReleasing, FailedDiskErasing) && r.OS != ""
+}
+
 // Label names the node in a message.
 func (r Row) Label() string {
 	if r.NodeType != 0 {
@@ -125,19 +133,6 @@ func (c *Client) mustRead(ctx context.Context, systemID string) (machine, error)
 		return machine{}, api.Errorf(api.ChangedMeanwhile, "someone deleted machine %s from MAAS during the run", systemID)
 	}
 	return *m, nil
-}
-
-// find returns the node that a filter picks, or nil. It asks for nodes, since a device or controller can hold a name or MAC too.
-func (c *Client) find(ctx context.Context, filter, value string) (*machine, error) {
-	if value == "" {
-		// MAAS would ignore the filter and list the whole site.
-		return nil, api.Errorf(api.Internal, "cannot look for a node by an empty %s", filter)
-	}
-	nodes, err := get[[]*machine](ctx, c, at("nodes").with(filter, value))
-	if err != nil || len(nodes) == 0 {
-		return nil, err
-	}
-	return nodes[0], nil
 }
 
 func (r Row) state() string {

@@ -68,12 +68,14 @@ func (l *stringList) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func (v powerValues) first(name string) string {
-	if len(v[name]) == 0 {
+func (l stringList) first() string {
+	if len(l) == 0 {
 		return ""
 	}
-	return v[name][0]
+	return l[0]
 }
+
+func (v powerValues) first(name string) string { return v[name].first() }
 
 // isSecret errs on the safe side, since a machine may have a power type that slipway does not know.
 func isSecret(parameter string) bool {
@@ -96,9 +98,9 @@ func (v powerValues) hide(ctx context.Context) {
 	}
 }
 
-func revealPower(ctx context.Context, parameters api.PowerParameters) (powerValues, error) {
+func revealPower(ctx context.Context, kind api.PowerType, parameters api.PowerParameters) (powerValues, error) {
 	values := powerValues{}
-	for _, parameter := range parameters.List() {
+	for _, parameter := range parameters.For(kind).List() {
 		values[parameter.Name] = parameter.Values
 		if !parameter.Secret.IsZero() {
 			value, err := task.Reveal(ctx, parameter.Secret)
@@ -123,13 +125,4 @@ func (r request) withPower(kind api.PowerType, values powerValues) request {
 // one VM host share that record, and MAAS applies an edit of it to all of them.
 func (c *Client) detachBMC(ctx context.Context, systemID string) (Row, error) {
 	return put[Row](ctx, c, at("machines", systemID).withPower(api.PowerManual, nil).with("power_parameters_skip_check", "true"))
-}
-
-// errSharedBMC explains the conflict that MAAS reports, as a database error to be retried, for a second machine on one BMC.
-func errSharedBMC(ctx context.Context, err error, hostname string) error {
-	if a, ok := answered(err, http.StatusConflict); ok && a.busy && task.Attempt(ctx) > 2 {
-		return api.Errorf(api.BMCConflict, "MAAS keeps answering 409 for %s, as it does when another machine has the same BMC", hostname).
-			WithHint("check power_address; no two machines may share one, except in a chassis")
-	}
-	return err
 }

@@ -2,9 +2,7 @@ package maas
 
 import (
 	"context"
-	"encoding/base64"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,6 +31,8 @@ type ReleaseRequest struct {
 	// Seen is the machine as the plan, or the step before, found it.
 	Seen  Row       `json:"seen"`
 	Erase api.Erase `json:"erase"`
+	// SiteErases is true if the plan said that the site erases every released machine.
+	SiteErases bool `json:"site_erases,omitempty"`
 	// LastEvent and LastWipe are the newest records from before the release. Only later ones are evidence of it.
 	LastEvent int `json:"last_event,omitempty"`
 	LastWipe  int `json:"last_wipe,omitempty"`
@@ -90,31 +90,31 @@ func (c *Client) release(ctx context.Context, in ReleaseRequest) (task.None, err
 	if m.Status == Ready && in.Erase == api.EraseNone {
 		return task.None{}, nil
 	}
+	second, err := c.secondNameFor(ctx, in)
+	if err != nil {
+		return task.None{}, err
+	}
 	if m.Status == Ready {
 		// Releasing a Ready machine succeeds, and erases nothing.
 		if err := c.allocate(ctx, m.SystemID); err != nil {
 			return task.None{}, err
 		}
 	}
-	// With quick_erase as well, a secure erase would fall back on that and not on zeros.
-	_, err = c.send(ctx, http.MethodPost, at("machines", m.SystemID).do("release").with("comment", task.ScopeOf(ctx).Owner.Mark()).
-		with("erase", strconv.FormatBool(in.Erase != api.EraseNone)).
-		with("secure_erase", strconv.FormatBool(in.Erase == api.EraseSecure)).
-		with("quick_erase", strconv.FormatBool(in.Erase == api.EraseQuick)))
+	_, err = c.send(ctx, http.MethodPost, at("machines", m.SystemID).do("release").with("comment", task.ScopeOf(ctx).Owner.Mark()).withErase(in.Erase, second))
 	return task.None{}, againOnConflict(err)
 }
 
-type event struct {
-	ID          int    `json:"id"`
-	Description string `json:"description"`
-}
-
-// events includes status changes, which MAAS logs at its lowest level.
-func (c *Client) events(ctx context.Context, query request) ([]event, error) {
-	log, err := get[struct {
-		Events []event `json:"events"`
-	}](ctx, c, query.do("query").with("level", "DEBUG"))
-	return log.Events, err
+// secondNameFor is "" where nothing is to be erased, since the name alone would start the wipe script.
+func (c *Client) secondNameFor(ctx context.Context, in ReleaseRequest) (string, error) {
+	if in.Erase == api.EraseNone {
+		if !in.SiteErases {
+			return "", nil
+		}
+		if still, err := c.siteErases(ctx); !still {
+			return "", err
+		}
+	}
+	return c.secondName(ctx)
 }
 
 // changedStatus reports whether, since the release was prepared, a status change was logged whose text ends in one of these ways.
@@ -130,6 +130,8 @@ type Released struct {
 	Row Row `json:"row"`
 	// Erase is the weakest method that any disk got, or none.
 	Erase api.Erase `json:"erase"`
+	// Unproven is true after an erase of which MAAS has no account, disk by disk.
+	Unproven bool `json:"unproven,omitempty"`
 }
 
 func (c *Client) awaitReleased(ctx context.Context, in ReleaseRequest) (Released, error) {
@@ -147,80 +149,5 @@ func (c *Client) awaitReleased(ctx context.Context, in ReleaseRequest) (Released
 		return Released{}, api.Errorf(api.EraseFailed, "someone has deployed and released %s during the run, so its disks may hold new data", m.Hostname).
 			WithHint("its record is kept; retry erases it again")
 	}
-	done, err := c.eraseDone(ctx, in, m)
-	switch {
-	case err != nil:
-		return Released{}, err
-	case in.Erase != api.EraseNone && done == api.EraseNone:
-		return Released{}, api.Errorf(api.EraseFailed, "%s was released, but nothing in MAAS shows that its disks were erased", m.Hostname).
-			WithHint("its record is kept; retry erases it again")
-	case done == api.EraseQuick && (in.Erase == api.EraseFull || in.Erase == api.EraseSecure):
-		return Released{}, api.Errorf(api.EraseFailed, "MAAS gave %s only a quick erase, not the %s one that was asked for", m.Hostname, in.Erase).
-			WithHint("its record is kept; check the site's erase settings, then retry")
-	case in.Erase == api.EraseSecure && done == api.EraseFull:
-		task.Warn(ctx, "%s was not securely erased: MAAS overwrote at least one disk with zeros instead", m.Hostname)
-	case in.Erase == api.EraseSecure && done == api.EraseUnknown:
-		task.Warn(ctx, "MAAS erased %s but does not say how; it may have written zeros instead of a secure erase", m.Hostname)
-	}
-	return Released{Row: m.Row, Erase: done}, nil
-}
-
-func (c *Client) eraseDone(ctx context.Context, in ReleaseRequest, m machine) (api.Erase, error) {
-	wipe, err := c.latestWipe(ctx, m.SystemID)
-	if err == nil && wipe.set > in.LastWipe && wipe.passed {
-		return weakestErase(wipe.output, len(m.particulars().Disks)), nil
-	}
-	if err != nil || wipe.set > in.LastWipe {
-		return api.EraseNone, err
-	}
-	// MAAS 3.4 keeps no result of the script.
-	if erased, err := c.changedStatus(ctx, in, "From 'Disk erasing' to 'Releasing'", "From 'Disk erasing' to 'Ready'"); !erased {
-		return api.EraseNone, err
-	}
-	return api.EraseUnknown, nil
-}
-
-type wipe struct {
-	set    int
-	passed bool
-	output string
-}
-
-func (c *Client) latestWipe(ctx context.Context, systemID string) (latest wipe, err error) {
-	sets, err := get[[]scriptSet](ctx, c, at("nodes", systemID, "results").with("include_output", "true").with("filters", wipeScript))
-	for _, set := range sets {
-		for _, result := range set.Results {
-			if result.Name == wipeScript && set.ID > latest.set {
-				output, _ := base64.StdEncoding.DecodeString(result.Output)
-				latest = wipe{set: set.ID, passed: result.Status == scriptPassed, output: string(output)}
-			}
-		}
-	}
-	return latest, err
-}
-
-const wipeScript = "wipe-disks"
-
-// wipeReports are the lines in which that script says how it erased a disk, weakest first.
-var wipeReports = []struct {
-	erase api.Erase
-	line  *regexp.Regexp
-}{
-	{api.EraseQuick, regexp.MustCompile(`(?m)^\S+: successfully quickly wiped`)},
-	{api.EraseFull, regexp.MustCompile(`(?m)^\S+: successfully zeroed`)},
-	{api.EraseSecure, regexp.MustCompile(`(?m)^\S+: successfully securely erased|^Secure erase was successful on NVMe`)},
-}
-
-// weakestErase does not go by the disks' names, which can differ from one boot to the next.
-func weakestErase(output string, disks int) api.Erase {
-	weakest := api.EraseUnknown
-	for _, report := range slices.Backward(wipeReports) {
-		if n := len(report.line.FindAllString(output, -1)); n > 0 {
-			weakest, disks = report.erase, disks-n
-		}
-	}
-	if disks > 0 && weakest != api.EraseQuick {
-		return api.EraseUnknown
-	}
-	return weakest
+	return c.proveErase(ctx, in, m)
 }

@@ -153,7 +153,7 @@ const retryAfter = "Slipway-Retry-After"
 
 var errRedirect = errors.New("MAAS answers with a redirect")
 
-// callTransport takes the client's three bad habits away: it has no context,
+// callTransport takes the client's bad habits away: it has no context,
 // it silently sends a POST again, and it follows a redirect that turns DELETE into GET.
 type callTransport struct {
 	ctx  context.Context
@@ -161,7 +161,12 @@ type callTransport struct {
 }
 
 func (t *callTransport) RoundTrip(r *http.Request) (*http.Response, error) {
-	response, err := t.next.RoundTrip(r.WithContext(t.ctx))
+	r = r.WithContext(t.ctx)
+	if r.ContentLength == 0 {
+		// The client's empty body would be sent in chunks, which MAAS's server may not read.
+		r.Body = http.NoBody
+	}
+	response, err := t.next.RoundTrip(r)
 	if err != nil {
 		return nil, err
 	}

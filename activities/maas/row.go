@@ -1,7 +1,6 @@
 package maas
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -41,10 +40,10 @@ type Identity struct {
 }
 
 func (r request) withIdentity(id Identity) request {
-	if id.Architecture != "" && !strings.Contains(id.Architecture, "/") {
-		id.Architecture += "/generic"
+	if id.Architecture != "" {
+		id.Architecture = architecture(id.Architecture, Row{})
 	}
-	return r.with("hostname", id.Hostname).withAny("architecture", strings.ToLower(id.Architecture)).
+	return r.with("hostname", id.Hostname).withAny("architecture", id.Architecture).
 		withAny("zone", id.Zone).withAny("pool", id.Pool).withAny("domain", id.Domain)
 }
 
@@ -57,22 +56,22 @@ func (r Row) markedBy(owner task.Owner) bool {
 
 func (c *Client) create(ctx context.Context, in NewMachine) (Row, error) {
 	owner := task.ScopeOf(ctx).Owner
-	power, err := revealPower(ctx, in.Power)
+	power, err := revealPower(ctx, in.PowerType, in.Power)
 	if err != nil {
 		return Row{}, err
 	}
 	// Without an architecture MAAS drops the MAC of an IPMI machine.
-	in.Architecture = cmp.Or(in.Architecture, "amd64")
+	in.Architecture = architecture(in.Architecture, Row{})
 	row, err := post[Row](ctx, c, at("machines").withIdentity(in.Identity).withPower(in.PowerType, power).
 		with("mac_addresses", string(in.MAC)).with("description", marker(owner)).with("commission", "false"))
 	if err != nil {
 		// The MAC is unique, so a repeat is refused. Whatever the error, the marker says if the row is ours.
-		found, lookErr := c.find(ctx, "mac_address", string(in.MAC))
+		found, lookErr := c.nodeWith(ctx, in.MAC)
 		switch {
 		case lookErr != nil && task.IsFinal(err):
 			return Row{}, lookErr
 		case found == nil:
-			return Row{}, errSharedBMC(ctx, err, in.Hostname)
+			return Row{}, c.explainConflict(ctx, err, in.Hostname)
 		case !found.markedBy(owner):
 			return Row{}, api.Errorf(api.MachineConflict, "MAC %s was taken by %s during the run", in.MAC, found.Label()).
 				WithHint("if the machine enlisted itself, run again with --adopt (adopt: true)")
@@ -85,6 +84,21 @@ func (c *Client) create(ctx context.Context, in NewMachine) (Row, error) {
 	return row, nil
 }
 
+// explainConflict says what stands behind MAAS's refusal of a row: a device or controller
+// with its name, or a second machine on its BMC, which MAAS reports as an error to be retried.
+func (c *Client) explainConflict(ctx context.Context, err error, hostname string) error {
+	if a, ok := answered(err, http.StatusBadRequest); ok && strings.Contains(a.words, "Hostname already exists") {
+		if holder, _ := c.anyNode(ctx, "hostname", hostname); holder != nil {
+			return api.Errorf(api.MachineConflict, "hostname %s belongs to %s", hostname, holder.Label()).WithHint("choose another hostname, or remove that node first")
+		}
+	}
+	if a, ok := answered(err, http.StatusConflict); ok && a.busy && task.Attempt(ctx) > 2 {
+		return api.Errorf(api.BMCConflict, "MAAS keeps answering 409 for %s, as it does when another machine has the same BMC", hostname).
+			WithHint("check power_address; no two machines may share one, except in a chassis")
+	}
+	return err
+}
+
 // OwnRow finds the row that a run may have made.
 type OwnRow struct {
 	MAC api.MAC `json:"mac"`
@@ -93,7 +107,7 @@ type OwnRow struct {
 }
 
 func (c *Client) deleteOwn(ctx context.Context, in OwnRow) (task.None, error) {
-	m, err := c.find(ctx, "mac_address", string(in.MAC))
+	m, err := c.machineWith(ctx, in.MAC)
 	if err == nil && in.SystemID != "" && (m == nil || m.SystemID != in.SystemID) {
 		// Commissioning drops a MAC that the machine turns out not to have.
 		m, err = c.read(ctx, in.SystemID)

@@ -4,12 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
 )
@@ -33,7 +35,7 @@ type siteReply struct {
 // lookup passes a site-wide reply to use. A kept reply is never the ground for
 // an error: if use fails on one, MAAS is asked again.
 func lookup[T any](ctx context.Context, c *Client, r request, use func(T) error) error {
-	key := r.String() + r.params.Encode()
+	key := reflect.TypeFor[T]().String() + r.String() + r.params.Encode()
 	c.site.mu.Lock()
 	kept := c.site.replies[key]
 	c.site.mu.Unlock()
@@ -49,6 +51,10 @@ func lookup[T any](ctx context.Context, c *Client, r request, use func(T) error)
 	if err := json.Unmarshal(body, &fresh); err != nil {
 		return api.Errorf(api.RequestRejected, "MAAS's answer to %s is not understood: %v", r, err)
 	}
+	// Only what T holds is kept: a whole reply can be large, and can have passwords in it.
+	if body, err = json.Marshal(fresh); err != nil {
+		return err
+	}
 	c.site.mu.Lock()
 	if c.site.replies == nil {
 		c.site.replies = map[string]siteReply{}
@@ -56,6 +62,28 @@ func lookup[T any](ctx context.Context, c *Client, r request, use func(T) error)
 	c.site.replies[key] = siteReply{body: body, at: time.Now()}
 	c.site.mu.Unlock()
 	return use(fresh)
+}
+
+// census is lookup for a reply about every machine. That changes too often for
+// a run of its own to reuse, but a fleet has checked its rows against each other.
+func census[T any](ctx context.Context, c *Client, r request, use func(T) error) error {
+	if task.ScopeOf(ctx).InFleet {
+		return lookup(ctx, c, r, use)
+	}
+	reply, err := get[T](ctx, c, r)
+	if err != nil {
+		return err
+	}
+	return use(reply)
+}
+
+// setting returns one of the site's settings, which a fleet reuses.
+func setting[T string | bool](ctx context.Context, c *Client, name string) (value T, err error) {
+	err = census(ctx, c, at("maas").do("get_config").with("name", name), func(v T) error {
+		value = v
+		return nil
+	})
+	return value, err
 }
 
 // askSite may share another activity's request, but never its failure, which could be only that activity's cancellation.
@@ -135,15 +163,16 @@ func requireAmong(what, name string, known []string) error {
 	return api.Errorf(api.NotFound, "MAAS has no %s %q; %s", what, name, text.Suggest(name, known))
 }
 
+type script struct {
+	Name string   `json:"name"`
+	Tags []string `json:"tags"`
+	Type int      `json:"type"`
+}
+
 // requireScripts checks that MAAS knows each script or script tag.
 func (c *Client) requireScripts(ctx context.Context, options api.Commissioning) error {
 	if len(options.Scripts)+len(options.Tests) == 0 {
 		return nil
-	}
-	type script struct {
-		Name string   `json:"name"`
-		Tags []string `json:"tags"`
-		Type int      `json:"type"`
 	}
 	return lookup(ctx, c, at("scripts"), func(scripts []script) error {
 		known := map[int][]string{testingScripts: {"none"}}

@@ -135,8 +135,16 @@ func (d *decoder) object(n *Node, v reflect.Value, path string) {
 			d.fail(fieldPath, "is given twice; keep one")
 		default:
 			seen = append(seen, name)
-			d.value(m.value, v.FieldByIndex(fields[i].index), fieldPath)
+			d.field(m.value, v.FieldByIndex(fields[i].index), fields[i], fieldPath)
 		}
+	}
+}
+
+// field refuses a written zero where the tag `nonzero` says that it would be taken for the default.
+func (d *decoder) field(n *Node, v reflect.Value, f field, path string) {
+	d.value(n, v, path)
+	if fix, nonzero := f.info.Tag.Lookup("nonzero"); nonzero && n.kind == scalar && v.IsZero() && !slices.Contains(d.unread, path) {
+		d.fail(path, "cannot be zero; %s, or leave the field out", fix)
 	}
 }
 

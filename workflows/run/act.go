@@ -50,8 +50,9 @@ type untouched struct{ error }
 
 func (u untouched) Unwrap() error { return u.error }
 
-// Untouched says that an irreversible step failed with certainly no effect, so
-// that the run is not past its point of no return after all.
+// Untouched says that a step failed with certainly no effect. After an irreversible
+// one the run is not past its point of no return, and its Undo is owed for what
+// it prepared. Any other counts as never started.
 func Untouched(err error) error {
 	if err == nil {
 		return nil
@@ -156,11 +157,16 @@ func (r *Run) attempt(step *progress) error {
 		r.committed = append(r.committed, step.Unit)
 		handle = handle.detached()
 	}
+	wasStarted := step.started
 	step.started = true
 	sure := r.Certainty()
 	err := step.Do(handle)
-	if _, nothing := errors.AsType[untouched](err); nothing && commits && sure() {
+	switch _, nothing := errors.AsType[untouched](err); {
+	case !nothing || !sure():
+	case commits:
 		r.committed = slices.DeleteFunc(r.committed, func(unit string) bool { return unit == step.Unit })
+	case !wasCommitted && r.Since(SecondEdition):
+		step.started = wasStarted
 	}
 	if err == nil {
 		step.state = api.StepDone

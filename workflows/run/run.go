@@ -84,6 +84,8 @@ type setup struct {
 	Webhook   bool   `json:"webhook,omitempty"`
 	// Window is set for a machine of a fleet.
 	Window string `json:"window,omitempty"`
+	// Edition is zero in the runs of the first release.
+	Edition Edition `json:"edition,omitempty"`
 }
 
 func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (*Run, error) {
@@ -100,7 +102,7 @@ func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (
 			Invalid:   api.AsError(problems.First(task.MaxProblems).Err()),
 			StartedBy: text.Clip(memo.Read(info.Memo).StartedBy, maxName),
 			Indexed:   e.env.Indexed, Webhook: e.env.Webhook,
-			Window: windowOf(info),
+			Window: windowOf(info), Edition: latest,
 		}
 		if s.Invalid == nil {
 			var unpinned error

@@ -86,7 +86,10 @@ func exportDevice(l *api.Layout, c *Config, d Device) {
 		group := find(l.VolumeGroups, func(g api.VolumeGroup) bool { return GroupKey(g.Name) == d.Group })
 		group.Volumes = append(group.Volumes, api.LogicalVolume{Name: d.Name, Size: api.Size(d.Size), Use: use})
 	default:
-		disk := api.Disk{Match: api.DiskMatch{Serial: strings.TrimSpace(d.Serial)}, Boot: d.Boot, Tags: where(d.Tags, func(tag string) bool { return !discoveredTag.MatchString(tag) })}
+		disk := api.Disk{Match: api.DiskMatch{Serial: strings.TrimSpace(d.Serial)}, Tags: where(d.Tags, func(tag string) bool { return !discoveredTag.MatchString(tag) })}
+		if d.Boot {
+			disk.Boot = new(true)
+		}
 		if !d.HasIdentity() {
 			disk.Match.IDPath = d.IDPath
 		}

@@ -16,7 +16,7 @@ func (r *resolver) matchDisks(field string, m api.DiskMatch) ([]string, error) {
 			(m.IDPath == "" || m.IDPath == d.IDPath) &&
 			(m.Model == "" || strings.EqualFold(m.Model, strings.TrimSpace(d.Model))) &&
 			d.Size >= int64(m.MinSize) && (m.MaxSize == 0 || d.Size <= int64(m.MaxSize)) &&
-			len(without(m.Tags, d.Tags)) == 0 && (!m.Boot || d.Boot)
+			len(without(m.Tags, d.Tags)) == 0 && (m.Boot == nil || *m.Boot == d.Boot)
 	})
 	if bySize := func(a, b Device) int { return cmp.Compare(a.Size, b.Size) }; len(disks) > 0 && (m.Smallest || m.Largest) {
 		extreme := slices.MinFunc(disks, bySize)

@@ -71,9 +71,15 @@ func (s *storageResolver) pickDisks(disks []api.Disk) ([][]string, error) {
 			if device := s.target.findDevice(key); len(disk.Tags) > 0 {
 				device.Tags = union(device.Tags, disk.Tags)
 			}
-			for k := 0; disk.Boot && k < len(s.target.Devices); k++ {
+			for k := 0; disk.Boots() && k < len(s.target.Devices); k++ {
 				s.target.Devices[k].Boot = s.target.Devices[k].Key == key
 			}
+		}
+	}
+	for i, disk := range disks {
+		if disk.Boot != nil && !*disk.Boot && slices.ContainsFunc(picked[i], func(key string) bool { return s.target.findDevice(key).Boot }) {
+			return nil, errUnfit(fmt.Sprintf("layout.disks[%d].boot", i), "is false, but the entry matches the boot disk. %s", s.found.describeDisks()).
+				WithHint("set boot: true on another disk; to pick the disks that do not boot, put boot: false inside match")
 		}
 	}
 	return picked, nil

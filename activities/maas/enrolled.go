@@ -1,0 +1,66 @@
+package maas
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/api"
+)
+
+// requireAsEnrolled refuses a request that an enrolled machine does not meet, since enrolling again moves nothing.
+func (c *Client) requireAsEnrolled(ctx context.Context, in api.EnrollInput, power powerValues, row Row) error {
+	stored, err := c.readPower(ctx, row.SystemID)
+	if err != nil {
+		return err
+	}
+	var found differences
+	found.compare("zone", in.Zone, row.Zone.Name)
+	found.compare("pool", in.Pool, row.Pool.Name)
+	found.compare("domain", in.Domain, row.Domain.Name)
+	found.compare("architecture", architecture(in.Architecture, row), row.Architecture)
+	found.comparePower(in, power, row.PowerType, stored)
+	if len(found) == 0 {
+		return nil
+	}
+	return api.Errorf(api.MachineConflict, "%s is already enrolled, but not as asked: %s", row.Label(), strings.Join(found, "; ")).
+		WithHint("enrolling again changes none of this; change it in MAAS, or correct the request")
+}
+
+type differences []string
+
+func (d *differences) compare(field, wanted, found string) {
+	if wanted != "" && wanted != found {
+		*d = append(*d, fmt.Sprintf("%s is %s, not %s", field, cmp.Or(found, "unset"), wanted))
+	}
+}
+
+func (d *differences) comparePower(in api.EnrollInput, wanted powerValues, kind api.PowerType, stored powerValues) {
+	// Commissioning makes an account of its own on such a BMC, with its own settings, and may move it from IPMI to Redfish.
+	rewritten := (kind == api.PowerIPMI || kind == api.PowerRedfish) && wanted.first("power_user") != stored.first("power_user")
+	if !rewritten || in.PowerType != api.PowerIPMI {
+		d.compare("power_type", string(in.PowerType), string(kind))
+	}
+	target, held := in.PowerParameters.Target(), stored.target()
+	if target.Unit == "" {
+		held.Unit = ""
+	}
+	if d.compare("the BMC", target.String(), held.String()); rewritten || in.PowerType != kind || target != held {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		want, have := strings.Join(slices.Sorted(slices.Values(wanted[name])), ","), strings.Join(slices.Sorted(slices.Values(stored[name])), ",")
+		switch {
+		case want == have, name == "power_address":
+		case name == "password" && have == "":
+			// MAAS spends LXD's trust password on a certificate, and does not keep it.
+		case isSecret(name) || name == "certificate":
+			*d = append(*d, name+" is another")
+		default:
+			d.compare(name, cmp.Or(want, "unset"), have)
+		}
+	}
+}

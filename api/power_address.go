@@ -1,0 +1,68 @@
+package api
+
+import (
+	"cmp"
+	"net/netip"
+	"regexp"
+	"strings"
+)
+
+// PowerTarget is the machine that power parameters switch, spelt one way and with no account.
+type PowerTarget struct {
+	Address string
+	// Unit picks a machine where a chassis or a VM host has one address for many.
+	Unit string
+}
+
+func (t PowerTarget) String() string { return strings.TrimSpace(t.Address + " " + t.Unit) }
+
+// Overlaps reports whether two targets can be one machine. A chassis that is given no unit switches its first.
+func (t PowerTarget) Overlaps(other PowerTarget) bool {
+	return t.Address != "" && t.Address == other.Address && (t.Unit == other.Unit || t.Unit == "" || other.Unit == "")
+}
+
+var (
+	webScheme = regexp.MustCompile(`(?i)^https?://`)
+	urlUser   = regexp.MustCompile(`(^|//)[^/@]*@`)
+	// usualPort is that of IPMI or of HTTPS, after a name, an IPv4 address or a bracket.
+	usualPort = regexp.MustCompile(`^([^:/]+|\[.*\]):(623|443)$`)
+	// padding is the zeros that some BMCs show before each part of their address.
+	padding = regexp.MustCompile(`\b0+(\d)`)
+)
+
+// Target returns what the parameters switch.
+func (p PowerParameters) Target() PowerTarget {
+	address := strings.TrimRight(cmp.Or(p.Address, p.OnURI), "/")
+	address = usualPort.ReplaceAllString(webScheme.ReplaceAllString(urlUser.ReplaceAllString(address, "$1"), ""), "$1")
+	unit := cmp.Or(p.NodeID, p.ID)
+	if p.InstanceName != "" {
+		unit = cmp.Or(p.Project, "default") + "/" + p.InstanceName
+	}
+	return PowerTarget{Address: strings.ToLower(plainIP(address)), Unit: unit}
+}
+
+// plainIP gives an IP address its one spelling, and leaves anything else as it is.
+func plainIP(address string) string {
+	if ip, err := netip.ParseAddr(padding.ReplaceAllString(strings.Trim(address, "[]"), "$1")); err == nil {
+		return ip.Unmap().String()
+	}
+	return address
+}
+
+// For returns the parameters as MAAS must be given them for a power type. It fails on a
+// BMC's address with a scheme, which the drivers add themselves, and reads a padded one as octal.
+func (p PowerParameters) For(kind PowerType) PowerParameters {
+	if kind.hasBMC() {
+		p.Address = strings.TrimRight(p.Address, "/")
+		if scheme, rest, _ := strings.Cut(p.Address, "://"); strings.EqualFold(scheme, "https") {
+			p.Address = rest
+		}
+		if !strings.HasPrefix(p.Address, "[") {
+			p.Address = plainIP(p.Address)
+		}
+	}
+	return p
+}
+
+// hasBMC reports whether the type's power_address is a host, and not a URL.
+func (t PowerType) hasBMC() bool { return t == PowerIPMI || t == PowerRedfish || t == PowerAMT }
