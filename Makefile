@@ -57,6 +57,6 @@ fuzz:
 		done; \
 	done
 
-# Adds the replay fixtures that are missing. It never replaces one.
+# Adds the replay fixtures that are missing. It never replaces one. RUN picks the tests.
 fixtures:
-	SLIPWAY_RECORD_FIXTURES=1 $(GO) test -count 1 -timeout 40m -run '^TestMatrix|Fleet' ./testsuite
+	SLIPWAY_RECORD_FIXTURES=1 $(GO) test -count 1 -timeout 40m -run '$(or $(RUN),.)' ./testsuite

@@ -66,6 +66,7 @@ func TestScaleDownDrainsWithinBudgetsAndWaitsForVolumes(t *testing.T) {
 	report := run.Wait()
 	harness.Expect(t, report, api.Done)
 	w.assertRemoved("w-1")
+	run.Record("evicted-in-turns")
 	assert.ElementsMatch(t, []string{"default/db-a", "default/db-b", "default/web-a"}, w.Kube.Evictions())
 	assert.ElementsMatch(t, w.Kube.Evictions(), clusterOutput(t, report).Nodes[0].Evicted)
 }
@@ -138,6 +139,19 @@ func TestScaleDownCancelled(t *testing.T) {
 		w.assertServing("w-1")
 		assert.True(t, w.node("w-2").Spec.Unschedulable)
 	})
+	t.Run("finishes the node that is wiped, and spares the next", func(t *testing.T) {
+		w := newTalosWorld(t)
+		runs := make(chan *harness.Run, 1)
+		w.before("KubeDeleteNode", func() { (<-runs).Cancel() })
+		in := scaleDownOf("w-1", "w-2")
+		in.Parallel = 1
+		run := w.Start(in)
+		runs <- run
+		harness.Expect(t, run.Wait(), api.RolledBack, api.Cancelled)
+		w.assertRemoved("w-1")
+		w.assertServing("w-2")
+		run.Record("cancelled-after-one-wipe")
+	})
 	t.Run("finishes the node that has left, and spares the next", func(t *testing.T) {
 		w := newTalosWorld(t)
 		runs := make(chan *harness.Run, 1)
@@ -147,6 +161,7 @@ func TestScaleDownCancelled(t *testing.T) {
 		harness.Expect(t, run.Wait(), api.RolledBack, api.Cancelled)
 		w.assertRemoved("cp-2")
 		w.assertServing("cp-3")
+		run.Record("cancelled-after-one-left-etcd")
 	})
 }
 
@@ -168,12 +183,13 @@ func TestScaleDownTakesWorkersSideBySide(t *testing.T) {
 		close(proceed)
 		harness.Expect(t, run.Wait(), api.Done)
 		w.assertRemoved("w-1", "w-2", "w-3")
+		run.Record("parallel-done")
 	})
 	t.Run("and one's failure stops another's wait", func(t *testing.T) {
 		w := newTalosWorld(t)
 		w.holdDrain("w-1")
 		w.before("TalosReset", func() { w.Talos.SwapAddresses("w-2", "w-3") })
-		report := w.Run(scaleDownOf("w-1", "w-2"))
+		report := w.RunAndRecord("parallel-rolled-back", scaleDownOf("w-1", "w-2"))
 		harness.Expect(t, report, api.RolledBack, api.IdentityMismatch)
 		w.assertServing("w-1", "w-2", "w-3")
 	})
@@ -187,5 +203,6 @@ func TestScaleDownTakesWorkersSideBySide(t *testing.T) {
 		harness.Expect(t, run.Wait(), api.RolledBack, api.Cancelled)
 		w.assertRemoved("w-2")
 		w.assertServing("w-1")
+		run.Record("parallel-cancelled")
 	})
 }

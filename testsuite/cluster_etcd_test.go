@@ -100,6 +100,7 @@ func TestScaleDownChangesEtcdOneRunAtATime(t *testing.T) {
 	harness.Expect(t, second.Wait(), api.RolledBack, api.LastControlPlane)
 	w.assertRemoved("cp-1", "w-1")
 	w.assertServing("cp-2")
+	second.Record("waited-for-step-lock")
 }
 
 func TestScaleDownMovesLeadership(t *testing.T) {

@@ -43,7 +43,7 @@ func TestScaleUpReinstallsRemovedNodes(t *testing.T) {
 	in := &api.ScaleUpInput{
 		Nodes: []api.Joiner{{Address: "198.19.250.12"}, {Address: "198.19.250.13"}}, Config: w.Secret("WORKER", string(w.Talos.MachineConfig(talos.Worker, ""))),
 	}
-	harness.Expect(t, w.Run(in), api.Done)
+	harness.Expect(t, w.RunAndRecord("parallel-done", in), api.Done)
 	w.assertJoined("w-2", "w-2")
 	w.assertJoined("w-3", "w-3")
 	harness.Expect(t, w.Run(in), api.Unchanged)
@@ -101,10 +101,12 @@ func TestScaleUpStopsAtALearnerThatIsNeverPromoted(t *testing.T) {
 
 	// It keeps etcd's lock, which nobody waits for while it is stuck. Workers do not need it.
 	harness.Expect(t, waiter.Wait(), api.RolledBack, api.ResourceBusy)
+	waiter.Record("step-lock-holder-stuck")
 	w.assertRefused(scaleDownOf("cp-2"), api.ResourceBusy, "which is stuck")
 	harness.Expect(t, w.Run(scaleDownOf("w-1")), api.Done)
 
 	harness.Expect(t, run.Abandon(), api.Abandoned)
+	run.Record("abandoned")
 	in.Timeout = 0
 	next := w.Start(in)
 	next.UntilWaitingFor("voter")
@@ -132,7 +134,7 @@ func TestDestroyWipesWorkersFirstAndEveryControlPlane(t *testing.T) {
 	w.assertRefused(&api.DestroyInput{Confirm: "production"}, api.ClusterMismatch)
 
 	in := &api.DestroyInput{Confirm: "sandbox"}
-	report := w.Run(in)
+	report := w.RunAndRecord("parallel-done", in)
 	harness.Expect(t, report, api.Done)
 	w.assertDestroyed()
 	assertSnapshotFile(t, clusterOutput(t, report).Snapshots[0])
@@ -152,6 +154,7 @@ func TestDestroyCarriesOnWithKubernetesAndEtcdGone(t *testing.T) {
 	w.Talos.SetFaults("cp-3", talos.Faults{WipeFails: true})
 	run := w.Start(&api.DestroyInput{Confirm: "sandbox"})
 	harness.Expect(t, run.Wait(), api.Stuck, api.WipeNotConfirmed)
+	run.Record("open-stuck")
 	harness.Expect(t, run.Abandon(), api.Abandoned)
 	w.assertDestroyed("cp-3")
 

@@ -74,7 +74,7 @@ func TestScaleDownOfADeadNode(t *testing.T) {
 		w := newTalosWorld(t)
 		w.Kube.Put(kube.Pod("db-0", "db", "w-1", kube.ControlledBy("StatefulSet")), kube.Budget("db", 1))
 		w.Talos.PowerOff("w-1")
-		harness.Expect(t, w.Run(scaleDownDead("w-1")), api.Done)
+		harness.Expect(t, w.RunAndRecord("dead-done", scaleDownDead("w-1")), api.Done)
 		assert.Nil(t, w.node("w-1"))
 		// Discovery still lists it.
 		again := scaleDownOf("w-1")
@@ -195,6 +195,7 @@ func TestScaleDownDeletesOnlyItsOwnNode(t *testing.T) {
 		run.UntilWaitingFor("Node w-1 to go")
 		w.Kube.Delete(held)
 		harness.Expect(t, run.Wait(), api.Done)
+		run.Record("held-by-finalizer")
 	})
 }
 

@@ -255,6 +255,7 @@ func TestDecommissionCarriesOnFromATerminatedRun(t *testing.T) {
 	w.MAAS.SetFaults(1, maas.Faults{})
 	harness.Expect(t, second.Wait(), api.Done)
 	assertRetired(w, rack.QuickErase, rack.FullErase)
+	second.Record("waited-for-release")
 }
 
 func TestDecommissionSparesAMachineThatSomeoneTakesMidRun(t *testing.T) {

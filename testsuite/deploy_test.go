@@ -108,8 +108,10 @@ func TestDeployFailureIsStuckNotUndone(t *testing.T) {
 			run := w.Start(deployment(w))
 			harness.Expect(t, run.Wait(), api.Stuck, api.DeployFailed)
 			assert.Equal(t, maas.FailedDeployment, row(w, "node01").Status)
+			run.Record("open-stuck")
 			if w.MAAS.SetFaults(1, maas.Faults{}); then == "retry" {
 				harness.Expect(t, run.Retry(), api.Done)
+				run.Record("failed-deploy-retried")
 			} else {
 				run.Abandon()
 				harness.Expect(t, w.Run(deployment(w)), api.Done)

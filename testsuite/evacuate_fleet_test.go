@@ -42,7 +42,11 @@ func TestEvacuateFleetIsJudgedAsAWhole(t *testing.T) {
 
 func TestEvacuateFleet(t *testing.T) {
 	w := newClustersWorld(t)
-	harness.Expect(t, w.Run(evacuatingFleet("cp-2", "n-1", "w-3")), api.Done)
+	fleet := w.Start(evacuatingFleet("cp-2", "n-1", "w-3"))
+	harness.Expect(t, fleet.Wait(), api.Done)
+	recordFleet(w.World, fleet, "evacuating")
+	memberNamed(w.World, fleet, api.DecommissionMachine, "cp-2").Record("in-a-fleet-evacuating-talos")
+	memberNamed(w.World, fleet, api.DecommissionMachine, "n-1").Record("in-a-fleet-evacuating-nomad")
 	for _, name := range []string{"cp-2", "n-1", "w-3"} {
 		w.assertGone(name, "cp-2", "w-3")
 	}

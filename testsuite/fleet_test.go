@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox"
 	"github.com/slipway-dev/slipway/sandbox/maas"
+	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/testsuite/harness"
 	"github.com/slipway-dev/slipway/testsuite/replay"
 	"github.com/slipway-dev/slipway/workflows/window"
@@ -42,7 +43,11 @@ func expectFleet(t testing.TB, report api.Report, outcome api.Outcome, want coun
 }
 
 func member(w *harness.World, fleet *harness.Run, index int) *harness.Run {
-	return w.Attach(api.FleetMemberID(api.EnrollMachine, fmt.Sprintf("node%02d", index), fleet.RunID), "")
+	return memberNamed(w, fleet, api.EnrollMachine, fmt.Sprintf("node%02d", index))
+}
+
+func memberNamed(w *harness.World, fleet *harness.Run, action, machine string) *harness.Run {
+	return w.Attach(api.FleetMemberID(action, machine, fleet.RunID), "")
 }
 
 // windowHistory returns the history of a fleet's last window, which must replay.
@@ -54,7 +59,7 @@ func windowHistory(w *harness.World, fleet *harness.Run) *historypb.History {
 
 // recordFleet keeps a fleet's histories as replay fixtures.
 func recordFleet(w *harness.World, fleet *harness.Run, story string) {
-	require.NoError(w.T, replay.Record(api.RunFleet+"-"+story, fleet.History()))
+	fleet.Record(story)
 	require.NoError(w.T, replay.Record(window.Workflow+"-"+story, windowHistory(w, fleet)))
 }
 
@@ -88,15 +93,32 @@ func TestFleetFailureUndoesOnlyThatMachine(t *testing.T) {
 	assertNoTrace(w, 3)
 	assertNoTrace(w, 5)
 	harness.Expect(t, member(w, fleet, 3).Wait(), api.RolledBack, api.BMCUnreachable)
+	member(w, fleet, 3).Record("in-a-fleet-rolled-back")
 
 	fleet = w.Start(fleetOf(w, 6))
 	expectFleet(t, fleet.Wait(), api.Done, counts{api.Done: 2, api.Unchanged: 4}, 0)
 	recordFleet(w, fleet, "done")
-	require.NoError(t, replay.Record("EnrollMachine-in-a-fleet-done", member(w, fleet, 3).History()))
+	member(w, fleet, 3).Record("in-a-fleet-done")
 	for i := 1; i <= 6; i++ {
 		assertEnrolled(w, i)
 	}
 	expectFleet(t, w.Run(fleetOf(w, 6)), api.Unchanged, counts{api.Unchanged: 6}, 0)
+}
+
+func TestFleetConfiguresThenDecommissions(t *testing.T) {
+	w := newWorld(t)
+	seedNode(w, maas.Ready)
+	carryOut := func(row api.Input) {
+		in := &api.FleetInput{}
+		in.Add(row)
+		fleet := w.Start(in)
+		expectFleet(t, fleet.Wait(), api.Done, counts{api.Done: 1}, 0)
+		memberNamed(w, fleet, row.Workflow(), "node01").Record("in-a-fleet-done")
+	}
+	carryOut(exampleConfiguration(t, "configure.yaml"))
+	assertExampleLayout(w)
+	carryOut(retirement(api.EraseQuick))
+	assertRetired(w, rack.QuickErase)
 }
 
 func TestFleetStopsAtAFailedCanary(t *testing.T) {
@@ -132,6 +154,7 @@ func TestFleetWindowSlidesAndCancelUndoesThoseInFlight(t *testing.T) {
 	expectFleet(t, report, api.RolledBack, counts{api.Done: 2, api.RolledBack: 2}, 2)
 	assert.Equal(t, api.Cancelled, report.Error.Type)
 	recordFleet(w, fleet, "cancelled")
+	member(w, fleet, 2).Record("in-a-fleet-cancelled")
 	assertEnrolled(w, 1)
 	assertEnrolled(w, 3)
 	for _, i := range []int{2, 4, 5, 6} {
@@ -157,6 +180,8 @@ func TestFleetRetryReachesEveryStuckMachineAndGoesOn(t *testing.T) {
 	expectFleet(t, report, api.Stuck, counts{api.Done: 1, api.Stuck: 2}, 1)
 	assert.Contains(t, report.Leftovers[0], member(w, fleet, 2).ID)
 	assert.NotEmpty(t, member(w, fleet, 3).HeldLocks())
+	fleet.Record("open-stuck")
+	member(w, fleet, 3).Record("in-a-fleet-open-stuck")
 
 	setFaults(w, maas.Faults{}, 2)
 	expectFleet(t, fleet.Retry(), api.Stuck, counts{api.Done: 3, api.Stuck: 1}, 0)

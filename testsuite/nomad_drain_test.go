@@ -60,6 +60,7 @@ var nomadDrainScenarios = map[string]func(nomadSite){
 		s.letGo("cache")
 
 		out := s.drained(s.ends(run, api.Done))
+		run.Record("system-holder-done")
 		require.Len(s, out.Moved, 1)
 		assert.Equal(s, []string{"db.app[0]", nt.Node2}, []string{out.Moved[0].Allocation, out.Moved[0].To})
 		assert.Equal(s, "nomad node eligibility -enable "+node.ID, out.MakeEligible)

@@ -268,6 +268,7 @@ var volumeScenarios = map[string]func(nomadSite){
 		assertVolumesKept(s.World, "data")
 		s.letGo("data")
 		assert.Equal(s, []string{s.deleted(s.ends(run, api.Done)).Volumes[0].Snapshot}, s.Disk("data").Snapshots)
+		run.Record("slow-snapshot-done")
 		assertVolumesDeleted(s.World, "data")
 	},
 	"a cancel takes back the snapshot": func(s nomadSite) {
@@ -278,6 +279,7 @@ var volumeScenarios = map[string]func(nomadSite){
 		run.Cancel()
 		s.ends(run, api.RolledBack)
 		assert.Empty(s, s.Disk("data").Snapshots)
+		run.Record("slow-snapshot-cancelled")
 		s.AwaitRunning("web")
 	},
 }

@@ -61,13 +61,15 @@ func TestLocksExcludeByHostnameAndByMAC(t *testing.T) {
 
 	brief, patient := enrollment(w, 1), enrollment(w, 1)
 	brief.WaitForLock, patient.WaitForLock = api.LockWait(100*time.Millisecond), api.LockWait(time.Hour)
-	harness.Expect(t, w.Run(brief), api.Busy)
+	harness.Expect(t, w.RunAndRecord("lock-wait-ran-out", brief), api.Busy)
 	waiter := w.Start(patient)
 	waiter.UntilWaitingFor("the lock on hostname node01")
 	assert.Empty(t, waiter.HeldLocks(), "all or none")
+	waiter.Record("open-waiting-for-lock")
 	w.MAAS.SetFaults(1, maas.Faults{})
 	harness.Expect(t, holder.Wait(), api.Done)
 	harness.Expect(t, waiter.Wait(), api.Unchanged)
+	waiter.Record("waited-for-lock")
 }
 
 func TestALockEndedByHandIsTakenAgain(t *testing.T) {

@@ -161,6 +161,23 @@ func TestWebhookHearsOfACancelledRun(t *testing.T) {
 	run.Cancel()
 	harness.Expect(t, run.Wait(), api.RolledBack)
 	assert.Equal(t, []string{"ended rolled_back"}, hook.story())
+	run.Record("webhook-cancelled")
+}
+
+func TestWebhookThatRefusesAnEventHearsOfTheNext(t *testing.T) {
+	w := newWorld(t)
+	hook := receiveWebhook(w, http.StatusNotFound)
+	w.MAAS.SetFaults(1, maas.Faults{CommissioningFails: true})
+	in := enrollment(w, 1)
+	in.RequireApproval, in.KeepOnFailure = true, true
+	run := w.Start(in)
+	require.NoError(t, run.Update(api.UpdateApprove, run.UntilWaitingFor("approval").PlanHash))
+	harness.Expect(t, run.Wait(), api.Stuck, api.CommissioningFailed)
+	w.MAAS.SetFaults(1, maas.Faults{})
+	harness.Expect(t, run.Retry(), api.Done)
+	assert.Equal(t, maas.Ready, row(w, "node01").Status)
+	assert.Equal(t, []string{"waiting_for_approval ", "stuck stuck", "ended done"}, hook.story())
+	run.Record("webhook-every-event")
 }
 
 func TestWebhookHearsOfAFleetsMachineOnlyWhenItIsStuck(t *testing.T) {

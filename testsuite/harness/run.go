@@ -36,6 +36,15 @@ func (w *World) Run(in api.Input) api.Report {
 	return w.Start(in).Wait()
 }
 
+// RunAndRecord is Run, and then Record.
+func (w *World) RunAndRecord(story string, in api.Input) api.Report {
+	w.T.Helper()
+	run := w.Start(in)
+	report := run.Wait()
+	run.Record(story)
+	return report
+}
+
 // Start starts a run the way another program would, under an ID of its own choosing.
 func (w *World) Start(in api.Input) *Run {
 	w.T.Helper()
@@ -133,6 +142,14 @@ func (r *Run) History() *historypb.History {
 		history.Events = append(history.Events, event)
 	}
 	return history
+}
+
+// Record keeps the history so far as the replay fixture "<workflow>-<story>", if fixtures are being recorded.
+func (r *Run) Record(story string) {
+	r.w.T.Helper()
+	if replay.Recording() && !r.w.T.Failed() {
+		require.NoError(r.w.T, replay.Record(r.Info().GetType().GetName()+"-"+story, r.History()))
+	}
 }
 
 // HeldLocks lists the IDs of the locks that the run holds now.

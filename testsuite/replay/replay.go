@@ -14,6 +14,7 @@ import (
 	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/api/temporalproto"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
@@ -29,9 +30,9 @@ const RecordVariable = "SLIPWAY_RECORD_FIXTURES"
 const Suffix = ".json.gz"
 
 // Check replays a history on a worker with no settings: whatever a run needs of them must be in its history.
-func Check(history *historypb.History) error {
+func Check(history *historypb.History, interceptors ...interceptor.WorkerInterceptor) error {
 	replayer, err := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{
-		DisableRegistrationAliasing: true, DisableDeadlockDetection: true,
+		DisableRegistrationAliasing: true, DisableDeadlockDetection: true, Interceptors: interceptors,
 	})
 	if err != nil {
 		return err
@@ -49,15 +50,16 @@ func Dir() string {
 	return filepath.Join(filepath.Dir(source), "testdata")
 }
 
+// Recording reports whether Record saves anything.
+func Recording() bool { return os.Getenv(RecordVariable) != "" }
+
 // Record saves a history as a fixture. It never replaces one: a fixture stands for runs that users have stored.
 func Record(name string, history *historypb.History) error {
-	if os.Getenv(RecordVariable) == "" {
+	if !Recording() {
 		return nil
 	}
-	for _, event := range history.GetEvents() {
-		if queue := event.GetWorkflowTaskScheduledEventAttributes().GetTaskQueue(); queue.GetNormalName() != "" {
-			queue.Name = "sticky" // the real one names the host
-		}
+	if err := scrub(history); err != nil {
+		return err
 	}
 	data, err := temporalproto.CustomJSONMarshalOptions{}.Marshal(history)
 	if err != nil {
