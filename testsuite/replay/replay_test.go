@@ -2,6 +2,7 @@ package replay_test
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,12 +19,29 @@ func fixtures(t *testing.T, prefix string) []string {
 	return paths
 }
 
+// withStaleEvents were recorded when a run that a retry got done still had the MAAS events of its failure in its output.
+var withStaleEvents = []string{
+	"ConfigureMachine-recommission-stuck-then-retried",
+	"DecommissionMachine-deployed-stuck-then-retried",
+	"DecommissionMachine-ready-stuck-then-retried",
+	"DecommissionMachine-talos-stuck-then-retried",
+	"EnrollMachine-deploy-stuck-then-retried",
+	"EnrollMachine-new-stuck-then-retried",
+}
+
 func TestStoredHistoriesReplay(t *testing.T) {
 	for _, path := range fixtures(t, "") {
-		t.Run(strings.TrimSuffix(filepath.Base(path), replay.Suffix), func(t *testing.T) {
+		name := strings.TrimSuffix(filepath.Base(path), replay.Suffix)
+		t.Run(name, func(t *testing.T) {
 			history, err := replay.Load(path)
 			require.NoError(t, err)
-			assert.NoError(t, replay.Check(history), "guard the change with workflow.GetVersion; never record a fixture again")
+			replayed := &reporter{}
+			require.NoError(t, replay.Check(history, replayed), "guard the change with workflow.GetVersion; never record a fixture again")
+			var known []string
+			if slices.Contains(withStaleEvents, name) {
+				known = []string{"report.output.events is gone"}
+			}
+			assert.ElementsMatch(t, known, replayed.departures(t, history), "programs read the report: add fields, but keep those that it has")
 		})
 	}
 }
