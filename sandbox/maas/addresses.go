@@ -22,7 +22,7 @@ func (n *node) holder(ip netip.Addr) (*nic, link) {
 // inUse looks at n too, which the index leaves out while it is edited.
 func (s *Server) inUse(n *node, ip netip.Addr) bool {
 	own, _ := n.holder(ip)
-	return own != nil || s.byIP[ip] != nil
+	return own != nil || s.byIP[ip] != nil || s.reserved[ip] != ""
 }
 
 func (s *Server) freeAddress(n *node, sub *subnet) (netip.Addr, error) {
@@ -86,16 +86,16 @@ func (s *Server) listAddresses(r *request) (reply, error) {
 	}
 	type addressJSON struct {
 		IP netip.Addr `json:"ip"`
-		// AllocType is 0 for an automatic address and 1 for a static one.
+		// AllocType is 0 for an automatic address, 1 for a static one, 4 for a reserved one and 6 for a lease.
 		AllocType int         `json:"alloc_type"`
 		User      string      `json:"user,omitempty"`
-		Node      summaryJSON `json:"node_summary"`
+		Node      summaryJSON `json:"node_summary,omitzero"`
 	}
 	sub := s.subnetByRef(r.ids[0])
 	if sub == nil {
 		return reply{}, notFound("Subnet")
 	}
-	return respond(each(s.addressesIn(sub), func(ip netip.Addr) addressJSON {
+	all := each(s.addressesIn(sub), func(ip netip.Addr) addressJSON {
 		n := s.byIP[ip]
 		i, l := n.holder(ip)
 		out := addressJSON{IP: ip, User: n.owner, Node: summaryJSON{n.id, n.kind, n.fqdn(), n.hostname, i.name}}
@@ -103,7 +103,39 @@ func (s *Server) listAddresses(r *request) (reply, error) {
 			out.AllocType = 1
 		}
 		return out
-	}))
+	})
+	for _, n := range s.allNodes() {
+		for _, i := range where(n.nics, func(i *nic) bool { return i.lease == sub }) {
+			all = append(all, addressJSON{IP: i.leaseIP, AllocType: 6, Node: summaryJSON{n.id, n.kind, n.fqdn(), n.hostname, i.name}})
+		}
+	}
+	for ip, user := range s.reserved {
+		if sub.cidr.Contains(ip) {
+			all = append(all, addressJSON{IP: ip, AllocType: 4, User: user})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b addressJSON) int { return a.IP.Compare(b.IP) })
+	return respond(all)
+}
+
+// reserveAddress takes a given address only.
+func (s *Server) reserveAddress(r *request) (reply, error) {
+	ip, err := netip.ParseAddr(r.get("ip"))
+	sub := first(s.subnets, func(sub *subnet) bool { return sub.cidr.Contains(ip) })
+	switch {
+	case err != nil || sub == nil:
+		return reply{}, badRequest("Could not find a subnet for %s.", r.get("ip"))
+	case s.inUse(&node{}, ip):
+		return reply{}, refuse(http.StatusNotFound, "The IP address %s is already in use.", ip)
+	}
+	s.reserved[ip] = r.who.name
+	return respond(struct {
+		IP       netip.Addr  `json:"ip"`
+		Type     int         `json:"alloc_type"`
+		TypeName string      `json:"alloc_type_name"`
+		Subnet   *subnetJSON `json:"subnet"`
+		URI      string      `json:"resource_uri"`
+	}{ip, 4, "User reserved", sub.render(), uri("ipaddresses/")})
 }
 
 // listRangesInUse joins neighbours that have the same purpose.

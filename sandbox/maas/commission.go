@@ -78,32 +78,58 @@ func (s *Server) startCommissioning(n *node, c commissioning) {
 		set.result(bmcScript).status = skipped
 	}
 	if !c.enlisting {
-		s.startScripts(n, TestingScript, s.testsFor(c.tests), c.form)
+		// Even "none" leaves a set, but the machine does not point at it.
+		tests := s.startScripts(n, TestingScript, s.testsFor(c.tests), c.form)
+		tests.forgotten = len(tests.results) == 0
 	}
 	s.log(n, levelInfo, string(Commissioning), "")
 	s.setStatus(n, Commissioning)
-	s.begin(n, FailedCommissioning,
+	steps := []step{
 		s.pxeBoot(n, "commissioning"),
 		reported(func() { s.log(n, levelInfo, "Gathering information", "") }),
-		step{
-			hangs: func(f Faults) bool { return f.CommissioningHangs },
-			run:   func(server rack.Server, f Faults) { s.endCommissioning(n, server, c, f) },
-		})
+		{hangs: func(f Faults) bool { return f.CommissioningHangs }, run: func(server rack.Server, _ Faults) { s.gather(n, server, c) }},
+		reported(func() {
+			for _, result := range where(set.results, func(c *scriptResult) bool { return c.status == running }) {
+				s.runScript(n, result, false)
+			}
+		}),
+		{run: func(server rack.Server, f Faults) { s.endCommissioning(n, server, c, f) }},
+	}
+	if c.enlisting {
+		// It booted before it had a row.
+		steps = steps[1:]
+	}
+	s.begin(n, FailedCommissioning, steps...)
 }
 
-// endCommissioning takes the hardware report and the BMC even if a later script fails.
+// gather runs the scripts up to the hardware report. MAAS keeps that, and the
+// BMC's new account, even if a later script fails.
+func (s *Server) gather(n *node, server rack.Server, c commissioning) {
+	for _, result := range n.current(CommissioningScript).results {
+		if result.name > reportScript {
+			if !result.builtin {
+				s.setResult(n, result, running, "")
+			}
+			break
+		}
+		s.runScript(n, result, false)
+	}
+	s.takeReport(n, server, c)
+	if tests := n.current(TestingScript); tests.status() == pending {
+		s.spreadOverDisks(n, tests)
+	}
+}
+
 func (s *Server) endCommissioning(n *node, server rack.Server, c commissioning, f Faults) {
 	for _, result := range n.current(CommissioningScript).results {
 		s.runScript(n, result, f.CommissioningFails && result.name == lshwScript)
 	}
-	s.takeReport(n, server, c)
-	s.spreadOverDisks(n, n.current(TestingScript))
 	switch {
 	case f.CommissioningFails:
 		s.conclude(n, server, c, FailedCommissioning)
 	case c.enlisting:
 		s.conclude(n, server, c, StatusNew)
-	case n.current(TestingScript).status() == noScripts:
+	case n.current(TestingScript).status() != pending:
 		s.conclude(n, server, c, Ready)
 	default:
 		s.setStatus(n, Testing)

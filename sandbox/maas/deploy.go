@@ -51,6 +51,13 @@ func (s *Server) deploy(r *request) error {
 		return conflict("Can't deploy a machine that is in the '%s' state", n.status)
 	}
 	s.logRequest(r, "User starting deployment")
+	r.postCommit = func() error {
+		err := s.transact(n, func() error { return s.claimAutoAddresses(n) })
+		if err != nil {
+			s.setStatus(n, Allocated)
+		}
+		return err
+	}
 	return s.startDeployment(n, r.form)
 }
 
@@ -67,9 +74,6 @@ func (s *Server) startDeployment(n *node, f form) error {
 	if err := n.deployable(); err != nil {
 		return err
 	}
-	if err := s.claimAutoAddresses(n); err != nil {
-		return err
-	}
 	// A deployment saves the machine's form, which fills in the power defaults.
 	kind, params := n.readPower(form{}, problems{})
 	if err := s.setPower(n, kind, params); err != nil {
@@ -77,7 +81,7 @@ func (s *Server) startDeployment(n *node, f form) error {
 	}
 	n.os, n.series, n.kernel, n.userData = chosen.os, chosen.series, kernel, userDataOf(f)
 	n.deployments++
-	set := s.startScripts(n, installationScript, []*script{{name: "/tmp/install.log", kind: installationScript}}, nil)
+	set := s.startScripts(n, installationScript, []*script{{name: installLog, kind: installationScript}}, nil)
 	s.setStatus(n, Deploying)
 	s.log(n, levelInfo, string(Deploying), "")
 
@@ -102,7 +106,7 @@ func userDataOf(f form) string {
 func (s *Server) installation(n *node, log *scriptResult) []step {
 	const stage = "'curtin' running cmd-install"
 	start := reported(func() {
-		s.logPXEBoot(n, "installation")
+		s.notePXEBoot(n, "installation")
 		if !n.ephemeral {
 			s.log(n, levelDebug, "Node installation", stage)
 			s.setResult(n, log, running, "")
@@ -121,7 +125,7 @@ func (s *Server) installation(n *node, log *scriptResult) []step {
 		case n.ephemeral:
 		case n.os == custom:
 			s.setResult(n, log, passed, "curtin: Installation finished.\n")
-			s.logPXEBoot(n, "installation")
+			s.notePXEBoot(n, "installation")
 		default:
 			s.setResult(n, log, passed, "curtin: Installation finished.\n")
 			s.log(n, levelInfo, "Rebooting", "")

@@ -40,7 +40,7 @@ func (s *Server) format(r *request, v volume) error {
 		return invalid(noField, "Cannot place filesystem directly on the boot disk. "+
 			"Create a partition on the boot disk first and then format the partition.")
 	}
-	*fs = filesystem{id: s.nextID(), kind: kind, label: r.get("label")}
+	*fs = filesystem{id: s.nextID(), kind: kind, label: r.get("label"), formattedByForm: true}
 	return nil
 }
 
@@ -80,7 +80,7 @@ func (s *Server) mount(r *request, v volume) error {
 	case path != fs.mount && r.node.isMounted(path):
 		return invalid(noField, "Another filesystem is already mounted at %s.", path)
 	}
-	fs.mount, fs.options = path, r.get("mount_options")
+	fs.mount, fs.options, fs.mountedByForm = path, r.get("mount_options"), true
 	return nil
 }
 
@@ -94,6 +94,6 @@ func (s *Server) unmount(r *request, v volume) error {
 	case fs.mount == "":
 		return badRequest("Filesystem is already unmounted.")
 	}
-	fs.mount, fs.options = "", ""
+	fs.mount, fs.options, fs.mountedByForm = "", "", false
 	return nil
 }

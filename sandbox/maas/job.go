@@ -1,6 +1,7 @@
 package maas
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -34,14 +35,21 @@ func byMAAS(run func()) step { return step{run: reported(run).run, byMAAS: true}
 
 // pxeBoot is the server fetching an image for that purpose.
 func (s *Server) pxeBoot(n *node, purpose string) step {
-	return reported(func() { s.logPXEBoot(n, purpose) })
+	return reported(func() { s.notePXEBoot(n, purpose) })
 }
 
-// logPXEBoot logs nothing for a row without a MAC, which is all that MAAS has to go by.
-func (s *Server) logPXEBoot(n *node, purpose string) {
-	if len(n.nics) > 0 {
-		s.log(n, levelDebug, "PXE Request", purpose)
-		s.log(n, levelInfo, "Performing PXE boot", "")
+// notePXEBoot learns nothing of a row that had no MAC when the server asked.
+func (s *Server) notePXEBoot(n *node, purpose string) {
+	server, _ := s.hardwareOf(n)
+	card := n.card(server.PXEMAC())
+	if card == nil {
+		return
+	}
+	s.log(n, levelDebug, "PXE Request", purpose)
+	s.log(n, levelInfo, "Performing PXE boot", "")
+	n.bootMAC, card.vlan = card.mac, cmp.Or(card.vlan, s.pxeSubnet().vlan)
+	if n.bootMethod = "pxe"; server.Firmware == rack.UEFI {
+		n.bootMethod = "uefi"
 	}
 }
 

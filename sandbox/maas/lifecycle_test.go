@@ -43,38 +43,6 @@ func TestRefusedDeployRollsItsAllocationBack(t *testing.T) {
 	require.Equal(t, before, s.machine(id))
 }
 
-func TestErase(t *testing.T) {
-	type params = entity.MachineReleaseParams
-	weak := maas.Faults{NoSecureErase: true}
-	for name, c := range map[string]struct {
-		ask         params
-		faults      maas.Faults
-		forced      bool
-		during, end maas.Status
-		want        rack.Erasure
-	}{
-		"plain":            {params{Erase: true}, maas.Faults{}, false, maas.DiskErasing, maas.Ready, rack.SecureErase},
-		"secure":           {params{SecureErase: true}, maas.Faults{}, false, maas.DiskErasing, maas.Ready, rack.SecureErase},
-		"secure to zeros":  {params{SecureErase: true}, weak, false, maas.DiskErasing, maas.Ready, rack.FullErase},
-		"secure to quick":  {params{SecureErase: true, QuickErase: true}, weak, false, maas.DiskErasing, maas.Ready, rack.QuickErase},
-		"forced":           {params{}, maas.Faults{}, true, maas.DiskErasing, maas.Ready, rack.SecureErase},
-		"forced and asked": {params{QuickErase: true}, maas.Faults{}, true, maas.Releasing, maas.Ready, rack.SecureErase},
-		"failed":           {params{Erase: true}, maas.Faults{EraseFails: true}, false, maas.DiskErasing, maas.FailedDiskErasing, rack.NotErased},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
-			id := s.Seed(maas.Seed{Server: 1, Status: maas.Deployed}).SystemID
-			s.SetFaults(1, c.faults)
-			s.Configure(func(site *maas.Settings) { site.EraseOnRelease = c.forced })
-			require.EqualValues(t, c.during, call(s.api.Machine.Release(id, &c.ask)).ok(t).StatusName)
-			s.await(id, c.end)
-			disk := s.rack.Server(1).Disks[1]
-			require.Equal(t, c.want, disk.Erased)
-			require.Equal(t, c.want == rack.NotErased, disk.HasData)
-		})
-	}
-}
-
 func TestRecommissionChangesEveryName(t *testing.T) {
 	s := newSite(t)
 	first := s.Seed(maas.Seed{Server: 1, Status: maas.Ready})

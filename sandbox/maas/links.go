@@ -53,7 +53,9 @@ func (s *Server) readLink(r *request, i *nic) (link, error) {
 	}
 	switch offVLAN := l.subnet != nil && i.vlan != nil && l.subnet.vlan != i.vlan && !force; {
 	case offVLAN || l.subnet == nil && r.get("subnet") != "":
-		p.unknownRow("subnet")
+		if p.add("subnet", "None found with id=%s.", r.get("subnet")); l.mode == modeAuto || l.mode == modeStatic {
+			p.add("subnet", required)
+		}
 	case l.subnet == nil && (l.mode == modeAuto || l.mode == modeStatic):
 		p.add("subnet", required)
 	}

@@ -100,7 +100,18 @@ func (s *Server) createLogicalVolume(r *request) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	return respond(n.renderDisk(v.disk))
+	// The reply has only some of a disk's fields.
+	d := n.renderDisk(v.disk)
+	return respond(struct {
+		ID        int     `json:"id"`
+		SystemID  string  `json:"system_id"`
+		UUID      *string `json:"uuid"`
+		Name      string  `json:"name"`
+		Size      int64   `json:"size"`
+		Available int64   `json:"available_size"`
+		Used      int64   `json:"used_size"`
+		URI       string  `json:"resource_uri"`
+	}{d.ID, d.SystemID, d.UUID, d.Name, d.Size, d.Available, d.Used, d.URI})
 }
 
 // addLogicalVolume takes the rest for a size of 0. The name must be unique on

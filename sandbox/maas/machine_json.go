@@ -25,7 +25,7 @@ type nodeJSON struct {
 }
 
 type machineJSON struct {
-	Architecture  *string    `json:"architecture"`
+	Architecture  string     `json:"architecture"`
 	Status        int        `json:"status"`
 	StatusName    Status     `json:"status_name"`
 	StatusMessage *string    `json:"status_message"`
@@ -115,6 +115,10 @@ func (s *Server) renderNode(n *node) nodeJSON {
 			}
 		}
 	}
+	if len(out.IPAddresses) == 0 {
+		// Without an address of its own, a machine shows the leases from its commissioning.
+		out.IPAddresses = each(where(n.nics, func(i *nic) bool { return i.lease != nil }), func(i *nic) string { return i.leaseIP.String() })
+	}
 	if n.kind == machineNode {
 		out.machineJSON = s.renderMachine(n)
 	}
@@ -123,21 +127,22 @@ func (s *Server) renderNode(n *node) nodeJSON {
 
 func (s *Server) renderMachine(n *node) *machineJSON {
 	commissioning, testing := n.current(CommissioningScript), n.current(TestingScript)
+	commissioned, tested := n.outcome(CommissioningScript), n.outcome(TestingScript)
 	stub := func(g *group) stubJSON { return stubJSON{n.id, g.id, true} }
 	m := &machineJSON{
-		Architecture: orNull(n.architecture), Status: n.status.code(), StatusName: n.status,
+		Architecture: n.architecture, Status: n.status.code(), StatusName: n.status,
 		StatusMessage: orNull(n.statusMessage()), Error: n.errorText, Locked: n.locked,
 		Pool: pools.render(s, n.pool), PowerType: n.powerType(), PowerState: n.powerState,
 		OS: n.os, Series: n.series, Kernel: orNull(n.kernel), MinKernel: n.minKernel,
-		Ephemeral: n.ephemeral, Annotations: map[string]string{}, Hardware: renderHardware(n.report),
+		Ephemeral: n.ephemeral, Annotations: map[string]string{}, Hardware: renderHardware(n.report), BootMethod: orNull(n.bootMethod),
 
 		Disks: each(n.disks, n.renderDisk),
 		RAIDs: each(where(n.groups, (*group).isRAID), stub), VolumeGroups: each(where(n.groups, (*group).isLVM), stub),
 
 		CommissioningID: orNull(commissioning.id), TestingID: orNull(testing.id),
 		InstallationID:      orNull(n.current(installationScript).id),
-		CommissioningStatus: commissioning.status(), CommissioningStatusName: scriptStatusNames[commissioning.status()],
-		TestingStatus: testing.status(), TestingStatusName: scriptStatusNames[testing.status()],
+		CommissioningStatus: commissioned, CommissioningStatusName: scriptStatusNames[commissioned],
+		TestingStatus: tested, TestingStatusName: scriptStatusNames[tested],
 		PhysicalDisks: []diskJSON{}, VirtualDisks: []diskJSON{},
 	}
 	maps.Copy(m.Annotations, n.annotations)
@@ -153,10 +158,7 @@ func (s *Server) renderMachine(n *node) *machineJSON {
 		}
 	}
 	if n.report != nil {
-		m.HardwareUUID, m.BootMethod, m.CPUCount, m.Memory = &n.report.UUID, orNull("pxe"), 8, 32768
-		if n.isUEFI() {
-			m.BootMethod = orNull("uefi")
-		}
+		m.HardwareUUID, m.CPUCount, m.Memory = &n.report.UUID, 8, 32768
 	}
 	if i := n.bootNIC(); i != nil {
 		m.BootInterface = new(n.renderNIC(i))

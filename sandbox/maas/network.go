@@ -2,6 +2,7 @@ package maas
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -16,8 +17,10 @@ const (
 
 // network is the site's fabrics, VLANs and subnets.
 type network struct {
-	vlans      map[int]*vlan
-	subnets    []*subnet
+	vlans   map[int]*vlan
+	subnets []*subnet
+	// reserved holds the addresses that users have reserved, with the user's name.
+	reserved   map[netip.Addr]string
 	lastVLAN   int
 	lastFabric int
 }
@@ -56,6 +59,7 @@ func defaultNetwork() network {
 	return network{
 		vlans:    map[int]*vlan{untagged.id: untagged, tagged.id: tagged},
 		lastVLAN: tagged.id,
+		reserved: map[netip.Addr]string{},
 		subnets: []*subnet{
 			{
 				id: 1, cidr: cidr("198.19.0.0/16"), gateway: ip("198.19.0.1"), vlan: untagged, next: ip("198.19.128.1"),
@@ -101,12 +105,12 @@ func (w *network) subnetByRef(ref string) *subnet {
 	return first(w.subnets, func(n *subnet) bool { return isRef(strings.TrimPrefix(ref, "cidr:"), n.id, n.cidr.String()) })
 }
 
-func (n *subnet) String() string { return n.cidr.String() + ":" + n.cidr.String() }
+func (n *subnet) String() string { return fmt.Sprintf("%[1]s:%[1]s(vid=%d)", n.cidr, n.vlan.vid) }
 
 type vlanJSON struct {
 	ID          int     `json:"id"`
 	VID         int     `json:"vid"`
-	Name        string  `json:"name"`
+	Name        *string `json:"name"`
 	Fabric      string  `json:"fabric"`
 	FabricID    int     `json:"fabric_id"`
 	MTU         int     `json:"mtu"`
@@ -122,9 +126,9 @@ func (v *vlan) render() *vlanJSON {
 	if v == nil {
 		return nil
 	}
-	out := &vlanJSON{v.id, v.vid, "untagged", v.fabricName(), v.fabric, defaultMTU, v.dhcp, nil, "undefined", uri("vlans/%d/", v.id)}
-	if v.vid != 0 {
-		out.Name = strconv.Itoa(v.vid)
+	out := &vlanJSON{v.id, v.vid, nil, v.fabricName(), v.fabric, defaultMTU, v.dhcp, nil, "undefined", uri("vlans/%d/", v.id)}
+	if v.vid == 0 {
+		out.Name = new("untagged")
 	}
 	if v.dhcp {
 		out.PrimaryRack = orNull("rack01")

@@ -21,7 +21,9 @@ type nic struct {
 	enabled, connected bool
 	vlan               *vlan
 	// lease is the subnet that commissioning saw it on.
-	lease   *subnet
+	lease *subnet
+	// leaseIP is the address that it had there.
+	leaseIP netip.Addr
 	parents []int
 	tags    []string
 	links   []link
@@ -71,7 +73,7 @@ func (i *nic) setVLAN(v *vlan) {
 }
 
 func (s *Server) addNIC(n *node, kind, name, mac string) *nic {
-	i := &nic{id: s.nextID(), kind: kind, name: name, mac: mac, enabled: true, connected: true}
+	i := &nic{id: s.nextID(), kind: kind, name: name, mac: mac, enabled: true, connected: kind == physical}
 	n.nics = append(n.nics, i)
 	return i
 }
@@ -148,22 +150,27 @@ func (n *node) effectiveMTU(i *nic) int {
 }
 
 type nicJSON struct {
-	ID           int        `json:"id"`
-	SystemID     string     `json:"system_id"`
-	Name         string     `json:"name"`
-	Type         string     `json:"type"`
-	MAC          string     `json:"mac_address"`
-	Enabled      bool       `json:"enabled"`
-	Connected    bool       `json:"link_connected"`
-	VLAN         *vlanJSON  `json:"vlan"`
-	Parents      []string   `json:"parents"`
-	Children     []string   `json:"children"`
-	Tags         []string   `json:"tags"`
-	EffectiveMTU int        `json:"effective_mtu"`
-	Params       nicParams  `json:"params"`
-	Links        []linkJSON `json:"links"`
-	Discovered   []linkJSON `json:"discovered"`
-	URI          string     `json:"resource_uri"`
+	ID           int         `json:"id"`
+	SystemID     string      `json:"system_id"`
+	Name         string      `json:"name"`
+	Type         string      `json:"type"`
+	MAC          string      `json:"mac_address"`
+	Enabled      bool        `json:"enabled"`
+	Connected    bool        `json:"link_connected"`
+	VLAN         *vlanJSON   `json:"vlan"`
+	Parents      []string    `json:"parents"`
+	Children     []string    `json:"children"`
+	Tags         []string    `json:"tags"`
+	EffectiveMTU int         `json:"effective_mtu"`
+	Params       nicParams   `json:"params"`
+	Links        []linkJSON  `json:"links"`
+	Discovered   []leaseJSON `json:"discovered"`
+	URI          string      `json:"resource_uri"`
+}
+
+type leaseJSON struct {
+	IP     netip.Addr  `json:"ip_address"`
+	Subnet *subnetJSON `json:"subnet"`
 }
 
 type linkJSON struct {
@@ -175,11 +182,15 @@ type linkJSON struct {
 
 func (n *node) renderNIC(i *nic) nicJSON {
 	name := func(i *nic) string { return i.name }
-	return nicJSON{
+	out := nicJSON{
 		ID: i.id, SystemID: n.id, Name: i.name, Type: i.kind, MAC: i.mac, Enabled: i.enabled, Connected: i.connected,
 		VLAN: i.vlan.render(), Parents: each(n.parents(i), name), Children: each(n.children(i), name),
 		Tags: list(i.tags), EffectiveMTU: n.effectiveMTU(i), Params: i.params,
 		Links: each(i.links, func(l link) linkJSON { return linkJSON{l.id, l.mode, l.ip, l.subnet.render()} }),
 		URI:   uri("nodes/%s/interfaces/%d/", n.id, i.id),
 	}
+	if i.lease != nil {
+		out.Discovered = []leaseJSON{{i.leaseIP, i.lease.render()}}
+	}
+	return out
 }

@@ -48,7 +48,9 @@ type node struct {
 	report  *rack.Server
 	reports int
 	bootMAC string
-	nics    []*nic
+	// bootMethod is known once the row has booted from the network.
+	bootMethod string
+	nics       []*nic
 	// gateway4 and gateway6 are link IDs.
 	gateway4, gateway6 int
 

@@ -44,6 +44,10 @@ func (s *Server) describePowerTypes(*request) (reply, error) {
 		Fields    []settingJSON `json:"fields"`
 	}
 	return respond(each(drivers, func(d *driver) driverJSON {
-		return driverJSON{d.name, d.label, "power", d.chassis, d.probes, d.name != manual, []string{}, each(d.settings, (*setting).render)}
+		kind := "power"
+		if d.name == virsh || d.name == lxd {
+			kind = "pod"
+		}
+		return driverJSON{d.name, d.label, kind, d.chassis, d.probes, d.name != manual, []string{}, each(d.settings, (*setting).render)}
 	}))
 }

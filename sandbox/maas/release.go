@@ -136,7 +136,7 @@ func (s *Server) startReleaseScripts(n *node, status Status, c releasing) {
 		s.endReleaseScripts(n, allPassed)
 	}
 	boot := reported(func() {
-		s.logPXEBoot(n, "commissioning")
+		s.notePXEBoot(n, "commissioning")
 		if len(set.results) > 0 {
 			keep(set.results[0], running, "")
 		}

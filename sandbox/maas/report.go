@@ -3,6 +3,8 @@ package maas
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -49,20 +51,40 @@ func driveName(report, drive, drives int) string {
 	return "sd" + suffix
 }
 
+// drivesByName gives each drive's index under the name that the kernel now has for it.
+func (n *node) drivesByName(server rack.Server) map[string]int {
+	drives := map[string]int{}
+	for i := range server.Disks {
+		drives[driveName(n.reports, i, len(server.Disks))] = i
+	}
+	return drives
+}
+
+// kernelOrder puts sdz before sdaa.
+func kernelOrder(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
+
+// leaseFor is an address in the dynamic range. As on a real site, a large rack reuses them.
+func leaseFor(server, card int) netip.Addr {
+	offset := (card<<10 + server) % (1<<12 - 1)
+	return netip.AddrFrom4([4]byte{198, 19, byte(240 + offset>>8), byte(offset)})
+}
+
 func (s *Server) takeNICs(n *node) {
 	type seen struct {
 		rack.NIC
-		name string
+		name  string
+		index int
 	}
 	var cards []seen
 	for i, card := range n.report.NICs {
-		cards = append(cards, seen{card, cardName(n.reports, i, len(n.report.NICs))})
+		cards = append(cards, seen{card, cardName(n.reports, i, len(n.report.NICs)), i})
 	}
 	slices.SortFunc(cards, func(a, b seen) int { return cmp.Compare(a.name, b.name) })
 
 	n.clearLinks()
 	n.nics = where(n.nics, func(i *nic) bool { return i.kind == physical && slices.Contains(macsOf(*n.report), i.mac) })
 	n.bootMAC = n.report.PXEMAC()
+	boot := n.card(n.bootMAC)
 	for _, card := range cards {
 		if usurped := n.nicNamed(card.name); usurped != nil && usurped.mac != card.MAC {
 			n.removeNIC(usurped)
@@ -79,11 +101,17 @@ func (s *Server) takeNICs(n *node) {
 		case !card.Carrier:
 			i.vlan = nil
 		case card.PXE || card.DHCP:
-			i.vlan, i.lease = s.pxeSubnet().vlan, s.pxeSubnet()
+			i.vlan, i.lease, i.leaseIP = s.pxeSubnet().vlan, s.pxeSubnet(), leaseFor(n.report.Index, card.index)
 		case i.vlan == nil:
 			i.vlan = s.addFabric()
 		}
-		if card.PXE && i.vlan != nil {
+	}
+	// If the boot NIC was re-created, the first NIC on its VLAN gets the address in its place.
+	if boot == nil || boot != n.card(n.bootMAC) {
+		boot = first(n.nics, func(i *nic) bool { return i.vlan == s.pxeSubnet().vlan })
+	}
+	for _, i := range n.nics {
+		if i == boot && i.vlan != nil {
 			i.links = []link{{id: s.nextID(), mode: modeAuto, subnet: s.pxeSubnet()}}
 		}
 		s.ensureLinkUp(i)
@@ -94,8 +122,9 @@ func (s *Server) takeDisks(n *node) {
 	n.clearStorage()
 	unseen := n.disks
 	n.disks = nil
-	for i, drive := range n.report.Disks {
-		name := driveName(n.reports, i, len(n.report.Disks))
+	drives := n.drivesByName(*n.report)
+	for _, name := range slices.SortedFunc(maps.Keys(drives), kernelOrder) {
+		drive := n.report.Disks[drives[name]]
 		path := "/dev/" + name
 		if drive.Serial != "" {
 			path = "/dev/disk/by-id/scsi-" + strings.ReplaceAll(drive.Model, " ", "_") + "_" + drive.Serial
@@ -111,6 +140,7 @@ func (s *Server) takeDisks(n *node) {
 		if d.tags = []string{"ssd"}; drive.RPM > 0 {
 			d.tags = []string{"rotary", fmt.Sprintf("%drpm", drive.RPM)}
 		}
+		d.tags = append(d.tags, "sata")
 		n.disks = append(n.disks, d)
 	}
 	slices.SortFunc(n.disks, func(a, b *disk) int { return cmp.Compare(a.id, b.id) })

@@ -151,3 +151,17 @@ func (n *node) current(kind ScriptType) *scriptSet {
 	}
 	return &scriptSet{}
 }
+
+// outcome is the status of the newest result of each script, less those that were aborted.
+func (n *node) outcome(kind ScriptType) scriptStatus {
+	var newest scriptSet
+	seen := map[string]int{}
+	for _, set := range slices.Backward(n.results) {
+		for _, c := range set.results {
+			if seen[c.name] = cmp.Or(seen[c.name], set.id); set.kind == kind && seen[c.name] == set.id && c.status != aborted {
+				newest.results = append(newest.results, c)
+			}
+		}
+	}
+	return newest.status()
+}

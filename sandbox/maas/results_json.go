@@ -53,6 +53,9 @@ func (c *scriptResult) render(withOutput bool) resultJSON {
 	}
 	if withOutput {
 		out.Output, out.Stdout = []byte(c.output), []byte(c.output)
+		if c.name == installLog {
+			out.Stdout = []byte{}
+		}
 	}
 	return out
 }

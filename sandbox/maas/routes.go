@@ -56,6 +56,7 @@ var routes = map[string]route{
 	"GET subnets/{id}/":                    {view, (*Server).readSubnet},
 	"GET subnets/{id}/ ip_addresses":       {view, (*Server).listAddresses},
 	"GET subnets/{id}/ reserved_ip_ranges": {view, (*Server).listRangesInUse},
+	"POST ipaddresses/ reserve":            {view, (*Server).reserveAddress},
 	"GET ipranges/":                        {view, (*Server).listRanges},
 
 	"GET nodes/":              {view, listNodes(machineNode, deviceNode, controllerNode)},

@@ -29,6 +29,7 @@ const (
 	bmcScript    = "30-maas-01-bmc-config"
 	reportScript = "50-maas-01-commissioning"
 	lshwScript   = "maas-lshw"
+	installLog   = "/tmp/install.log"
 	wipeScript   = "wipe-disks"
 )
 

@@ -104,6 +104,7 @@ func (s *Server) fastForward(n *node, seed Seed) {
 		return
 	}
 	must(s.startDeployment(n, form{"distro_series": {seed.Series}}))
+	must(s.claimAutoAddresses(n))
 	// The server is switched on here, since the seed's power settings may not reach it.
 	n.job.steps = n.job.steps[1:]
 	powerOn()

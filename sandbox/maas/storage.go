@@ -21,6 +21,8 @@ type filesystem struct {
 	id                          int
 	kind, label, mount, options string
 	group                       *group
+	// A form stores an empty label or no options as "", and a layout as null.
+	formattedByForm, mountedByForm bool
 }
 
 // content is what a disk or a partition holds.
@@ -141,7 +143,8 @@ func (n *node) bootDisk() *disk {
 // partitioned is the room that the table and the partitions take.
 func (n *node) partitioned(d *disk) int64 {
 	used := 5 * mib
-	if !n.isUEFI() {
+	// MAAS keeps room for GRUB unless it has seen the machine boot by UEFI.
+	if n.bootMethod != "uefi" {
 		used += mib
 	}
 	for _, p := range d.partitions {

@@ -61,6 +61,15 @@ func (d deviceJSON) MarshalJSON() ([]byte, error) {
 	return json.Marshal(d.node.renderDisk(d.volume.disk))
 }
 
+// shownFS is a machine's copy of a filesystem in every status that can follow an
+// allocation. So one that is tested or rescued without having been allocated shows none.
+func (n *node) shownFS(v volume) *filesystem {
+	if !n.leased && v.contents().planned.group == nil && !n.status.in(StatusNew, Commissioning, FailedCommissioning, Ready, Broken) {
+		return &filesystem{}
+	}
+	return n.fs(v)
+}
+
 func (n *node) renderDevice(v volume) deviceJSON { return deviceJSON{n, v} }
 
 func (n *node) renderVolume(v volume, id int, kind, path string) volumeJSON {
@@ -71,8 +80,14 @@ func (n *node) renderVolume(v volume, id int, kind, path string) volumeJSON {
 	if kind != physical {
 		out.UUID = orNull(uuidOf(id))
 	}
-	if fs := n.fs(v); fs.kind != "" {
+	if fs := n.shownFS(v); fs.kind != "" {
 		out.Filesystem = &filesystemJSON{fs.kind, uuidOf(fs.id), orNull(fs.label), orNull(fs.mount), orNull(fs.options)}
+		if fs.formattedByForm {
+			out.Filesystem.Label = &fs.label
+		}
+		if fs.mountedByForm {
+			out.Filesystem.Options = &fs.options
+		}
 	}
 	return out
 }
@@ -109,7 +124,7 @@ func (d *disk) kind() string {
 }
 
 func (n *node) usedFor(v volume) string {
-	switch fs := n.fs(v); {
+	switch fs := n.shownFS(v); {
 	case fs.mount != "":
 		return fs.kind + " formatted filesystem mounted at " + fs.mount
 	case fs.kind == physicalVolume:
@@ -130,8 +145,11 @@ func (n *node) usedFor(v volume) string {
 }
 
 func humanSize(size int64) string {
-	value := float64(size)
-	for _, unit := range []string{"bytes", "kB", "MB", "GB"} {
+	if size < 1000 {
+		return fmt.Sprintf("%d bytes", size)
+	}
+	value := float64(size) / 1000
+	for _, unit := range []string{"kB", "MB", "GB"} {
 		if value < 1000 {
 			return fmt.Sprintf("%.1f %s", value, unit)
 		}

@@ -30,13 +30,8 @@ func (s *Server) wipe(n *node, server rack.Server, switches map[string]bool, f F
 	_, w.secure = switches[secureErase]
 	_, w.quick = switches[quickErase]
 
-	drives := map[string]int{}
-	for i, drive := range server.Disks {
-		if !drive.ReadOnly {
-			drives[driveName(n.reports, i, len(server.Disks))] = i
-		}
-	}
-	names := slices.Sorted(maps.Keys(drives))
+	drives := n.drivesByName(server)
+	names := where(slices.SortedFunc(maps.Keys(drives), kernelOrder), func(name string) bool { return !server.Disks[drives[name]].ReadOnly })
 	fmt.Fprintf(w, "%s to be wiped.\n", strings.Join(names, ", "))
 	if w.quick {
 		w.WriteString("No bcache detected, skipping\n")
