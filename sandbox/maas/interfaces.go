@@ -200,12 +200,13 @@ func (s *Server) updateNIC(r *request, i *nic) error {
 // applyIdentity reads the fields that even a Deployed machine accepts.
 func (s *Server) applyIdentity(r *request, i *nic, p problems) {
 	i.name = cmp.Or(r.get("name"), i.name)
-	if i.name == "" {
+	switch {
+	case i.name == "":
 		p.add("name", required)
-	} else if i.kind != vlanType && !nicName.MatchString(i.name) {
+	case i.kind != vlanType && !nicName.MatchString(i.name):
 		p.add("name", "The interface name must be 1 to 15 characters long and can only contain alphanumeric characters, "+
 			"hyphens ('-'), underscores ('_'), periods ('.'), and colons (':').")
-	} else if slices.ContainsFunc(r.node.nics, func(other *nic) bool { return other != i && other.name == i.name }) {
+	case slices.ContainsFunc(r.node.nics, func(other *nic) bool { return other != i && other.name == i.name }):
 		p.add("name", "Node %s (%s) already has an interface named '%s'.", r.node.id, r.node.hostname, i.name)
 	}
 	if r.has("link_connected") {

@@ -198,7 +198,7 @@ func (s *Server) SeedScriptParameter(name string, p ScriptParameter) {
 	defer s.lock()()
 	uploaded := first(s.scripts, func(c *script) bool { return c.name == name })
 	if uploaded == nil {
-		must(notFound("Script"))
+		panic("maas: cannot seed: no script is named " + name)
 	}
 	uploaded.parameters = append(uploaded.parameters, p)
 }

@@ -32,7 +32,7 @@ func (s *Server) wipe(n *node, server rack.Server, switches map[string]bool, f F
 
 	drives := n.drivesByName(server)
 	names := where(slices.SortedFunc(maps.Keys(drives), kernelOrder), func(name string) bool { return !server.Disks[drives[name]].ReadOnly })
-	fmt.Fprintf(w, "%s to be wiped.\n", strings.Join(names, ", "))
+	fmt.Fprintf(&w.Builder, "%s to be wiped.\n", strings.Join(names, ", "))
 	if w.quick {
 		w.WriteString("No bcache detected, skipping\n")
 	}
@@ -54,7 +54,7 @@ func (s *Server) wipe(n *node, server rack.Server, switches map[string]bool, f F
 func (w *wiper) wipeDisk(name string, unwritable bool) rack.Erasure {
 	say := func(lines ...string) {
 		for _, line := range lines {
-			fmt.Fprintf(w, "%s: %s\n", name, line)
+			fmt.Fprintf(&w.Builder, "%s: %s\n", name, line)
 		}
 	}
 	switch {
