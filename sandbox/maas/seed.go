@@ -104,6 +104,7 @@ func (s *Server) fastForward(n *node, seed Seed) {
 		return
 	}
 	must(s.startDeployment(n, form{"distro_series": {seed.Series}}))
+	must(s.claimAutoAddresses(n))
 	// The server is switched on here, since the seed's power settings may not reach it.
 	n.job.steps = n.job.steps[1:]
 	powerOn()
@@ -197,7 +198,7 @@ func (s *Server) SeedScriptParameter(name string, p ScriptParameter) {
 	defer s.lock()()
 	uploaded := first(s.scripts, func(c *script) bool { return c.name == name })
 	if uploaded == nil {
-		must(notFound("Script"))
+		panic("maas: cannot seed: no script is named " + name)
 	}
 	uploaded.parameters = append(uploaded.parameters, p)
 }

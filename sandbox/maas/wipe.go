@@ -30,14 +30,9 @@ func (s *Server) wipe(n *node, server rack.Server, switches map[string]bool, f F
 	_, w.secure = switches[secureErase]
 	_, w.quick = switches[quickErase]
 
-	drives := map[string]int{}
-	for i, drive := range server.Disks {
-		if !drive.ReadOnly {
-			drives[driveName(n.reports, i, len(server.Disks))] = i
-		}
-	}
-	names := slices.Sorted(maps.Keys(drives))
-	fmt.Fprintf(w, "%s to be wiped.\n", strings.Join(names, ", "))
+	drives := n.drivesByName(server)
+	names := where(slices.SortedFunc(maps.Keys(drives), kernelOrder), func(name string) bool { return !server.Disks[drives[name]].ReadOnly })
+	fmt.Fprintf(&w.Builder, "%s to be wiped.\n", strings.Join(names, ", "))
 	if w.quick {
 		w.WriteString("No bcache detected, skipping\n")
 	}
@@ -59,7 +54,7 @@ func (s *Server) wipe(n *node, server rack.Server, switches map[string]bool, f F
 func (w *wiper) wipeDisk(name string, unwritable bool) rack.Erasure {
 	say := func(lines ...string) {
 		for _, line := range lines {
-			fmt.Fprintf(w, "%s: %s\n", name, line)
+			fmt.Fprintf(&w.Builder, "%s: %s\n", name, line)
 		}
 	}
 	switch {
