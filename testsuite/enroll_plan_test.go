@@ -217,6 +217,8 @@ func TestAnEmptyListMeansNone(t *testing.T) {
 	harness.Expect(t, w.Run(in), api.Done)
 	m := assertEnrolled(w, 1)
 	assert.Empty(t, m.Power["workaround_flags"])
+	assert.Contains(t, m.CommissioningScripts, "maas-lshw")
+	assert.NotContains(t, m.CommissioningScripts, "flash-firmware")
 }
 
 func TestBootFalseSparesTheBootDisk(t *testing.T) {

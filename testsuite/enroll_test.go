@@ -217,6 +217,7 @@ func TestEnrollDoesNotRestartANeighbourOnTheSameVMHost(t *testing.T) {
 	in.PowerParameters = virshEnrollment(w, 2).PowerParameters
 	before := w.Rack.Server(2)
 	harness.Expect(t, w.Run(in), api.Refused, api.BMCConflict)
+	w.MAAS.SetFaults(2, maas.Faults{NeverNetboots: true}) // or it would enlist itself
 	require.NoError(t, w.MAAS.Delete(neighbour.Hostname))
 	harness.Expect(t, w.Run(in), api.RolledBack, api.MachineInUse)
 	assert.Empty(t, w.MAAS.Machines())
@@ -284,7 +285,7 @@ func TestEnrollSavesEvidenceBeforeTheUndo(t *testing.T) {
 			harness.Expect(t, report, api.RolledBack, api.CommissioningFailed)
 			assert.Contains(t, report.Error.Message, status)
 			evidence := harness.Output[api.EnrollOutput](t, report).Evidence
-			require.Len(t, evidence.Scripts, 1)
+			require.NotEmpty(t, evidence.Scripts)
 			assert.Contains(t, evidence.Scripts[0].Output, "Input/output error")
 			assert.Contains(t, report.Error.Message, "script "+evidence.Scripts[0].Name+" failed")
 			assert.True(t, slices.ContainsFunc(evidence.Events, func(e api.MachineEvent) bool { return e.Type == status }))

@@ -127,7 +127,11 @@ func (n *node) readPower(f form, p problems) (powerType string, params map[strin
 		p.add("power_parameters", "Unknown parameter(s): %s.", strings.Join(unknown, ", "))
 	}
 	for _, s := range d.settings {
-		value := cmp.Or(params[s.name], s.fallback)
+		value, given := params[s.name]
+		// An empty flag is one of the choices.
+		if !given || s.name != flagsParam {
+			value = cmp.Or(value, s.fallback)
+		}
 		params[s.name] = value
 		valid := each(s.choices, func(c choice) string { return c.value })
 		if value == "" && s.required {

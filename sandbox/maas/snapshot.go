@@ -33,6 +33,8 @@ type Machine struct {
 	Erases []rack.Erasure
 	// ReleaseScripts are those that ran on it, in order, whether or not MAAS kept their results.
 	ReleaseScripts []string
+	// CommissioningScripts are those of its latest commissioning.
+	CommissioningScripts []string
 	// UserData is decoded.
 	OS, Series, Kernel, UserData string
 
@@ -169,6 +171,9 @@ func (s *Server) snapshot(n *node) Machine {
 		PowerType: n.powerType(), Power: n.powerParameters(), VMHost: n.vmHostName(),
 		Commissionings: n.commissionings, Deployments: n.deployments, Erases: slices.Clone(n.erases),
 		OS: n.os, Series: n.series, Kernel: n.kernel, UserData: n.userData, ReleaseScripts: slices.Clone(n.releaseScripts),
+	}
+	for _, set := range where(n.results, func(set *scriptSet) bool { return set.kind == CommissioningScript }) {
+		m.CommissioningScripts = each(set.results, func(r *scriptResult) string { return r.name })
 	}
 	maps.DeleteFunc(m.Power, func(_, value string) bool { return value == "" })
 	for _, i := range n.nics {
