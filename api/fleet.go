@@ -122,7 +122,7 @@ func (p FleetProgress) String() string {
 			parts = append(parts, fmt.Sprintf("%d %s", n, label))
 		}
 	}
-	for _, outcome := range []Outcome{Done, Unchanged, Planned, Invalid, Refused, Busy, RolledBack, Stuck, Abandoned} {
+	for _, outcome := range []Outcome{Done, Unchanged, Planned, Invalid, Refused, Busy, RolledBack, Partial, Stuck, Abandoned} {
 		add(p.Counts[outcome], strings.ReplaceAll(string(outcome), "_", " "))
 	}
 	add(p.Running, "running")

@@ -20,9 +20,10 @@ const (
 	Invalid Outcome = "invalid"
 	// Refused means that a guard said no or a system could not be read; nothing was touched.
 	Refused Outcome = "refused"
-	// RolledBack means that the run failed or was cancelled, and its work is undone.
-	// Of a run on several machines, those that had passed an irreversible step are finished instead.
+	// RolledBack means that the run failed or was cancelled, and nothing of it stands.
 	RolledBack Outcome = "rolled_back"
+	// Partial means that some nodes, volumes or machines are finished, and the others undone or not begun.
+	Partial Outcome = "partial"
 	// Stuck means that the run is open, holds its locks and waits for retry or abandon.
 	Stuck Outcome = "stuck"
 	// Abandoned means that a stuck run was ended with its leftovers in place.
@@ -53,7 +54,7 @@ func (o Outcome) ExitCode() int {
 		return ExitInvalid
 	case Refused:
 		return ExitRefused
-	case RolledBack:
+	case RolledBack, Partial:
 		return ExitRolledBack
 	case Stuck, Abandoned:
 		return ExitStuck

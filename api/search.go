@@ -10,5 +10,5 @@ const (
 
 // Outcomes lists every Outcome.
 func Outcomes() []Outcome {
-	return []Outcome{Done, Unchanged, Planned, Invalid, Refused, RolledBack, Stuck, Abandoned, Busy}
+	return []Outcome{Done, Unchanged, Planned, Invalid, Refused, RolledBack, Partial, Stuck, Abandoned, Busy}
 }

@@ -26,6 +26,8 @@ type decommission struct {
 	machine
 	// locked are the keys of the machine's nodes that the run has locks for.
 	locked []string
+	// planned is true once Row is the machine that a plan was made for.
+	planned bool
 }
 
 func (d *decommission) Locks(r *run.Run) ([]run.Lock, error) {
@@ -71,7 +73,12 @@ func (d *decommission) Plan(r *run.Run) ([]run.Step, error) {
 	if found.Row.SystemID == "" {
 		return nil, d.missing(api.Errorf(api.NotFound, "%s has just been deleted from MAAS", d.Hostname))
 	}
-	d.Row = found.Row
+	if d.planned && r.Since(run.SecondEdition) {
+		if err := maas.RequireSameMachine(d.Row, found.Row); err != nil {
+			return nil, err
+		}
+	}
+	d.Row, d.planned = found.Row, true
 	*d.out = api.DecommissionOutput{SystemID: d.SystemID, Hostname: d.Hostname, MACs: found.MACs, Disks: found.Disks, EraseAsked: erase}
 	d.saveEvidence(r, &d.out.Evidence)
 	d.warn(r, found)

@@ -30,8 +30,7 @@ type enroll struct {
 
 func (e *enroll) Locks(r *run.Run) ([]run.Lock, error) {
 	systemID, err := run.Do(r, maas.FindByMAC, e.in.PXEMACAddress)
-	mac := run.Lock{System: maas.System, Kind: "mac", Name: string(e.in.PXEMACAddress)}
-	return append(machineLocks(e.in.Hostname, systemID), mac), err
+	return append(machineLocks(e.in.Hostname, systemID), maasLock("mac", string(e.in.PXEMACAddress))), err
 }
 
 func (e *enroll) Plan(r *run.Run) ([]run.Step, error) {
@@ -41,6 +40,12 @@ func (e *enroll) Plan(r *run.Run) ([]run.Step, error) {
 	}
 	if err := requireClosed(r, found.LeftBy); err != nil {
 		return nil, err
+	}
+	// A row that a run of the same name and MAC has just made is no danger, as long as nothing is done to it.
+	if found.Start != maas.StartEnrolled || e.in.Layout != nil || found.Deploy || len(e.in.Tags) > 0 {
+		if err := r.RequireLocked(machineLocks(e.in.Hostname, found.Row.SystemID)...); err != nil {
+			return nil, err
+		}
 	}
 	e.Row = found.Row
 	*e.out = api.EnrollOutput{Hostname: e.in.Hostname, SystemID: e.SystemID, Adopted: found.Start == maas.StartAdopted}

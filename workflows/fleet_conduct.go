@@ -200,6 +200,8 @@ func (f *fleet) end(c run.Conducting) (api.Outcome, *api.Error) {
 		return f.nothingToDo()
 	case counts[api.Abandoned] > 0:
 		return api.Abandoned, f.failure()
+	case counts[api.Done] > 0 && c.Since(run.SecondEdition):
+		return api.Partial, f.failure()
 	case counts[api.Done]+counts[api.RolledBack] > 0 || f.state.Cancelled:
 		return api.RolledBack, f.failure()
 	case worst >= 0:

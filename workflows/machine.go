@@ -17,12 +17,16 @@ type machine struct {
 	foundOn bool
 }
 
+func maasLock(kind, name string) run.Lock {
+	return run.Lock{System: maas.System, Site: maas.Site, Kind: kind, Name: name}
+}
+
 // machineLocks names a machine by all that is known of it. A machine without a
 // row has no system ID, and one that is being renamed has two hostnames, so no one name would do.
 func machineLocks(hostname, systemID string) []run.Lock {
-	locks := []run.Lock{{System: maas.System, Kind: "hostname", Name: strings.ToLower(hostname)}}
+	locks := []run.Lock{maasLock("hostname", strings.ToLower(hostname))}
 	if systemID != "" {
-		locks = append(locks, run.Lock{System: maas.System, Kind: "machine", Name: systemID})
+		locks = append(locks, maasLock("machine", systemID))
 	}
 	return locks
 }

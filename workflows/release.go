@@ -17,6 +17,7 @@ type release struct {
 	erase api.Erase
 	// siteErases is true if the plan said that the site erases every released machine.
 	siteErases bool
+	tried      bool
 	// request is nil before the first try, and after one that is over, so that a retry starts another.
 	request *maas.ReleaseRequest
 }
@@ -26,7 +27,7 @@ func (l *release) prepare(r *run.Run) error {
 	if l.request != nil {
 		return nil
 	}
-	request, err := run.Do(r, maas.PrepareRelease, maas.ReleaseRequest{Seen: l.Row, Erase: l.erase, SiteErases: l.siteErases})
+	request, err := run.Do(r, maas.PrepareRelease, maas.ReleaseRequest{Seen: l.Row, Erase: l.erase, SiteErases: l.siteErases, Again: l.tried})
 	if err == nil {
 		l.request = &request
 	}
@@ -47,7 +48,7 @@ func (l *release) do(r *run.Run) (maas.Released, error) {
 		released, err = run.Wait(r, maas.AwaitReleased, what, *l.request, run.Within(eraseLimit))
 	}
 	if err == nil || api.IsType(err, api.EraseFailed) || api.IsType(err, api.BMCUnreachable) {
-		l.request = nil
+		l.request, l.tried = nil, true
 	}
 	return released, l.see(released.Row, err)
 }

@@ -24,6 +24,7 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/front"
 	"github.com/slipway-dev/slipway/internal/pace"
 	"github.com/slipway-dev/slipway/internal/reach"
 	"github.com/slipway-dev/slipway/internal/text"
@@ -109,7 +110,7 @@ func NewClient(settings Settings) (*Client, error) {
 	}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		// An eviction's Retry-After is about one disruption budget.
-		return c.limiter.Heed(next, func(r *http.Request) bool { return !strings.HasSuffix(r.URL.Path, "/eviction") })
+		return front.Screen(c.limiter.Heed(next, func(r *http.Request) bool { return !strings.HasSuffix(r.URL.Path, "/eviction") }), isOwn)
 	})
 
 	// Bodies are plain JSON. The scheme needs only Status, to decode errors.

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/front"
 	"github.com/slipway-dev/slipway/internal/reach"
 )
 
@@ -147,6 +149,13 @@ func codeOf(err error) int {
 	return 0
 }
 
+// isOwn reports whether a reply is an API server's, and not that of a proxy or a sign-in page.
+// An API server gives each request an audit ID, and nearly every reply is an object with a kind.
+func isOwn(r front.Reply) bool {
+	object := strings.HasPrefix(r.Words, "{") && (r.StatusCode/100 == 2 || strings.Contains(r.Words, `"kind"`))
+	return object || r.Header.Get("Audit-Id") != "" || r.StatusCode == http.StatusTooManyRequests
+}
+
 // classify judges the error of a request. In a change, silence leaves the outcome unknown.
 func classify(err error, what string) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
@@ -163,9 +172,12 @@ func classify(err error, what string) error {
 		return task.AgainAfter(fmt.Errorf("could not %s just now: %w", what, err), time.Duration(min(seconds, 60))*time.Second)
 	case code >= http.StatusBadRequest && code < http.StatusInternalServerError:
 		return api.Errorf(api.RequestRejected, "Kubernetes refused to %s: %v", what, err)
-	default:
-		return fmt.Errorf("no Kubernetes API server would %s: %w", what, err)
 	}
+	failure := fmt.Errorf("no Kubernetes API server would %s: %w", what, err)
+	if codeOf(err) == http.StatusInternalServerError {
+		return failure
+	}
+	return task.Unanswered(failure, err)
 }
 
 const rbacHint = "check the kubeconfig's credential; examples/rbac.yaml has the rights that slipway needs"

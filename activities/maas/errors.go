@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +19,7 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/front"
 	"github.com/slipway-dev/slipway/internal/text"
 )
 
@@ -39,10 +40,35 @@ func answered(err error, status int) (*answer, bool) {
 	return a, ok && a.status == status
 }
 
-// isGone tells a missing object from MAAS's other 404, for an address in use.
+var (
+	noSuchObject = regexp.MustCompile(`^No \w+ matches the given query`)
+	// notAbsence are MAAS's other reasons for a 404.
+	notAbsence = regexp.MustCompile(`already in use|^Unknown API endpoint`)
+	// aboutHardware finds MAAS's own reasons for a 503 or 504.
+	aboutHardware = regexp.MustCompile(`(?i)\b(rack|bmc|power|node|machine)\b`)
+)
+
+// isOwn reports whether a reply is MAAS's, and not that of a proxy or a sign-in page.
+func isOwn(r front.Reply) bool {
+	switch r.StatusCode {
+	case http.StatusConflict, http.StatusTooManyRequests:
+		return true // a conflict in MAAS's database is a web page
+	case http.StatusNotFound:
+		// A missing partition gets only the stock words. The machine is read after any change to one.
+		return noSuchObject.MatchString(r.Words) || notAbsence.MatchString(r.Words) || r.Words == "Not Found" && strings.Contains(r.Request.URL.Path, "/partition/")
+	case http.StatusInternalServerError:
+		return !r.Page() && !r.Stock()
+	case http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return !r.Page() && aboutHardware.MatchString(r.Words)
+	default:
+		return !r.Page() && r.StatusCode < http.StatusInternalServerError
+	}
+}
+
+// isGone is true only on MAAS's own word that an object is not there.
 func isGone(err error) bool {
 	a, ok := answered(err, http.StatusNotFound)
-	return ok && !strings.Contains(a.words, "already in use")
+	return ok && !notAbsence.MatchString(a.words)
 }
 
 // powerOps reach the BMC after their transaction has committed.
@@ -61,11 +87,11 @@ func (c *Client) classify(ctx context.Context, r request, err error) error {
 	said := fmt.Sprintf("MAAS answered %d to %s: %s", a.status, r, a.words)
 	seconds, noPause := strconv.Atoi(reply.Header.Get(retryAfter))
 	a.busy = noPause == nil
-	// An HTML page comes from a proxy in front of MAAS, and says nothing of the BMC.
-	fromProxy := a.status == http.StatusBadGateway || strings.HasPrefix(strings.TrimSpace(reply.BodyMessage), "<") || reply.BodyMessage == ""
 
 	switch {
-	case a.busy || a.status == http.StatusTooManyRequests:
+	case a.status == http.StatusTooManyRequests:
+		a.error = task.Outage(task.AgainAfter(errors.New(said), time.Duration(min(seconds, 300))*time.Second))
+	case a.busy:
 		a.error = task.AgainAfter(errors.New(said), time.Duration(min(seconds, 300))*time.Second)
 	case a.status == http.StatusUnauthorized:
 		a.error = api.Errorf(api.PermissionDenied, "%s", said).WithHint("check the API key, and that this host's clock is within 5 minutes of MAAS's")
@@ -73,7 +99,7 @@ func (c *Client) classify(ctx context.Context, r request, err error) error {
 		a.error = api.Errorf(api.PermissionDenied, "%s", said).WithHint("the key must be an administrator's, and the machine must not be locked")
 	case a.status < http.StatusInternalServerError:
 		a.error = api.Errorf(api.RequestRejected, "%s", said)
-	case slices.Contains(powerOps, r.op) && !fromProxy && (a.status != http.StatusGatewayTimeout || r.method == http.MethodGet):
+	case slices.Contains(powerOps, r.op) && (a.status != http.StatusGatewayTimeout || r.method == http.MethodGet):
 		a.error = api.Errorf(api.BMCUnreachable, "%s", said).
 			WithHint("check the BMC's address and credentials, and that a rack controller can reach it")
 	case r.method == http.MethodGet:
@@ -89,18 +115,20 @@ func (c *Client) classifySilence(r request, err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
-	if errors.Is(err, errRedirect) {
-		return api.Errorf(api.InvalidSettings, "%s: %v", c.url, err).WithHint("set the URL of MAAS to its final address")
-	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return api.Errorf(api.InvalidSettings, "the certificate of %s is not trusted: %v", c.url, err).
 			WithHint("for a private CA, set MAAS_API_CACERT or the connection's ca_file")
 	}
-	silence := fmt.Errorf("MAAS at %s did not answer %s: %w", c.url, r, err)
-	if op, ok := errors.AsType[*net.OpError](err); r.method == http.MethodGet || ok && op.Op == "dial" {
-		return task.Again(silence)
+	silence := api.Errorf(api.SystemUnavailable, "MAAS at %s did not answer %s: %v", c.url, r, err)
+	other, intercepted := errors.AsType[*front.Answer](err)
+	if intercepted && !other.MayHavePassed() {
+		silence = silence.WithHint("if MAAS is up, check its URL: it is MAAS's final address, and usually ends in :5240/MAAS")
 	}
-	return task.Unsure(silence)
+	if slices.Contains(powerOps, r.op) && (errors.Is(err, context.DeadlineExceeded) || intercepted && other.Status == http.StatusGatewayTimeout) {
+		// MAAS may only be waiting for a BMC that will never answer, which is not worth the run's whole timeout.
+		return task.Unsure(silence.WithHint("check that MAAS is up, and that the BMC's address is right"))
+	}
+	return task.Unanswered(silence, err)
 }
 
 // words turns any of MAAS's three kinds of error body into a sentence.

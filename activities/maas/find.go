@@ -28,9 +28,6 @@ func (c *Client) findMachine(ctx context.Context, name string) (machine, error) 
 	}
 	found, err := c.candidates(ctx, name, mac)
 	switch {
-	case isGone(err):
-		// Not a word about the machine, which missing_ok must not take it for.
-		return machine{}, c.errNoAPI()
 	case err != nil:
 		return machine{}, err
 	case len(found) == 0:
@@ -84,9 +81,9 @@ func (c *Client) errNoMachine(ctx context.Context, name, short string) error {
 	if _, err := c.requireAdmin(ctx); err != nil {
 		return err
 	}
-	missing := api.Errorf(api.NotFound, "MAAS has no machine %s", name)
+	absent := api.Errorf(api.NotFound, "MAAS has no machine %s", name)
 	if strings.Contains(name, ":") {
-		return missing
+		return absent
 	}
 	nodes, err := get[[]Row](ctx, c, at("machines").with("hostname", slips(strings.ToLower(short))...))
 	var names []string
@@ -94,9 +91,9 @@ func (c *Client) errNoMachine(ctx context.Context, name, short string) error {
 		names = append(names, node.Hostname)
 	}
 	if err == nil && len(names) > 0 {
-		missing.Message += "; the nearest names are " + strings.Join(text.Nearest(short, names, 3), ", ")
+		absent.Message += "; the nearest names are " + strings.Join(text.Nearest(short, names, 3), ", ")
 	}
-	return missing
+	return absent
 }
 
 // slips lists likely mistypings of a name, few enough for one URL.

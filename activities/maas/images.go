@@ -72,11 +72,11 @@ func (c *Client) requireArchitecture(ctx context.Context, name string) error {
 		if known = sortedSet(known); slices.Contains(known, name) {
 			return nil
 		}
-		missing := api.Errorf(api.NotFound, "MAAS has no image for architecture %s; it has %s", name, cmp.Or(text.Few(known, 12), "none"))
+		absent := api.Errorf(api.NotFound, "MAAS has no image for architecture %s; it has %s", name, cmp.Or(text.Few(known, 12), "none"))
 		if meant, ok := kernelArchitectures[path.Dir(name)]; ok {
-			return missing.WithHint("MAAS calls it %s", meant)
+			return absent.WithHint("MAAS calls it %s", meant)
 		}
-		return missing.WithHint("correct architecture, or sync the images for it in MAAS")
+		return absent.WithHint("correct architecture, or sync the images for it in MAAS")
 	})
 }
 

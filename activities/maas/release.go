@@ -33,15 +33,22 @@ type ReleaseRequest struct {
 	Erase api.Erase `json:"erase"`
 	// SiteErases is true if the plan said that the site erases every released machine.
 	SiteErases bool `json:"site_erases,omitempty"`
+	// Again is true for a retry, with which a person accepts what has become of a released machine.
+	Again bool `json:"again,omitempty"`
 	// LastEvent and LastWipe are the newest records from before the release. Only later ones are evidence of it.
 	LastEvent int `json:"last_event,omitempty"`
 	LastWipe  int `json:"last_wipe,omitempty"`
 }
 
+var givenUp = []Status{Ready, FailedDiskErasing, FailedReleasing}
+
 // requireSameUse makes sure that consent to release one deployment is never spent on the next one.
 func (c *Client) requireSameUse(ctx context.Context, seen, now Row) error {
-	same := now.Owner == seen.Owner && now.Results == seen.Results && (now.Status == seen.Status || seen.Status == Deploying)
-	if !now.Locked && (same || now.Status.In(Ready, FailedDiskErasing, FailedReleasing)) {
+	if err := requireSameMachine(seen, now, "release it"); err != nil {
+		return err
+	}
+	same := now.Owner == seen.Owner && (now.Status == seen.Status || seen.Status == Deploying)
+	if !now.Locked && (same || now.Status.In(givenUp...)) {
 		return nil
 	}
 	if now.Status == Allocated {
@@ -57,10 +64,12 @@ func (c *Client) prepareRelease(ctx context.Context, in ReleaseRequest) (Release
 	if err != nil {
 		return in, err
 	}
+	if in.Again && m.Status.In(givenUp...) {
+		in.Seen.Results = m.Results
+	}
 	if err := c.requireSameUse(ctx, in.Seen, m.Row); err != nil {
 		return in, err
 	}
-	in.Seen.Results = m.Results
 	events, err := c.events(ctx, at("events").with("id", m.SystemID).with("limit", "1"))
 	if err != nil {
 		return in, err

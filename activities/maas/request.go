@@ -3,7 +3,6 @@ package maas
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/front"
 )
 
 // request is one call to MAAS's API.
@@ -80,7 +80,11 @@ func exchange[T any](ctx context.Context, c *Client, method string, r request) (
 		return reply, err
 	}
 	if err := json.Unmarshal(body, &reply); err != nil {
-		return reply, fmt.Errorf("the answer of %s to %s %s is not MAAS's JSON: %w", c.url, method, r, err)
+		odd := fmt.Errorf("the answer of %s to %s %s is not MAAS's JSON: %w", c.url, method, r, err)
+		if !json.Valid(body) {
+			return reply, task.Outage(odd)
+		}
+		return reply, odd
 	}
 	return reply, nil
 }
@@ -141,7 +145,7 @@ func (c *Client) open(ctx context.Context) (*gomaasapi.Client, error) {
 		return nil, api.Errorf(api.InvalidSettings, "the API key for MAAS is missing or malformed").
 			WithHint("set MAAS_API_KEY, or the connection's api_key, to an administrator's key: three parts joined by colons")
 	}
-	client, err := gomaas.GetClientWithTransport(c.url, key, "2.0", &callTransport{ctx: ctx, next: c.transport})
+	client, err := gomaas.GetClientWithTransport(c.url, key, "2.0", &callTransport{ctx: ctx, next: front.Screen(c.transport, isOwn)})
 	if err != nil {
 		return nil, api.Errorf(api.InvalidSettings, "cannot make a client for %s: %v", c.url, err)
 	}
@@ -151,10 +155,8 @@ func (c *Client) open(ctx context.Context) (*gomaasapi.Client, error) {
 // retryAfter is where callTransport keeps the Retry-After header, out of the client's sight.
 const retryAfter = "Slipway-Retry-After"
 
-var errRedirect = errors.New("MAAS answers with a redirect")
-
 // callTransport takes the client's bad habits away: it has no context,
-// it silently sends a POST again, and it follows a redirect that turns DELETE into GET.
+// and it silently sends a POST again.
 type callTransport struct {
 	ctx  context.Context
 	next http.RoundTripper
@@ -169,10 +171,6 @@ func (t *callTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := t.next.RoundTrip(r)
 	if err != nil {
 		return nil, err
-	}
-	if response.StatusCode/100 == 3 {
-		_ = response.Body.Close()
-		return nil, fmt.Errorf("%w to %s", errRedirect, response.Header.Get("Location"))
 	}
 	response.Header.Set(retryAfter, response.Header.Get("Retry-After"))
 	response.Header.Del("Retry-After")

@@ -29,13 +29,29 @@ func (c *Client) readUnchanged(ctx context.Context, seen Row, what string) (*mac
 		return nil, err
 	case m.Locked || m.Status != seen.Status || m.Owner != seen.Owner || (m.VMHost == nil) != (seen.VMHost == nil):
 		return nil, errTaken(m.Row, what)
-	case m.Results != seen.Results:
-		return nil, api.Errorf(api.ChangedMeanwhile, "someone has deployed or commissioned %s during the run, so slipway will not %s", m.Label(), what).
-			WithHint("its disks may hold new data; abandon this run and start another")
+	}
+	if err := requireSameMachine(seen, m.Row, what); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// requireSameMachine refuses a machine that has been given another name or another life since it was seen.
+func requireSameMachine(seen, now Row, what string) error {
+	switch {
+	case now.Hostname != seen.Hostname:
+		return api.Errorf(api.ChangedMeanwhile, "someone has renamed %s to %s during the run, so slipway will not %s", seen.Hostname, now.Label(), what).
+			WithHint("find out what it is for now; if it is still to go, start another run")
+	case now.Results != seen.Results:
+		return api.Errorf(api.ChangedMeanwhile, "someone has deployed or commissioned %s during the run, so slipway will not %s", now.Label(), what).
+			WithHint("its disks may hold new data; if it is still to go, start another run, after `abandon` if this one is stuck")
 	default:
-		return m, nil
+		return nil
 	}
 }
+
+// RequireSameMachine is that check for a plan that is made again: consent is for the machine as it first was.
+func RequireSameMachine(seen, now Row) error { return requireSameMachine(seen, now, "go on") }
 
 func (c *Client) powerOffUnchanged(ctx context.Context, seen Row) (task.None, error) {
 	m, err := c.readUnchanged(ctx, seen, "power it off")

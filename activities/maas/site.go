@@ -116,15 +116,13 @@ func (c *Client) requireAdmin(ctx context.Context) (username string, err error) 
 		}
 		return nil
 	})
-	if isGone(err) {
-		return "", c.errNoAPI()
-	}
 	return username, err
 }
 
-func (c *Client) errNoAPI() error {
-	return api.Errorf(api.InvalidSettings, "there is no MAAS API at %s", c.url).WithHint("the URL usually ends in :5240/MAAS")
-}
+// Site reads the name that MAAS gives itself. Its API has no better identity: two sites of one name only share locks.
+var Site = task.Read(Tasks, "MAASNameSite", "Ask MAAS for its name", func(c *Client, ctx context.Context, _ task.None) (string, error) {
+	return setting[string](ctx, c, "maas_name")
+})
 
 // named is anything of which slipway needs only the name.
 type named struct {

@@ -50,7 +50,7 @@ func (c *Client) apply(ctx context.Context, in ApplyRequest) (task.None, error) 
 	switch err := in.sameHardware(now); {
 	case err != nil || now.State == Configured:
 		return task.None{}, err
-	case now.State == Silent && task.Attempt(ctx) > 1:
+	case now.State == Silent && task.MayHaveSent(ctx, "config"):
 		// The maintenance API closes once it has a config, so an earlier attempt may be at work.
 		return task.None{}, nil
 	case now.State != Maintenance:
@@ -77,7 +77,7 @@ func (c *Client) apply(ctx context.Context, in ApplyRequest) (task.None, error) 
 			task.Warn(ctx, "%s: %s", in.Address, warning)
 		}
 	}
-	return task.None{}, classify(err, "take its machine config", in.Address)
+	return task.None{}, task.Sent(ctx, "config", classify(err, "take its machine config", in.Address))
 }
 
 func (c *Client) awaitJoined(ctx context.Context, t Target) (now Machine, err error) {

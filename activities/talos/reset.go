@@ -47,12 +47,12 @@ func (c *Client) reset(ctx context.Context, in ResetRequest) (result ResetResult
 		result.BootID = now.BootID
 		// Not graceful: that would drain and leave again, unchecked. Without
 		// the partitions' names it would erase the bootloader too.
-		return classify(talos.ResetGeneric(ctx, &machineapi.ResetRequest{
+		return task.Sent(ctx, "reset", classify(talos.ResetGeneric(ctx, &machineapi.ResetRequest{
 			Reboot: true, Mode: machineapi.ResetRequest_SYSTEM_DISK,
 			SystemPartitionsToWipe: []*machineapi.ResetPartitionSpec{{Label: "STATE", Wipe: true}, {Label: "EPHEMERAL", Wipe: true}},
-		}), "reset", in.Name())
+		}), "reset", in.Name()))
 	})
-	if stands == unknown && task.Attempt(ctx) > 1 && api.IsType(err, api.MachineUnreachable) {
+	if stands == unknown && task.MayHaveSent(ctx, "reset") && api.IsType(err, api.MachineUnreachable) {
 		// The API ends before the wipe, so an earlier attempt may be at work. AwaitWipe will tell.
 		return result, nil
 	}

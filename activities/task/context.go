@@ -26,7 +26,7 @@ func TimingOf(ctx context.Context) Timing { return current(ctx).env.Timing }
 // SnapshotDir returns where the worker saves etcd snapshots, or "".
 func SnapshotDir(ctx context.Context) string { return current(ctx).env.SnapshotDir }
 
-// Attempt counts the executions of the running activity, from 1.
+// Attempt counts the executions of the running activity, from 1. It does not say whether one sent anything; MayHaveSent does.
 func Attempt(ctx context.Context) int { return current(ctx).number }
 
 // Reveal returns a secret's value, and hides it from this activity's errors.

@@ -17,12 +17,14 @@ import (
 //	an *api.Error    will never work; the step fails
 //	Again(err)       nothing happened; try again soon
 //	Unsure(err)      a write may have happened, or may yet; try again after Timing.Settle
+//	Outage(err)      either, because the system is away; wait for it
 //	anything else    like Unsure in a change, like Again elsewhere
 
 type retryable struct {
 	error
 	after  time.Duration
 	unsure bool
+	outage bool
 }
 
 func (r *retryable) Unwrap() error { return r.error }
@@ -48,6 +50,11 @@ type Failure struct {
 	Error api.Error `json:"error"`
 	// Unsure is true when a write of this or an earlier attempt may still land.
 	Unsure bool `json:"unsure,omitempty"`
+	// Writes go to the next call of the activity in the same step.
+	Writes Writes `json:"writes,omitzero"`
+	// Outage is true when the system is away, and Stale when the change did not start because its checks are too old.
+	Outage bool `json:"outage,omitempty"`
+	Stale  bool `json:"stale,omitempty"`
 }
 
 // maxMessage keeps a failure within the 4 KiB that Temporal stores of a retried one.
@@ -71,7 +78,7 @@ func (a *attempt) describe(err error) api.Error {
 
 // failure builds the error that Temporal sees. It has no cause, whose text would escape redaction.
 func (a *attempt) failure(err error) error {
-	failure := Failure{Error: a.describe(err)}
+	failure := Failure{Error: a.describe(err), Writes: a.past.Writes, Stale: errors.Is(err, errStale)}
 	retry, marked := errors.AsType[*retryable](err)
 	if !marked {
 		retry = &retryable{unsure: !IsFinal(err)}
@@ -80,20 +87,30 @@ func (a *attempt) failure(err error) error {
 	if a.kind == KindWait && time.Now().After(a.scope.Deadline) && !errors.Is(err, context.Canceled) {
 		options.NonRetryable = true
 	}
+	if failure.Outage = retry.outage; !retry.outage {
+		a.past.Failures++
+	}
+	options.NonRetryable = options.NonRetryable || a.scope.Patience.isOver(a.past, retry.outage)
 	if a.kind == KindChange {
 		failure.Unsure = retry.unsure || a.number > 1
 	}
-	if !options.NonRetryable {
+	if !IsFinal(err) {
 		failure.Error.Message = text.Clip(failure.Error.Message, maxMessage)
+	}
+	if !options.NonRetryable {
 		options.NextRetryDelay = a.pause(retry)
 	}
 	options.Details = append(options.Details, failure)
 	return temporal.NewApplicationErrorWithOptions(text.Clip(failure.Error.Message, maxMessage), string(failure.Error.Type), options)
 }
 
-// pause doubles from Timing.Retry up to 32 times that, with jitter so that many runs do not return at once.
+// pause doubles from Timing.Retry up to 32 times that, or 8 in an outage, with jitter so that many runs do not return at once.
 func (a *attempt) pause(retry *retryable) time.Duration {
-	pause := max(a.env.Timing.Retry<<min(a.number-1, 5), retry.after)
+	doublings := 5
+	if retry.outage {
+		doublings = 3
+	}
+	pause := max(a.env.Timing.Retry<<min(a.number-1, doublings), retry.after)
 	if retry.unsure && a.kind == KindChange {
 		// Looking sooner could miss the write, and then send it a second time.
 		pause = max(pause, a.env.Timing.Settle)

@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,7 +39,14 @@ type Scope struct {
 	// WaitingFor and Deadline are set for a wait.
 	WaitingFor string    `json:"waiting_for,omitempty"`
 	Deadline   time.Time `json:"deadline,omitzero"`
+	Patience   Patience  `json:"patience,omitzero"`
+	// Writes are those of earlier calls of this change in its step.
+	Writes Writes `json:"writes,omitzero"`
+	// StartBy is when the checks that led to a change are too old for it to start.
+	StartBy time.Time `json:"start_by,omitzero"`
 }
+
+var errStale = api.Errorf(api.ChangedMeanwhile, "the run has been paused since it last checked")
 
 // attempt is one execution of an activity. It travels in the context.
 type attempt struct {
@@ -46,6 +54,7 @@ type attempt struct {
 	scope  Scope
 	kind   Kind
 	number int
+	past   past
 	// metrics is nil outside an activity.
 	metrics  client.MetricsHandler
 	redactor secrets.Redactor
@@ -61,24 +70,35 @@ func execute[C Connection, In, Out any](ctx context.Context, env *Env, def Def[I
 		return Reply[Out]{}, a.failure(api.Errorf(api.RunWasReset, "this run was reset, so it no longer knows what it has done").
 			WithHint("abandon it and start a new run, which carries on from what is there"))
 	}
-	connection, err := a.connect(def.System)
-	if err != nil {
-		return Reply[Out]{}, a.failure(err)
+	if a.number == 1 && !a.scope.StartBy.IsZero() && time.Now().After(a.scope.StartBy) {
+		return Reply[Out]{}, a.failure(errStale)
 	}
 
+	lost := a.recall(ctx)
 	work, stop := a.start(ctx)
-	defer stop()
-	out, err := body(connection.(C), work, request.Input)
-	if err != nil && work.Err() != nil && temporal.IsCanceledError(context.Cause(ctx)) {
-		return Reply[Out]{}, temporal.NewCanceledError()
+	var out Out
+	connection, err := a.connect(def.System)
+	if err == nil && lost && a.kind == KindChange {
+		err = a.settle(work)
 	}
-	if err != nil && work.Err() == nil {
+	if err == nil {
+		out, err = body(connection.(C), work, request.Input)
+	}
+	cut := work.Err() != nil
+	stop()
+	switch {
+	case err == nil:
+		return Reply[Out]{Output: out, Warnings: a.warnings, Retried: a.kind == KindChange && a.number > 1}, nil
+	case cut && temporal.IsCanceledError(context.Cause(ctx)):
+		return Reply[Out]{}, temporal.NewCanceledError()
+	case !cut:
 		a.count(err)
 	}
-	if err != nil {
-		return Reply[Out]{}, a.failure(err)
+	failure := a.failure(err)
+	if a.kind != KindWait && !IsFinal(err) {
+		activity.RecordHeartbeat(ctx, a.describe(err).Message, a.past)
 	}
-	return Reply[Out]{Output: out, Warnings: a.warnings, Retried: a.kind == KindChange && a.number > 1}, nil
+	return Reply[Out]{}, failure
 }
 
 // count adds a failure to the worker's metrics.
@@ -114,7 +134,8 @@ func (a *attempt) start(ctx context.Context) (context.Context, func()) {
 		}
 	})
 	limit := time.AfterFunc(time.Until(activity.GetInfo(ctx).Deadline), stop)
-	go func() {
+	var beating sync.WaitGroup
+	beating.Go(func() {
 		beats := time.Duration(16)
 		if a.scope.InFleet {
 			beats = 3 // each is a write to Temporal's database
@@ -136,11 +157,12 @@ func (a *attempt) start(ctx context.Context) (context.Context, func()) {
 				a.heartbeat(ctx)
 			}
 		}
-	}()
+	})
 	return work, func() {
 		unhook()
 		limit.Stop()
 		stop()
+		beating.Wait() // so that no heartbeat follows the one for the next attempt
 	}
 }
 

@@ -22,7 +22,7 @@ func onChain[T any](ctx context.Context, c *Client, call func(*substrate.Substra
 	if conn == nil {
 		var err error
 		if conn, err = bounded(ctx, substrate.NewManager(c.chain.String()).Substrate); err != nil {
-			return *new(T), task.Again(fmt.Errorf("the chain at %s does not answer: %w", c.chain, err))
+			return *new(T), task.Outage(task.Again(fmt.Errorf("the chain at %s does not answer: %w", c.chain, err)))
 		}
 		c.mu.Lock()
 		if c.chainConn != nil {

@@ -42,7 +42,7 @@ func (c *Client) connect(ctx context.Context) (caller, error) {
 		return peer.NewRpcClient(c.life, phrase, substrate.NewManager(c.chain.String()),
 			peer.WithRelay(c.relay.String()), peer.WithKeyType(c.keyType), connection, peer.WithRequireFunctionalRelayOnStartup(true))
 	}); err != nil {
-		return nil, task.Again(fmt.Errorf("the relay at %s does not answer: %w", c.relay, err))
+		return nil, task.Outage(task.Again(fmt.Errorf("the relay at %s does not answer: %w", c.relay, err)))
 	}
 	return c.peer, nil
 }

@@ -27,6 +27,8 @@ type Options struct {
 
 // Server is one MAAS site. It is safe for concurrent use.
 type Server struct {
+	// name differs from that of any other sandbox, as real sites' names do.
+	name      string
 	rack      *rack.Rack
 	phase     time.Duration
 	tap       *wire.Tap
@@ -61,6 +63,8 @@ type Server struct {
 // New starts a site with no machines enrolled.
 func New(o Options) *Server {
 	s := &Server{
+		name: "sandbox-" + strings.ToLower(rand.Text()[:8]),
+
 		rack:       o.Rack,
 		phase:      cmp.Or(o.Phase, time.Second),
 		tap:        o.Tap,

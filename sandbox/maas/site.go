@@ -101,7 +101,7 @@ func (s *Server) getConfig(r *request) (reply, error) {
 	}
 	switch name {
 	case "maas_name":
-		return respond("sandbox")
+		return respond(s.name)
 	case "node_timeout":
 		return respond(max(1, int(s.settings.NodeTimeout.Minutes())))
 	case "enable_disk_erasing_on_release":

@@ -32,7 +32,16 @@ const (
 	LoseReply
 	// Late breaks the connection at once and delivers the call after Tap.LateBy.
 	Late
+	// NoRoute, NoBackend, Redirect and SignIn have a front end answer in the simulator's place, with
+	// a plain 404, a plain 503, a 302 and a page with 200. Where the call is not HTTP, they are Drop.
+	NoRoute
+	NoBackend
+	Redirect
+	SignIn
 )
+
+// FrontEnds are the fates in which a front end answers.
+var FrontEnds = []Fate{NoRoute, NoBackend, Redirect, SignIn}
 
 // Tap carries calls. The zero value, like a nil Tap, delivers everything.
 type Tap struct {
@@ -75,9 +84,11 @@ func (t *Tap) OnceIf(matches func(Call) bool, fate Fate) {
 // Carry runs effect as the call's fate says, and reports whether the client
 // may have the reply. When it may not, the simulator breaks the connection.
 // A late effect runs on another goroutine after Carry has returned.
-func (t *Tap) Carry(call Call, effect func()) (reply bool) {
-	switch t.fate(call) {
-	case Drop:
+func (t *Tap) Carry(call Call, effect func()) (reply bool) { return t.carry(t.fate(call), effect) }
+
+func (t *Tap) carry(fate Fate, effect func()) (reply bool) {
+	switch fate {
+	case Drop, NoRoute, NoBackend, Redirect, SignIn:
 		return false
 	case LoseReply:
 		effect()

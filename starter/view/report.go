@@ -2,7 +2,6 @@ package view
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -125,15 +124,14 @@ func (p *Printer) Ending(report api.Report) {
 		meaning = "nothing was changed"
 	case api.RolledBack:
 		tone, meaning = yellow, "this run's work is undone"
-		if slices.ContainsFunc(report.Steps, func(s api.Step) bool { return s.Irreversible && s.State == api.StepDone }) {
-			meaning = "its irreversible steps that are done stand; the rest is undone"
-		}
+	case api.Partial:
+		tone, meaning = yellow, "its irreversible steps that are done stand; the rest is undone or was not begun"
 	case api.Stuck:
 		meaning = fmt.Sprintf("mend the cause and `slipway retry %s`, or `slipway abandon %[1]s`", text.Shell(report.ID))
 	case api.Abandoned:
 		meaning = "a new run can carry on from what is left"
 	}
-	if isFleet && report.Outcome == api.RolledBack {
+	if isFleet && report.Outcome == api.Partial {
 		meaning = "the machines that ended well stand; the others are undone or untouched"
 	} else if isFleet && report.Outcome == api.Planned {
 		meaning = text.Count(fleet.Counts[api.Planned], "machine") + " to change; nothing was changed"

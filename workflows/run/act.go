@@ -3,9 +3,11 @@ package run
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 )
 
@@ -17,6 +19,11 @@ type progress struct {
 	started bool
 	// locks are those that the step has asked for.
 	locks []*stepLock
+	// writes are those of each change that has failed, for its next call.
+	writes map[string]task.Writes
+	// startBy is when the step's checks are too old for its first change, and stale is true if that has happened.
+	startBy time.Time
+	stale   bool
 }
 
 type held struct{ error }
@@ -74,7 +81,7 @@ func (r *Run) Unsettled() { r.unsureUntil = r.Now().Add(r.setup.Timing.Settle) }
 func (r *Run) SetLeftover(leftover string) { r.step.Leftover = leftover }
 
 // act carries out the steps, and returns the outcome with its cause.
-func (r *Run) act() (api.Outcome, *api.Error) {
+func (r *Run) act(op Operation) (api.Outcome, *api.Error) {
 	r.deadline = r.Now().Add(r.setup.Timeout)
 	// giveUp is set once whatever can still be undone is to be undone.
 	var giveUp *api.Error
@@ -84,6 +91,9 @@ func (r *Run) act() (api.Outcome, *api.Error) {
 			failed, err := r.advance(i, giveUp != nil)
 			if err == nil {
 				break
+			}
+			if failed.stale && r.onPlanAlone() {
+				return r.proceed(op, r.planAgain(op))
 			}
 			failure := r.explain(failed, err)
 			if r.mayUndoAfter(failed, err) {
@@ -116,7 +126,11 @@ func (r *Run) isCommitted(step *progress) bool { return slices.Contains(r.commit
 // perform runs one step: its lock, its guard, then its Do.
 func (r *Run) perform(step *progress) error {
 	began := r.Now()
+	step.stale = false
 	err := r.attempt(step)
+	if err != nil && step.stale && !r.onPlanAlone() {
+		err = r.attempt(step)
+	}
 	r.measure(step, began)
 	// Not deferred: it blocks, which is not allowed while the SDK unloads a workflow.
 	r.unlockStep(step)
@@ -140,7 +154,11 @@ func (r *Run) attempt(step *progress) error {
 	if err := handle.Lock(step.Lock); err != nil {
 		return err
 	}
-	if step.Guard != nil {
+	if step.started && r.Since(SecondEdition) && handle.settle() != nil {
+		return errCancelled()
+	}
+	wasStale := step.stale
+	if r.expectFresh(step); step.Guard != nil {
 		if err := step.Guard(handle); err != nil {
 			return err
 		}
@@ -161,11 +179,13 @@ func (r *Run) attempt(step *progress) error {
 	step.started = true
 	sure := r.Certainty()
 	err := step.Do(handle)
-	switch _, nothing := errors.AsType[untouched](err); {
-	case !nothing || !sure():
-	case commits:
+	_, nothing := errors.AsType[untouched](err)
+	nothing = nothing && sure()
+	tooLate := step.stale && !wasStale
+	if commits && (nothing || tooLate) {
 		r.committed = slices.DeleteFunc(r.committed, func(unit string) bool { return unit == step.Unit })
-	case !wasCommitted && r.Since(SecondEdition):
+	}
+	if tooLate || nothing && !commits && !wasCommitted && r.Since(SecondEdition) {
 		step.started = wasStarted
 	}
 	if err == nil {
@@ -235,6 +255,9 @@ func (r *Run) rollBack(cause *api.Error) (api.Outcome, *api.Error) {
 			r.Warn("not undone, because it cannot be: %s", step.Summary)
 		}
 	}
+	if len(r.committed) > 0 && r.Since(SecondEdition) {
+		return api.Partial, cause
+	}
 	return api.RolledBack, cause
 }
 
@@ -258,7 +281,7 @@ func (r *Run) undo(step *progress) error {
 	return err
 }
 
-// settle lets a write of unknown outcome land, or it could bring back what the undo is about to remove.
+// settle lets a write of unknown outcome land, or it could bring back what an undo removes, or be sent twice.
 func (r *Run) settle() error {
 	pause := r.unsureUntil.Sub(r.Now())
 	if pause <= 0 {

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 
 // Activities are bounded by attempts, not by a deadline: a deadline would also
 // run out while no worker is there, and undo a run that only needed resuming.
+// An outage uses up no attempts; see outwait.
 const (
 	planAttempts = 3
 	stepAttempts = 8
@@ -28,9 +30,10 @@ const (
 
 // Do runs a read or a change. Its error is an *api.Error.
 func Do[In, Out any](r *Run, def task.Def[In, Out], in In) (Out, error) {
+	request := task.Request[In]{Input: in, Scope: r.scope(def.System)}
 	options := workflow.ActivityOptions{
 		Summary:             def.Summary,
-		StartToCloseTimeout: requestsPerAttempt * r.setup.Timing.Request,
+		StartToCloseTimeout: requestsPerAttempt*r.setup.Timing.Request + r.setup.Timing.Settle,
 		WaitForCancellation: def.Kind == task.KindChange,
 		RetryPolicy:         r.retryPolicy(planAttempts),
 	}
@@ -40,10 +43,52 @@ func Do[In, Out any](r *Run, def task.Def[In, Out], in In) (Out, error) {
 	case r.step != nil:
 		options.RetryPolicy = r.retryPolicy(stepAttempts)
 		if def.Kind == task.KindChange {
-			options.Summary = r.step.Summary
+			options.Summary, request.Scope.StartBy = r.step.Summary, r.step.takeStartBy()
 		}
 	}
-	return call(r, def, task.Request[In]{Input: in, Scope: r.scope(def.System)}, options)
+	if r.step == nil || !r.Since(SecondEdition) {
+		out, failure := call(r, def, request, options)
+		return out, errorOf(failure)
+	}
+	request.Scope.Patience.Failures = int(options.RetryPolicy.MaximumAttempts)
+	out, failure := call(r, def, request, options)
+	if failure != nil && failure.Outage {
+		out, failure = outwait(r, def, request, options)
+	}
+	return out, errorOf(failure)
+}
+
+// outwait repeats a call until its system is back, and shows that as a wait. Temporal
+// does the repeating, so that an outage of any length adds the same few events.
+func outwait[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], options workflow.ActivityOptions) (out Out, failure *task.Failure) {
+	if r.settle() != nil {
+		return out, &task.Failure{Error: *errCancelled()}
+	}
+	request.Scope.StartBy, request.Scope.Patience.Until = time.Time{}, r.Now().Add(r.setup.Timeout)
+	if r.timeoutApplies() {
+		request.Scope.Patience.Until = r.deadline
+	}
+	options.RetryPolicy = r.retryPolicy(0)
+	done := r.waitingFor(api.Wait{For: systemName(def.System) + " to answer again"})
+	out, failure = call(r, def, request, options)
+	done()
+	r.mirror()
+	if failure != nil && failure.Outage {
+		failure.Error.Message += "; the outage has outlasted the run's timeout"
+	}
+	return out, failure
+}
+
+func systemName(system string) string {
+	names := map[string]string{"maas": "MAAS", "nomad": "Nomad", "kube": "Kubernetes", "talos": "Talos", "zos": "the grid"}
+	return cmp.Or(names[system], system)
+}
+
+func errorOf(failure *task.Failure) error {
+	if failure == nil {
+		return nil
+	}
+	return &failure.Error
 }
 
 // Call is Do for a step that needs only the error: `Do: run.Call(maas.Tag, tags)`.
@@ -90,11 +135,13 @@ func Wait[In, Out any](r *Run, def task.Def[In, Out], what string, in In, limit 
 		scope.Deadline = r.Now().Add(max(patience, r.setup.Timeout))
 	}
 	defer r.waitingFor(api.Wait{For: what})()
-	return call(r, def, task.Request[In]{Input: in, Scope: scope}, workflow.ActivityOptions{
+	out, failure := call(r, def, task.Request[In]{Input: in, Scope: scope}, workflow.ActivityOptions{
 		Summary:             "Wait for " + what,
 		StartToCloseTimeout: max(scope.Deadline.Sub(r.Now()), 0) + requestsPerAttempt*r.setup.Timing.Request,
 		RetryPolicy:         r.retryPolicy(0),
 	})
+	r.noteWait()
+	return out, errorOf(failure)
 }
 
 func (r *Run) retryPolicy(attempts int32) *temporal.RetryPolicy {
@@ -108,10 +155,15 @@ func (r *Run) scope(system string) task.Scope {
 	return task.Scope{Owner: r.setup.Owner, Connection: r.connectionName(), Pin: r.Pin(system), InFleet: r.inFleet()}
 }
 
-func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], options workflow.ActivityOptions) (Out, error) {
+// call returns a nil failure on success.
+func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], options workflow.ActivityOptions) (Out, *task.Failure) {
 	var reply task.Reply[Out]
 	if r.ctx.Err() != nil {
-		return reply.Output, errCancelled()
+		return reply.Output, &task.Failure{Error: *errCancelled()}
+	}
+	changes := def.Kind == task.KindChange && r.step != nil
+	if changes {
+		request.Scope.Writes = r.step.writes[def.Name]
 	}
 	options.HeartbeatTimeout = r.setup.Timing.Heartbeat
 	options.Summary = text.Markdown(text.Clip(options.Summary, 90))
@@ -122,30 +174,35 @@ func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], 
 	failure := task.Failure{Unsure: reply.Retried}
 	if err != nil {
 		failure = classify(def.Name, err)
+		// The first release kept no account of writes.
+		failure.Writes.Unknown = failure.Writes.Unknown || failure.Unsure && !r.Since(SecondEdition)
 	}
 	if failure.Unsure && def.Kind == task.KindChange {
 		r.Unsettled()
+	}
+	if changes {
+		r.step.writes[def.Name], r.step.stale = failure.Writes, r.step.stale || failure.Stale
 	}
 	switch {
 	case err == nil:
 		return reply.Output, nil
 	case r.ctx.Err() != nil:
-		return reply.Output, errCancelled()
+		return reply.Output, &task.Failure{Error: *errCancelled()}
 	default:
-		return reply.Output, &failure.Error
+		return reply.Output, &failure
 	}
 }
 
 // classify recovers what the activity said. If it said nothing, its outcome is unknown.
 func classify(name string, err error) task.Failure {
-	failure := task.Failure{Unsure: true}
+	failure := task.Failure{Unsure: true, Writes: task.Writes{Unknown: true}}
 	_, timedOut := errors.AsType[*temporal.TimeoutError](err)
 	application, failed := errors.AsType[*temporal.ApplicationError](err)
 	switch {
 	case timedOut:
 		failure.Error = *api.Errorf(api.SystemUnavailable, "%s did not finish: its worker was lost, or the system did not answer", name)
 	case failed && application.HasDetails():
-		failure.Unsure = false
+		failure = task.Failure{}
 		if application.Details(&failure) == nil {
 			break
 		}

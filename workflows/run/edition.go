@@ -5,7 +5,8 @@ package run
 type Edition int
 
 const (
-	// SecondEdition takes a plain refusal for no change.
+	// SecondEdition waits outages out, checks again after a pause, locks by a system's
+	// own identity, ends partial, and takes a plain refusal for no change.
 	SecondEdition Edition = 2
 
 	latest = SecondEdition

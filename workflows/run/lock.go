@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-dev/slipway/activities/runs"
+	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
 )
@@ -25,6 +26,8 @@ type Lock struct {
 	System, Kind, Name string
 	// Connection is empty for that of the handle which takes the lock.
 	Connection string
+	// Site reads the name that the system gives itself, for one whose pin is only an address.
+	Site task.Def[task.None, string]
 }
 
 type heldLock struct {
@@ -43,10 +46,42 @@ func (r *Run) lockID(l Lock) string {
 	return "lock/" + l.System + "/" + r.On(cmp.Or(l.Connection, r.connection)).Pin(l.System) + "/" + l.Kind + "/" + l.Name
 }
 
-// lock takes all the locks or none, in one order for every run.
-func (r *Run) lock(locks []Lock) error {
+// nameLocks gives a lock an ID under the system's own name too, which is the same
+// however the system is reached. The ID under its address is the one that runs of the first edition know.
+func (r *Run) nameLocks(locks []Lock) error {
+	sites := map[string]string{}
 	for _, l := range locks {
 		r.locks = append(r.locks, &heldLock{Lock: l, id: r.lockID(l)})
+		if l.Site.Name == "" || !r.Since(SecondEdition) {
+			continue
+		}
+		key := api.PinKey(l.System, l.Connection)
+		if _, asked := sites[key]; !asked {
+			site, err := Do(r.On(l.Connection), l.Site, task.None{})
+			if err != nil {
+				return err
+			}
+			sites[key] = site
+		}
+		r.locks = append(r.locks, &heldLock{Lock: l, id: "lock/" + l.System + "/site:" + sites[key] + "/" + l.Kind + "/" + l.Name})
+	}
+	return nil
+}
+
+// RequireLocked lets Plan refuse to act on a resource that has turned up since Locks.
+func (r *Run) RequireLocked(locks ...Lock) error {
+	for _, l := range locks {
+		if r.Since(SecondEdition) && !slices.ContainsFunc(r.wanted, func(held Lock) bool { return r.lockID(held) == r.lockID(l) }) {
+			return api.Errorf(api.ChangedMeanwhile, "%s %s has turned up since the run took its locks", l.Kind, l.Name).WithHint("start the run again")
+		}
+	}
+	return nil
+}
+
+// lock takes all the locks or none, in one order for every run.
+func (r *Run) lock(locks []Lock) error {
+	if err := r.nameLocks(locks); err != nil {
+		return err
 	}
 	slices.SortFunc(r.locks, func(a, b *heldLock) int { return cmp.Compare(a.id, b.id) })
 	r.locks = slices.CompactFunc(r.locks, func(a, b *heldLock) bool { return a.id == b.id })

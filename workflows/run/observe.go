@@ -35,7 +35,7 @@ func (r *Run) index(updates ...temporal.SearchAttributeUpdate) {
 
 // resources names what the run is about: its subject, and the other names that its locks have resolved.
 func (r *Run) resources() temporal.SearchAttributeUpdate {
-	names := strings.Split(r.input.Subject(), ",")
+	names := strings.Split(r.subject, ",")
 	for _, l := range r.wanted {
 		// A name in a namespace is also found without it.
 		names = append(names, l.Name, path.Base(l.Name))

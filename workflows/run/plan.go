@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/input"
 )
@@ -27,11 +28,15 @@ func (r *Run) prepare(op Operation) error {
 			return err
 		}
 	}
-	// The world moves while a person reads, so an approved plan is made again,
-	// and goes ahead only if it comes out the same.
-	lockWarnings := slices.Clone(r.warnings)
-	for approved := ""; ; approved = r.planHash {
-		r.steps, r.witnesses, r.warnings = nil, nil, slices.Clone(lockWarnings)
+	r.lockWarnings = slices.Clone(r.warnings)
+	return r.makePlan(op, "")
+}
+
+// makePlan returns once it has a plan that needs no approval, or has the hash that was approved.
+// The world moves while a person reads, so an approved plan is made again, and goes ahead only if it comes out the same.
+func (r *Run) makePlan(op Operation, approved string) error {
+	for ; ; approved = r.planHash {
+		r.steps, r.witnesses, r.warnings, r.plannedAt = nil, nil, slices.Clone(r.lockWarnings), r.Now()
 		steps, err := op.Plan(r)
 		if err != nil {
 			return err
@@ -65,7 +70,7 @@ func (r *Run) checkExpected() error {
 // adopt makes the steps the run's plan. No step can be added later, so an approval covers all that the run does.
 func (r *Run) adopt(steps []Step) (err error) {
 	for _, step := range steps {
-		r.steps = append(r.steps, &progress{Step: step, state: api.StepPlanned})
+		r.steps = append(r.steps, &progress{Step: step, state: api.StepPlanned, writes: map[string]task.Writes{}})
 	}
 	// Recorded, so that rewording a summary cannot change the path of an open run.
 	r.planHash, err = record(r.ctx, "Hash the plan", r.hashPlan)

@@ -109,7 +109,7 @@ func (r *Run) end(outcome api.Outcome, failure *api.Error) (api.Report, error) {
 	switch {
 	case failure == nil:
 		return report, nil
-	case outcome == api.RolledBack && r.cancelled():
+	case (outcome == api.RolledBack || outcome == api.Partial) && r.cancelled():
 		return report, temporal.NewCanceledError(report)
 	default:
 		message := string(outcome) + ": " + failure.Message

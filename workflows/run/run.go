@@ -34,6 +34,8 @@ type state struct {
 	name    string
 	input   api.Input
 	options api.Options
+	// subject is kept apart, since an operation may clear fields of its input.
+	subject string
 	setup   setup
 	output  func() ([]byte, error)
 
@@ -52,11 +54,15 @@ type state struct {
 	witnesses   []witness
 
 	planHash string
-	outcome  api.Outcome
-	failure  *api.Error
-	waits    []*api.Wait
-	warnings []string
-	decision decision
+	// plannedAt is when the plan began to read. It is zero once its age no longer matters.
+	plannedAt time.Time
+	// lockWarnings came before the plan, and outlast a new one.
+	lockWarnings []string
+	outcome      api.Outcome
+	failure      *api.Error
+	waits        []*api.Wait
+	warnings     []string
+	decision     decision
 	// steerable and left are set by a Conductor.
 	steerable bool
 	left      []string
@@ -89,7 +95,7 @@ type setup struct {
 }
 
 func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (*Run, error) {
-	r := &Run{ctx: ctx, state: &state{root: ctx, name: e.Name, input: in, options: *in.Common()}}
+	r := &Run{ctx: ctx, state: &state{root: ctx, name: e.Name, input: in, options: *in.Common(), subject: in.Subject()}}
 	info := workflow.GetInfo(ctx)
 	var err error
 	r.setup, err = record(ctx, "Check the input and settings", func() setup {
@@ -126,8 +132,10 @@ func record[T any](ctx workflow.Context, summary string, compute func() T) (valu
 }
 
 // carryOut takes a valid input to its outcome.
-func (r *Run) carryOut(op Operation) (api.Outcome, *api.Error) {
-	err := r.prepare(op)
+func (r *Run) carryOut(op Operation) (api.Outcome, *api.Error) { return r.proceed(op, r.prepare(op)) }
+
+// proceed goes on from a plan, or from the failure to make one.
+func (r *Run) proceed(op Operation, err error) (api.Outcome, *api.Error) {
 	conductor, conducts := op.(Conductor)
 	switch {
 	case api.IsType(err, api.RunWasReset):
@@ -141,7 +149,7 @@ func (r *Run) carryOut(op Operation) (api.Outcome, *api.Error) {
 	case len(r.steps) == 0:
 		return api.Unchanged, nil
 	default:
-		return r.act()
+		return r.act(op)
 	}
 }
 

@@ -23,7 +23,7 @@ type Operation interface {
 	// resolve other names for a resource to one. It is called once, before Plan.
 	Locks(r *Run) ([]Lock, error)
 	// Plan looks at the systems, checks every guard and returns the steps; none
-	// means unchanged. It only reads. It is called again after an approval, so
+	// means unchanged. It only reads. It is called again after an approval or a pause, so
 	// it must start afresh, and the same world must give the same steps.
 	Plan(r *Run) ([]Step, error)
 }
@@ -60,11 +60,17 @@ type Step struct {
 	Leftover string
 }
 
-// Then returns the step with something to note once its Do has succeeded.
+// Then returns the step with something to note once its Do, or else its Guard, has succeeded.
 func (s Step) Then(note func()) Step {
-	do := s.Do
-	s.Do = func(r *Run) error {
-		err := do(r)
+	last := &s.Do
+	if s.Do == nil {
+		last = &s.Guard
+	}
+	work := *last
+	*last = func(r *Run) (err error) {
+		if work != nil {
+			err = work(r)
+		}
 		if err == nil {
 			note()
 		}

@@ -1,0 +1,66 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+)
+
+// Writes are those that a step's change may have carried out, in any attempt so far.
+type Writes struct {
+	Names []string `json:"names,omitempty"`
+	// Unknown is true after an attempt that was lost, and so may have sent anything.
+	Unknown bool `json:"unknown,omitempty"`
+}
+
+// past is what an attempt that fails hands to the next, in its last heartbeat.
+type past struct {
+	Attempt int    `json:"attempt"`
+	Writes  Writes `json:"writes,omitzero"`
+	// Failures counts the attempts that failed otherwise than by an outage.
+	Failures int `json:"failures,omitempty"`
+}
+
+// Sent notes the result of a write under a name, and returns err, which must be classified.
+func Sent(ctx context.Context, name string, err error) error {
+	a := current(ctx)
+	retry, marked := errors.AsType[*retryable](err)
+	if (err == nil || marked && retry.unsure || !marked && !IsFinal(err)) && !slices.Contains(a.past.Writes.Names, name) {
+		a.past.Writes.Names = append(a.past.Writes.Names, name)
+	}
+	return err
+}
+
+// MayHaveSent reports whether this step may already have carried out the write of
+// that name. If not, an effect that looks like that write's is someone else's.
+func MayHaveSent(ctx context.Context, name string) bool {
+	writes := current(ctx).past.Writes
+	return writes.Unknown || slices.Contains(writes.Names, name)
+}
+
+// recall reads what the attempt before has left, and reports whether that one was lost.
+func (a *attempt) recall(ctx context.Context) (lost bool) {
+	a.past = past{Writes: a.scope.Writes}
+	var seen string
+	var left past
+	if activity.HasHeartbeatDetails(ctx) && activity.GetHeartbeatDetails(ctx, &seen, &left) == nil && left.Attempt == a.number-1 {
+		a.past = left
+	} else if a.number > 1 {
+		a.past.Writes.Unknown, lost = true, true
+	}
+	a.past.Attempt = a.number
+	return lost
+}
+
+// settle gives a write that a lost attempt may have sent the time to land.
+func (a *attempt) settle(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(a.env.Timing.Settle):
+		return nil
+	}
+}

@@ -1,0 +1,62 @@
+package run
+
+import (
+	"slices"
+	"time"
+
+	"github.com/slipway-dev/slipway/api"
+)
+
+// A run can lie between a check and the change that relies on it for days: its
+// worker died, or it came back from a backup. So a step's first change has a time
+// to start by. If it misses that, the step's guard runs again; and if it was to be
+// the run's first change, the whole plan is made again.
+
+// freshFor is how long a check holds. No run that is being worked on pauses so long.
+func (r *Run) freshFor() time.Duration { return 3 * r.setup.Timing.Request }
+
+// takeStartBy returns the time to start by, once.
+func (p *progress) takeStartBy() (startBy time.Time) {
+	startBy, p.startBy = p.startBy, time.Time{}
+	return startBy
+}
+
+// noteWait makes a wait count as a check: it has looked just now, and the plan allowed for its length.
+func (r *Run) noteWait() {
+	if r.step == nil {
+		return
+	}
+	if r.plannedAt = (time.Time{}); !r.step.startBy.IsZero() {
+		r.step.startBy = r.Now().Add(r.freshFor())
+	}
+}
+
+// onPlanAlone reports whether the run has done nothing yet that a new plan would take for a change.
+func (r *Run) onPlanAlone() bool {
+	return !r.plannedAt.IsZero() && !slices.ContainsFunc(r.steps, func(s *progress) bool { return s.started })
+}
+
+// expectFresh sets the step's time to start by, before its guard runs.
+func (r *Run) expectFresh(step *progress) {
+	switch step.startBy = (time.Time{}); {
+	case !r.Since(SecondEdition) || step.started:
+	case r.onPlanAlone():
+		step.startBy = r.plannedAt.Add(r.freshFor())
+	case step.Guard != nil && !step.stale:
+		step.startBy = r.Now().Add(r.freshFor())
+	}
+}
+
+// planAgain goes on only with the plan that the run already had.
+func (r *Run) planAgain(op Operation) error {
+	was := r.planHash
+	if err := r.makePlan(op, was); err != nil {
+		return err
+	}
+	if r.planHash != was && !r.options.RequireApproval {
+		return api.Errorf(api.PlanChanged, "the run was paused, and meanwhile its plan has changed from %s to %s", was, r.planHash).
+			WithHint("nothing was changed; read a dry run, and start again")
+	}
+	r.plannedAt = time.Time{}
+	return nil
+}
