@@ -62,8 +62,8 @@ func checkReportFile(path string, inputs ...string) error {
 	return nil
 }
 
-// saveFleetReport only warns of a failure: the exit code is the fleet's.
-func (s *session) saveFleetReport(ctx context.Context, progress *view.Progress, o *observation, path string) {
+// saveFleetReport only warns of a failure, so that the fleet's own report is still shown.
+func (s *session) saveFleetReport(ctx context.Context, progress *view.Progress, o *observation, path string) (saved bool) {
 	var written bytes.Buffer
 	rows, err := s.fleetRows(ctx, o)
 	if err == nil {
@@ -75,6 +75,7 @@ func (s *session) saveFleetReport(ctx context.Context, progress *view.Progress, 
 	if progress.Close(); err != nil {
 		s.err.Warning(fmt.Sprintf("%s could not be written: %v\n`slipway fleet report %s` prints it", path, err, text.Shell(o.report.ID)))
 	}
+	return err == nil
 }
 
 // fleetRows asks each machine's own run, so the fleet need not carry their results.

@@ -63,18 +63,17 @@ func (s *session) follow(ctx context.Context, o *observation, how following) err
 	if link := s.link(id, runID); link != "" {
 		s.err.Note("Web UI: %s", link)
 	}
-	interrupted := make(chan struct{}, 1)
-	s.onInterrupt.Store(new(func() { interrupted <- struct{}{} }))
-	defer s.onInterrupt.Store(nil)
 
 	progress := view.NewProgress(s.err)
 	for {
 		progress.Show(o.report, o.trouble)
 		if !o.open || o.report.Outcome == api.Stuck {
-			if how.report != "" {
-				s.saveFleetReport(ctx, progress, o, how.report)
+			saved := how.report == "" || s.saveFleetReport(ctx, progress, o, how.report)
+			code := s.finish(progress, o.report, how.check)
+			if !saved && code == api.ExitOK {
+				return exit(api.ExitNoOutcome)
 			}
-			return s.finish(progress, o.report, how.check)
+			return code
 		}
 		if how.detach && (how.consent != consentAsked || how.decided != "") {
 			return s.leave(progress, o.report)
@@ -86,7 +85,7 @@ func (s *session) follow(ctx context.Context, o *observation, how following) err
 			answers, err = s.seekApproval(o.report, how.consent)
 		}
 		if err == nil {
-			err = s.pause(ctx, o, progress, answers, interrupted)
+			err = s.pause(ctx, o, progress, answers)
 		}
 		if err == nil {
 			var next *observation
@@ -107,7 +106,7 @@ func (s *session) follow(ctx context.Context, o *observation, how following) err
 }
 
 // pause waits for the next look, and meanwhile passes on what the user says.
-func (s *session) pause(ctx context.Context, o *observation, progress *view.Progress, answers <-chan bool, interrupted <-chan struct{}) error {
+func (s *session) pause(ctx context.Context, o *observation, progress *view.Progress, answers <-chan bool) error {
 	var next <-chan time.Time
 	if answers == nil {
 		next = time.After(followInterval)
@@ -120,9 +119,11 @@ func (s *session) pause(ctx context.Context, o *observation, progress *view.Prog
 		return ctx.Err()
 	case <-next:
 		return nil
-	case <-interrupted:
-		progress.Note("Cancelling: undoing what can be undone. Press Ctrl-C again to leave that for later.")
-		err := throughOutage(ctx, progress, o.report, func() error { return s.Client.CancelWorkflow(ctx, o.report.ID, o.runID) })
+	case err := <-s.cancelled:
+		progress.Note("Cancelling: finishing any irreversible step that has begun, and undoing what can be undone. Press Ctrl-C again to leave that for later.")
+		if isOutage(err) {
+			err = throughOutage(ctx, progress, o.report, func() error { return s.Client.CancelWorkflow(ctx, o.report.ID, o.runID) })
+		}
 		if _, ended := errors.AsType[*serviceerror.NotFound](err); ended {
 			return nil
 		}
@@ -194,7 +195,7 @@ func (s *session) update(ctx context.Context, o *observation, name string, args 
 	return nil
 }
 
-func (s *session) finish(progress *view.Progress, report api.Report, check bool) error {
+func (s *session) finish(progress *view.Progress, report api.Report, check bool) exit {
 	progress.Close()
 	s.err.Ending(report)
 	if s.json {

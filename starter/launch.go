@@ -159,6 +159,7 @@ func (s *session) startOrAttach(ctx context.Context, in api.Input, request clien
 			case err != nil && !api.IsType(err, api.NotFound):
 				return nil, err
 			case open && found.request == digest:
+				s.own(ctx, found)
 				s.err.Note("This request is already open as run %s; carrying on with it.", id)
 				return found, nil
 			case !open && request.ID == "":
@@ -173,9 +174,9 @@ func (s *session) startOrAttach(ctx context.Context, in api.Input, request clien
 				return nil, err
 			}
 		}
-		started, err := s.Client.ExecuteWorkflow(ctx, request, in.Workflow(), in)
+		runID, err := s.start(ctx, request, in)
 		if err == nil {
-			return s.observe(ctx, request.ID, started.GetRunID())
+			return s.observe(ctx, request.ID, runID)
 		}
 		if !temporal.IsWorkflowExecutionAlreadyStartedError(err) {
 			return nil, fmt.Errorf("start the run: %w", err)

@@ -46,6 +46,19 @@ func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
 // Main runs one command and returns its exit code. more adds commands from packages that this one must not import.
 func Main(ctx context.Context, p Process, more ...func(Process) []*cobra.Command) int {
+	surviveClosedPipes()
+	stdout, stderr := &view.Stream{Writer: p.Stdout}, &view.Stream{Writer: p.Stderr}
+	p.Stdout, p.Stderr = stdout, stderr
+	code := execute(ctx, p, more)
+	if code == api.ExitOK && (stdout.Lost() || stderr.Lost()) {
+		view.NewPrinter(stderr, p.Getenv).Failure(api.Errorf(api.Internal, "the command's work is done, but its output could not be written").
+			WithHint("`slipway status ID` shows a run's report again"))
+		return api.ExitNoOutcome
+	}
+	return code
+}
+
+func execute(ctx context.Context, p Process, more []func(Process) []*cobra.Command) int {
 	a := &app{Process: p, out: view.NewPrinter(p.Stdout, p.Getenv), err: view.NewPrinter(p.Stderr, p.Getenv), about: api.NewReport("", "")}
 	root := a.root()
 	for _, commands := range more {

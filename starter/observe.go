@@ -58,13 +58,12 @@ func (s *session) observe(ctx context.Context, id, runID string) (*observation, 
 		return b.GetScheduledTime().AsTime().Compare(a.GetScheduledTime().AsTime())
 	})
 	for _, activity := range pending {
-		for _, payload := range activity.GetHeartbeatDetails().GetPayloads() {
-			if o.report.Waiting != nil {
-				_ = json.Unmarshal(payload.GetData(), &o.report.Waiting.Seen)
-			}
+		if details := activity.GetHeartbeatDetails().GetPayloads(); len(details) > 0 && o.report.Waiting != nil {
+			_ = json.Unmarshal(details[0].GetData(), &o.report.Waiting.Seen)
 		}
-		// A wait that is running again after a lost worker is in no trouble.
-		if failure := activity.GetLastFailure(); failure != nil && (o.report.Waiting == nil || activity.GetState() == enumspb.PENDING_ACTIVITY_STATE_SCHEDULED) {
+		// An activity whose worker was stopped is in no trouble, nor is a wait that is running again.
+		if failure := activity.GetLastFailure(); failure != nil && failure.GetMessage() != context.Canceled.Error() &&
+			(o.report.Waiting == nil || activity.GetState() == enumspb.PENDING_ACTIVITY_STATE_SCHEDULED && failure.GetMessage() != o.report.Waiting.Seen) {
 			o.trouble = failure.GetMessage()
 		}
 	}

@@ -7,12 +7,8 @@ import (
 	"log/slog"
 	"maps"
 	"net/url"
-	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"sync/atomic"
-	"syscall"
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
@@ -25,8 +21,6 @@ import (
 	"github.com/slipway-dev/slipway/worker/statedir"
 )
 
-var errSignalled = errors.New("interrupted")
-
 // session is a command's connection to Temporal.
 type session struct {
 	*app
@@ -35,9 +29,8 @@ type session struct {
 	// member and dir are set only on the embedded engine.
 	member *engine.Member
 	dir    statedir.Dir
-	// onInterrupt, while it is set, takes one Ctrl-C that would otherwise end the command.
-	onInterrupt atomic.Pointer[func()]
-	closers     []func()
+	interrupt
+	closers []func()
 }
 
 // connection says how a session connects.
@@ -85,26 +78,6 @@ func (a *app) loadSettings() (*worker.Settings, error) {
 		settings.Outside = nil
 	}
 	return settings, nil
-}
-
-func (s *session) watchSignals(stop context.CancelCauseFunc) (unwatch func()) {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	go func() {
-		for received := range signals {
-			if handle := s.onInterrupt.Swap(nil); handle != nil && received == os.Interrupt {
-				(*handle)()
-				continue
-			}
-			// Any further signal kills the process, which the engine survives.
-			signal.Stop(signals)
-			stop(errSignalled)
-		}
-	}()
-	return func() {
-		signal.Stop(signals)
-		close(signals)
-	}
 }
 
 func (s *session) connect(ctx context.Context, how connection, stop context.CancelCauseFunc) (err error) {

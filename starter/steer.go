@@ -58,7 +58,7 @@ func (s *session) join(ctx context.Context, c steering, o *observation, how *fol
 			return err
 		}
 	}
-	if c.cancels {
+	if s.own(ctx, o); c.cancels {
 		if err := s.cancelMembers(ctx, o); err != nil {
 			return err
 		}

@@ -165,7 +165,7 @@ func TestCLISignals(t *testing.T) {
 		sh := w.Shell()
 		process := hangEnrollment(w, sh)
 		w.MAAS.AnswerNext("POST machines/{id}/ abort", maas.Answer{Status: 503, RetryAfter: 5})
-		process.Signal(os.Interrupt).Until("retrying").Signal(os.Interrupt).Wait().Expect(api.ExitNoOutcome)
+		process.Signal(os.Interrupt).Until("MAAS to answer again").Signal(os.Interrupt).Wait().Expect(api.ExitNoOutcome)
 		assert.True(t, hasRow(w, 1))
 		sh.Run("resume", enrollID).Expect(api.ExitRolledBack)
 		assertNoTrace(w, 1)

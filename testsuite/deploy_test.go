@@ -106,7 +106,9 @@ func TestDeployFailureIsStuckNotUndone(t *testing.T) {
 			w := newWorld(t)
 			w.MAAS.SetFaults(1, maas.Faults{DeployFails: true})
 			run := w.Start(deployment(w))
-			harness.Expect(t, run.Wait(), api.Stuck, api.DeployFailed)
+			report := run.Wait()
+			harness.Expect(t, report, api.Stuck, api.DeployFailed)
+			assert.Empty(t, harness.Output[api.EnrollOutput](t, report).Status, "it is no longer Ready")
 			assert.Equal(t, maas.FailedDeployment, row(w, "node01").Status)
 			run.Record("open-stuck")
 			if w.MAAS.SetFaults(1, maas.Faults{}); then == "retry" {

@@ -60,14 +60,14 @@ func TestAnEraseRunsNoneOfTheSitesScripts(t *testing.T) {
 }
 
 func TestADiskThatFailedKeepsTheRecord(t *testing.T) {
-	for _, forced := range []bool{false, true} {
-		t.Run(fmt.Sprint("forced ", forced), func(t *testing.T) {
+	for erase, forced := range map[api.Erase]bool{api.EraseQuick: false, api.EraseFull: false, "": true} {
+		t.Run(fmt.Sprint(erase, " forced ", forced), func(t *testing.T) {
 			w := newWorld(t)
 			seedNode(w, maas.Deployed)
 			w.Rack.Fill(1)
 			w.MAAS.Configure(func(s *maas.Settings) { s.EraseOnRelease = forced })
 			w.MAAS.SetFaults(1, maas.Faults{DiskUnwritable: true, NoSecureErase: true})
-			run := w.Start(retirement(api.EraseQuick))
+			run := w.Start(retirement(erase))
 			report := run.Wait()
 			harness.Expect(t, report, api.Stuck, api.EraseFailed)
 			assert.Contains(t, report.Error.Message, "sdb (serial S1-1")

@@ -158,7 +158,7 @@ func TestALargeInventoryIsUploadedInPages(t *testing.T) {
 	sh := w.Shell()
 	file := sh.File("rack.csv", inventoryCSV(w, 600, func(i int) bool { return i == 2 }))
 	result := sh.Run("fleet", "enroll", "-f", file, "--canary", "2", "--report", "out.csv", "--yes", "--json")
-	assert.Equal(t, 3, expectFleet(t, result.Report(), api.RolledBack, counts{api.Done: 1, api.RolledBack: 1}, 598).Pages.Count)
+	assert.Equal(t, 3, expectFleet(t, result.Report(), api.Partial, counts{api.Done: 1, api.RolledBack: 1}, 598).Pages.Count)
 	assert.Contains(t, readBack(sh, "out.csv"), "\nnode600,601,not_started,")
 }
 
@@ -184,7 +184,7 @@ func TestFleetSurvivesTenKills(t *testing.T) {
 		process.Signal(syscall.SIGKILL).Wait()
 	}
 	result := sh.Run(command...).Expect(api.ExitRolledBack, "already open")
-	expectFleet(t, result.Report(), api.RolledBack, counts{api.Done: 180, api.RolledBack: 20}, 0)
+	expectFleet(t, result.Report(), api.Partial, counts{api.Done: 180, api.RolledBack: 20}, 0)
 	assert.Len(t, w.MAAS.Machines(), 180)
 	for i := 1; i <= machines; i++ {
 		if wrong(i) {

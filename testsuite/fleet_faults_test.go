@@ -45,7 +45,7 @@ func TestAFleetsMachineHeedsAnotherRunsLock(t *testing.T) {
 	holder := startHung(w, enrollment(w, 1))
 	in := fleetOf(w, 2)
 	in.Canary, in.MaxFailures = new(0), "100%"
-	output := expectFleet(t, w.Run(in), api.RolledBack, counts{api.Done: 1, api.Busy: 1}, 0)
+	output := expectFleet(t, w.Run(in), api.Partial, counts{api.Done: 1, api.Busy: 1}, 0)
 	assert.Contains(t, output.Failures[0].Error.Message, holder.ID)
 
 	in.WaitForLock = api.LockWait(time.Minute)

@@ -85,7 +85,7 @@ func TestFleetFailureUndoesOnlyThatMachine(t *testing.T) {
 	in := fleetOf(w, 6, 3, 5)
 	in.MaxFailures = "100%"
 	fleet := w.Start(in)
-	output := expectFleet(t, fleet.Wait(), api.RolledBack, counts{api.Done: 4, api.RolledBack: 2}, 0)
+	output := expectFleet(t, fleet.Wait(), api.Partial, counts{api.Done: 4, api.RolledBack: 2}, 0)
 	recordFleet(w, fleet, "some-rolled-back")
 	require.Len(t, output.Failures, 1)
 	assert.Equal(t, api.BMCUnreachable, output.Failures[0].Error.Type)
@@ -136,7 +136,7 @@ func TestFleetStartsNothingAfterMaxFailures(t *testing.T) {
 	w := newWorld(t)
 	in := fleetOf(w, 6, 2, 4)
 	in.Parallel, in.MaxFailures = 1, "2"
-	expectFleet(t, w.Run(in), api.RolledBack, counts{api.Done: 2, api.RolledBack: 2}, 2)
+	expectFleet(t, w.Run(in), api.Partial, counts{api.Done: 2, api.RolledBack: 2}, 2)
 	assert.Len(t, w.MAAS.Machines(), 2)
 }
 
@@ -151,7 +151,7 @@ func TestFleetWindowSlidesAndCancelUndoesThoseInFlight(t *testing.T) {
 	assert.Error(t, fleet.Update(api.UpdateRetry), "nothing is stuck")
 	fleet.Cancel()
 	report := fleet.Wait()
-	expectFleet(t, report, api.RolledBack, counts{api.Done: 2, api.RolledBack: 2}, 2)
+	expectFleet(t, report, api.Partial, counts{api.Done: 2, api.RolledBack: 2}, 2)
 	assert.Equal(t, api.Cancelled, report.Error.Type)
 	recordFleet(w, fleet, "cancelled")
 	member(w, fleet, 2).Record("in-a-fleet-cancelled")
@@ -211,7 +211,7 @@ func TestCancellingAStuckFleetUndoesWhatCanBe(t *testing.T) {
 	harness.Expect(t, fleet.Wait(), api.Stuck)
 	fleet.Cancel()
 	report := fleet.Until("the fleet ends", func(api.Report) bool { return false })
-	expectFleet(t, report, api.RolledBack, counts{api.Done: 2, api.RolledBack: 2}, 0)
+	expectFleet(t, report, api.Partial, counts{api.Done: 2, api.RolledBack: 2}, 0)
 	assertNoTrace(w, 2)
 	assertNoTrace(w, 3)
 }

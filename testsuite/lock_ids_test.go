@@ -73,7 +73,9 @@ func TestLockIDsStayAsReleased(t *testing.T) {
 			run.UntilWaitingFor("approval")
 			var held []string
 			for _, id := range run.HeldLocks() {
-				held = append(held, strings.NewReplacer(drawn...).Replace(id))
+				if !strings.Contains(id, "/site:") { // a system's own name is drawn too; TestTwoAddressesOfOneSystemShareLocks covers these
+					held = append(held, strings.NewReplacer(drawn...).Replace(id))
+				}
 			}
 			slices.Sort(held)
 			assert.Equal(t, cases[name].locks, held)

@@ -111,6 +111,18 @@ var nomadDrainScenarios = map[string]func(nomadSite){
 			assert.Equal(s, []string{nt.Node1}, s.Running("slow"))
 		}
 	},
+	"an undone drain has its system jobs back": func(s nomadSite) { undoDrainOfSystemJobs(s) },
+	"a token that would expire before the undo is refused": func(s nomadSite) {
+		s.runWeb(nomad.Behaviour{})
+		token, _, err := s.API.ACLTokens().Create(&nomadapi.ACLToken{Type: "management", ExpirationTTL: 20 * time.Minute}, nil)
+		require.NoError(s, err)
+		s = newNomadSite(s.World, token.SecretID)
+		s.refuses(nomadDrain(nt.Node1), api.PermissionDenied, "token expires in")
+		in := &api.DeleteVolumesInput{Job: "web"}
+		s.refuses(in, api.PermissionDenied, "token expires in")
+		in.Timeout = api.Duration(10 * time.Minute)
+		s.expect(in, api.Done)
+	},
 	"someone else's drain is left alone": func(s nomadSite) {
 		run := s.startSlowDrain()
 		s.drainByHand(nt.Node1)

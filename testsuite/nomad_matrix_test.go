@@ -37,6 +37,11 @@ func TestMatrixDeleteVolumes(t *testing.T) {
 				assertVolumesKept(n, "my-volume", "spare")
 				n.AwaitRunning("web")
 			},
+			Partial: func(api.Report) {
+				assertVolumesDeleted(n, "my-volume")
+				assertVolumesKept(n, "spare")
+				assert.True(n, *n.Job("web").Stop)
+			},
 			Remains: map[string]func() bool{"job web": func() bool { return n.Job("web") != nil && *n.Job("web").Stop }},
 			Always:  func(api.Report) { assertVolumesKept(n, "bystander") },
 		}

@@ -235,15 +235,18 @@ var volumeScenarios = map[string]func(nomadSite){
 		s.AwaitRunning("web")
 		assertVolumesKept(s.World, "data")
 	},
-	"a cancel after the first delete goes forward": func(s nomadSite) {
+	"a cancel during the first delete spares the second volume": func(s nomadSite) {
 		s.CreateVolumes("logs")
 		s.runWeb(nomad.Behaviour{}, nt.Mounts("logs"))
 		started := make(chan *harness.Run, 1)
 		s.before(nomadDeleteCall, func() { (<-started).Cancel() })
 		run := s.slipway.Start(&api.DeleteVolumesInput{Job: "web"})
 		started <- run
-		assert.Equal(s, map[string]api.VolumeState{"data": api.VolumeDeleted, "logs": api.VolumeDeleted}, s.states(s.ends(run, api.Done)))
-		assertVolumesDeleted(s.World, "data", "logs")
+		report := s.ends(run, api.Partial)
+		assert.Equal(s, map[string]api.VolumeState{"data": api.VolumeDeleted, "logs": api.VolumePresent}, s.states(report))
+		assertVolumesDeleted(s.World, "data")
+		assertVolumesKept(s.World, "logs")
+		assert.Contains(s, nomadWarnings(report), "job web stays stopped")
 		assert.True(s, *s.Job("web").Stop)
 	},
 	"a failure after the first delete reports each volume, and a new run carries on": func(s nomadSite) {

@@ -105,7 +105,7 @@ func enrollThroughOutages(t *testing.T, s *stack, recipient string) {
 	advance()
 	w.MAAS.SetFaults(machines, maas.Faults{})
 
-	expectFleet(t, fleet.Wait().Expect(api.ExitRolledBack).Report(), api.RolledBack, counts{api.Done: machines - wrong, api.RolledBack: wrong}, 0)
+	expectFleet(t, fleet.Wait().Expect(api.ExitRolledBack).Report(), api.Partial, counts{api.Done: machines - wrong, api.RolledBack: wrong}, 0)
 	assert.Equal(t, machines-wrong, strings.Count(readBack(operator, "out.csv"), ",done,"))
 	single.Wait().Expect(api.ExitRolledBack)
 	assert.Len(t, w.MAAS.Machines(), machines-wrong)

@@ -33,7 +33,7 @@ type decommission struct {
 func (d *decommission) Locks(r *run.Run) ([]run.Lock, error) {
 	locks, err := d.find(r, d.in.Machine)
 	if api.IsType(err, api.NotFound) {
-		return nil, d.missing(err)
+		return nil, d.missing(r, err)
 	}
 	if err != nil || !d.in.Evacuate.On() {
 		return locks, err
@@ -43,8 +43,11 @@ func (d *decommission) Locks(r *run.Run) ([]run.Lock, error) {
 	return append(locks, e.locks()...), err
 }
 
-func (d *decommission) missing(err error) error {
+func (d *decommission) missing(r *run.Run, err error) error {
 	if d.in.MissingOK {
+		if r.Since(run.SecondEdition) {
+			r.Warn("%v", err) // a slip in a name looks the same
+		}
 		return nil
 	}
 	return api.AsError(err).WithHint("if it may be gone already, pass --missing-ok (missing_ok: true)")
@@ -71,7 +74,7 @@ func (d *decommission) Plan(r *run.Run) ([]run.Step, error) {
 		return nil, err
 	}
 	if found.Row.SystemID == "" {
-		return nil, d.missing(api.Errorf(api.NotFound, "%s has just been deleted from MAAS", d.Hostname))
+		return nil, d.missing(r, api.Errorf(api.NotFound, "%s has just been deleted from MAAS", d.Hostname))
 	}
 	if d.planned && r.Since(run.SecondEdition) {
 		if err := maas.RequireSameMachine(d.Row, found.Row); err != nil {

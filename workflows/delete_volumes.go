@@ -27,6 +27,8 @@ type volumeDeletion struct {
 
 	locked  nomad.Selection
 	volumes nomad.Volumes
+	// deleted are the IDs of those that are past their delete.
+	deleted []string
 }
 
 func (d *volumeDeletion) Locks(r *run.Run) (locks []run.Lock, err error) {
@@ -36,10 +38,10 @@ func (d *volumeDeletion) Locks(r *run.Run) (locks []run.Lock, err error) {
 	// From here on the namespace is the run's, whatever a worker's default is.
 	d.in.Namespace = d.locked.Namespace
 	for _, id := range d.locked.Volumes {
-		locks = append(locks, run.Lock{System: nomad.System, Kind: "volume", Name: d.in.Namespace + "/" + id})
+		locks = append(locks, nomadLock("volume", d.in.Namespace+"/"+id))
 	}
 	for _, id := range d.in.Jobs() {
-		locks = append(locks, run.Lock{System: nomad.System, Kind: "job", Name: d.in.Namespace + "/" + id})
+		locks = append(locks, nomadLock("job", d.in.Namespace+"/"+id))
 	}
 	return locks, nil
 }
@@ -60,17 +62,24 @@ func (d *volumeDeletion) Plan(r *run.Run) (steps []run.Step, err error) {
 	if len(plan.Targets) > 0 {
 		steps = append(steps, d.awaitDetach(plan))
 	}
+	// Each volume is a unit, so that a cancel finishes the one in hand and spares the others. The purges go with the last.
+	inUnit := func(i int, step run.Step) run.Step {
+		if r.Since(run.SecondEdition) && i >= 0 {
+			step.Unit = plan.Targets[i].ID
+		}
+		return step
+	}
 	for i := range plan.Targets {
 		if d.in.Snapshot {
-			steps = append(steps, d.snapshot(i))
+			steps = append(steps, inUnit(i, d.snapshot(i)))
 		}
 	}
 	for i := range plan.Targets {
-		steps = append(steps, d.delete(i))
+		steps = append(steps, inUnit(i, d.delete(i)))
 	}
 	for _, job := range plan.Jobs {
 		if d.in.PurgeJobs {
-			steps = append(steps, d.purge(job))
+			steps = append(steps, inUnit(len(plan.Targets)-1, d.purge(job)))
 		}
 	}
 	return steps, nil
@@ -102,8 +111,9 @@ func (d *volumeDeletion) stop(job nomad.PlannedJob) run.Step {
 		Name:    "stop-job",
 		Summary: "Stop " + jobWords(job),
 		Details: []string{fmt.Sprintf("version %d, in namespace %s", job.Version, d.in.Namespace)},
-		Do:      func(r *run.Run) error { return d.stopFamily(r, family, &stopped.Jobs) },
+		Do:      func(r *run.Run) error { return d.stopFamily(r, family, &stopped) },
 		Undo: func(r *run.Run) error {
+			stopped.Deleted = d.deleted
 			restarted, err := run.Do(r, nomad.RestartJobs, stopped)
 			d.out.Restarted = append(d.out.Restarted, restarted...)
 			return err
@@ -113,7 +123,7 @@ func (d *volumeDeletion) stop(job nomad.PlannedJob) run.Step {
 }
 
 // stopFamily looks again after each round, since a parent may launch a child just before it stops.
-func (d *volumeDeletion) stopFamily(r *run.Run, family nomad.Family, owed *[]nomad.JobRef) error {
+func (d *volumeDeletion) stopFamily(r *run.Run, family nomad.Family, owed *nomad.Jobs) error {
 	for {
 		live, err := run.Do(r, nomad.FindLiveJobs, family)
 		if err != nil || len(live) == 0 {
@@ -124,13 +134,14 @@ func (d *volumeDeletion) stopFamily(r *run.Run, family nomad.Family, owed *[]nom
 				return api.Errorf(api.VolumeInUse, "job %s was started again during the run", job.ID).WithHint("find out who else manages it, then run again")
 			}
 		}
-		before := len(*owed)
-		*owed = append(*owed, live...)
+		before := len(owed.Jobs)
+		owed.Jobs, owed.Unsure = append(owed.Jobs, live...), live
 		ids, err := run.Do(r, nomad.StopJobs, nomad.Jobs{Namespace: family.Namespace, Jobs: live})
 		if err != nil {
 			return err
 		}
-		*owed = append((*owed)[:before], slices.DeleteFunc(live, func(job nomad.JobRef) bool { return !slices.Contains(ids, job.ID) })...)
+		owed.Unsure = nil
+		owed.Jobs = append(owed.Jobs[:before], slices.DeleteFunc(live, func(job nomad.JobRef) bool { return !slices.Contains(ids, job.ID) })...)
 		d.out.Stopped = append(d.out.Stopped, ids...)
 	}
 }
@@ -206,19 +217,16 @@ func (d *volumeDeletion) delete(i int) run.Step {
 		Do: func(r *run.Run) error {
 			state, err := run.Do(r, nomad.DeleteVolume, volume)
 			if err == nil {
-				result.State = state
+				result.State, d.deleted = state, append(d.deleted, volume.ID)
 				return nil
 			}
 			result.State = api.VolumeFailed
 			if len(d.out.Stopped) > 0 {
 				r.SetLeftover("stopped, and not started again: job " + text.Few(d.out.Stopped, 5))
 			}
-			kind := api.AsError(err).Type
-			if slices.Contains(notDeleted, kind) {
+			if slices.Contains(notDeleted, api.AsError(err).Type) {
 				return run.Untouched(err)
 			}
-			// A volume that was last seen mounted, and is gone at a retry, was removed by someone else.
-			volume.Sent = volume.Sent || kind != api.VolumeStillMounted
 			return err
 		},
 	}

@@ -29,6 +29,8 @@ type nodeDrain struct {
 	// node has no ID when it is missing and may be.
 	node nomad.NodeRef
 	plan nomad.DrainPlan
+	// stoppedSystem is true once a system job may have been stopped.
+	stoppedSystem bool
 }
 
 func (d *nodeDrain) Locks(r *run.Run) (_ []run.Lock, err error) {
@@ -41,7 +43,11 @@ func (d *nodeDrain) Locks(r *run.Run) (_ []run.Lock, err error) {
 }
 
 func nomadNodeLocks(id string) []run.Lock {
-	return []run.Lock{{System: nomad.System, Kind: "node", Name: id}}
+	return []run.Lock{nomadLock("node", id)}
+}
+
+func nomadLock(kind, name string) run.Lock {
+	return run.Lock{System: nomad.System, Site: nomad.Site, Kind: kind, Name: name}
 }
 
 func (d *nodeDrain) Plan(r *run.Run) (steps []run.Step, err error) {
@@ -106,12 +112,20 @@ func (d *nodeDrain) undo(r *run.Run) error {
 	if moved := nomad.Names(d.out.Moved); len(moved) > 0 {
 		r.Warn("moved off %s, and not moved back: %s", d.node.Name, text.Few(moved, 5))
 	}
-	_, err := run.Do(r, nomad.UndoDrain, nomad.Found{Node: d.node, Eligible: d.plan.Eligible})
-	if err == nil {
-		d.out.MakeEligible = ""
+	found := nomad.Found{Node: d.node, Eligible: d.plan.Eligible, System: d.plan.System}
+	if _, err := run.Do(r, nomad.UndoDrain, found); err != nil {
+		return err
 	}
+	if d.out.MakeEligible = ""; !d.stoppedSystem || !r.Since(run.SecondEdition) {
+		return nil
+	}
+	r.SetLeftover("system jobs may not be running on " + d.node.Name + ": " + text.Few(found.System, 5))
+	_, err := run.Wait(r, nomad.AwaitSystemJobs, "the system jobs to return to "+d.node.Name, found, run.Within(systemJobsReturn))
 	return err
 }
+
+// systemJobsReturn allows for an image to be pulled again.
+const systemJobsReturn = 10 * time.Minute
 
 func (d *nodeDrain) report(r *run.Run) error {
 	found, err := run.Do(r, nomad.FindEvictions, d.phase(nomad.PhaseWork))
@@ -156,6 +170,7 @@ func (d *nodeDrain) stopSystemHolders() run.Step {
 	return run.Step{
 		Name: "stop-system-holders", Summary: "Stop the system jobs that hold volumes on " + d.node.Name, Details: listing("stop", names),
 		Do: func(r *run.Run) error {
+			d.stoppedSystem = true
 			if _, err := run.Do(r, nomad.StopAllocations, nomad.Allocations{Node: d.node, Allocations: d.plan.SystemHolders}); err != nil {
 				return err
 			}
@@ -170,6 +185,7 @@ func (d *nodeDrain) drainSystem() run.Step {
 	return run.Step{
 		Name: drainSystemStep, Summary: "Stop the system jobs on " + d.node.Name, Details: listing("stop", d.plan.System),
 		Do: func(r *run.Run) error {
+			d.stoppedSystem = len(d.plan.System) > 0
 			if _, err := run.Do(r, nomad.StartDrain, d.phase(nomad.PhaseSystem)); err != nil {
 				return err
 			}

@@ -196,7 +196,18 @@ func (e *enroll) commission(start maas.Start) run.Step {
 
 // reportingStatus has the status that a step brings the machine to put into the report.
 func (e *enroll) reportingStatus(step run.Step) run.Step {
-	return step.Then(func() { e.out.Status = e.StatusName })
+	do := step.Do
+	step.Do = func(r *run.Run) error {
+		err := do(r)
+		switch {
+		case err == nil:
+			e.out.Status = e.StatusName
+		case r.Since(run.SecondEdition):
+			e.out.Status = "" // it is no longer what it was, and the error says what it is
+		}
+		return err
+	}
+	return step
 }
 
 func (e *enroll) configure(r *run.Run, found maas.Enrollment) ([]run.Step, error) {

@@ -38,6 +38,9 @@ func (f *fleet) Conduct(c run.Conducting) (api.Outcome, *api.Error) {
 		f.out.FleetProgress, f.out.Failures = s.Progress(), s.Failures()
 		f.mark(c, false)
 		c.Leave(f.leftovers())
+		for _, warning := range s.Warnings {
+			c.Warn("%s", warning)
+		}
 		if len(s.Open) == 0 {
 			return f.end(c)
 		}
@@ -184,9 +187,6 @@ func (f *fleet) failure() *api.Error {
 
 // end gives the fleet the worst outcome of its machines. It is refused only if none was touched.
 func (f *fleet) end(c run.Conducting) (api.Outcome, *api.Error) {
-	for _, warning := range f.state.Warnings {
-		c.Warn("%s", warning)
-	}
 	if more := f.state.Warned - len(f.state.Warnings); more > 0 {
 		c.Warn("%d more machines have warnings, which `slipway fleet report %s` lists", more, text.Shell(f.state.Fleet.ID))
 	}

@@ -88,7 +88,10 @@ func (c *Client) restoreSettings(ctx context.Context, saved SavedSettings) (task
 		return task.None{}, err
 	}
 	// What was found need not have been valid.
-	_, err = c.rewrite(ctx, m.Row, at("machines", saved.SystemID).with("power_parameters_skip_check", "true"), saved.Identity, power)
+	row, err := c.rewrite(ctx, m.Row, at("machines", saved.SystemID).with("power_parameters_skip_check", "true"), saved.Identity, power)
+	if err == nil && (row.Hostname != saved.Hostname || row.PowerType != saved.PowerType) {
+		err = task.Again(api.Errorf(api.RequestRejected, "MAAS has not given %s its name and power type back", row.Label()))
+	}
 	return task.None{}, err
 }
 

@@ -25,7 +25,7 @@ func (c *Client) proveErase(ctx context.Context, in ReleaseRequest, m machine) (
 		return Released{Row: m.Row, Erase: api.EraseUnknown, Unproven: true}, nil
 	case len(left) > 0:
 		return Released{}, api.Errorf(api.EraseFailed, "%s was released, but not every disk was erased: %s", m.Hostname, strings.Join(left, "; ")).
-			WithHint("its record is kept, and MAAS offers it as Ready; mend the disk and retry, or destroy the disk, abandon the run and use --erase none")
+			WithHint("its record is kept, and MAAS offers it as Ready; %s", mendOrDestroy)
 	case done == api.EraseQuick && (in.Erase == api.EraseFull || in.Erase == api.EraseSecure):
 		return Released{}, api.Errorf(api.EraseFailed, "MAAS gave %s only a quick erase, not the %s one that was asked for", m.Hostname, in.Erase).
 			WithHint("its record is kept; a site that erases on every release never writes zeros, so switch that off in MAAS's storage settings, then retry")
@@ -33,6 +33,20 @@ func (c *Client) proveErase(ctx context.Context, in ReleaseRequest, m machine) (
 		task.Warn(ctx, "%s was not securely erased: MAAS overwrote at least one disk with zeros instead", m.Hostname)
 	}
 	return Released{Row: m.Row, Erase: done}, nil
+}
+
+const mendOrDestroy = "mend the disk and retry; or destroy the disk, abandon the run, and decommission with --erase none --allow-deployed"
+
+// errReleaseFailed names the disks that a wipe script which broke off had not finished.
+func (c *Client) errReleaseFailed(ctx context.Context, in ReleaseRequest, m machine) error {
+	failure := api.Errorf(api.EraseFailed, "%s ended in status %s: %s", m.Hostname, m.StatusName, c.reason(ctx, m))
+	if wipe, err := c.latestWipe(ctx, m.SystemID); err == nil && wipe.set > in.LastWipe && wipeList.MatchString(wipe.output) {
+		if _, left := readWipe(wipe.output, m.particulars().Disks); len(left) > 0 {
+			failure.Message += "; " + strings.Join(left, "; ")
+			return failure.WithHint("its record is kept; %s", mendOrDestroy)
+		}
+	}
+	return failure.WithHint("its disks may still hold data, so its record is kept; retry releases it again")
 }
 
 // judgeUnrecorded is for a release that left no output of the wipe script. begun is true if MAAS listed the script for it.

@@ -145,11 +145,11 @@ func (r Row) state() string {
 // errInUse is for a machine whose status forbids what a plan needs.
 func errInUse(m Row, why string) *api.Error {
 	return api.Errorf(api.MachineInUse, "%s (%s) is %s, and %s", m.Hostname, m.SystemID, m.state(), why).
-		WithHint("it must be Ready and unlocked; `slipway machine decommission --keep-record` takes a machine out of service")
+		WithHint("it must be Ready and unlocked; `slipway machine decommission --keep-record --allow-deployed` erases one and makes it so")
 }
 
 // errTaken is for a machine that someone put to use while the run had it in hand.
 func errTaken(m Row, what string) error {
 	return api.Errorf(api.ChangedMeanwhile, "%s (%s) is now %s, so slipway will not %s", m.Hostname, m.SystemID, m.state(), what).
-		WithHint("someone else is using the machine; find out who before you go on")
+		WithHint("someone else is using the machine; find out who. If the run is stuck, `abandon` leaves it to them")
 }

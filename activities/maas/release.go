@@ -149,8 +149,7 @@ func (c *Client) awaitReleased(ctx context.Context, in ReleaseRequest) (Released
 	case err != nil:
 		return Released{}, err
 	case m.Status.In(FailedDiskErasing, FailedReleasing), m.Status == in.Seen.Status && m.Status != Ready && m.Results == in.Seen.Results:
-		return Released{}, api.Errorf(api.EraseFailed, "%s ended in status %s: %s", m.Hostname, m.StatusName, c.reason(ctx, m)).
-			WithHint("its disks may still hold data, so its record is kept; retry releases it again")
+		return Released{}, c.errReleaseFailed(ctx, in, m)
 	case !m.Status.In(Ready, New):
 		return Released{}, errTaken(m.Row, "go on")
 	case in.Erase != api.EraseNone && m.Installation != in.Seen.Installation:

@@ -65,5 +65,9 @@ func (c *Client) untag(ctx context.Context, in Tagging) (task.None, error) {
 			return task.None{}, err
 		}
 	}
-	return task.None{}, nil
+	m, err := c.read(ctx, in.SystemID)
+	if m != nil && slices.ContainsFunc(in.Tags, func(tag string) bool { return slices.Contains(m.Tags, tag) }) {
+		return task.None{}, task.Again(api.Errorf(api.RequestRejected, "%s still has a tag that was taken off it", m.Hostname))
+	}
+	return task.None{}, err
 }

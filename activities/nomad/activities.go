@@ -10,6 +10,9 @@ const System = "nomad"
 // Tasks are this package's activities.
 var Tasks = task.NewSet[*Client](System)
 
+// Site reads what the cluster can be known by, however it is reached.
+var Site = task.Read(Tasks, "NomadNameSite", "Ask Nomad for its servers", (*Client).site)
+
 // The activities that delete volumes.
 var (
 	FindVolumes    = task.Read(Tasks, "NomadFindVolumes", "Find the volumes", (*Client).findVolumes)
@@ -35,6 +38,7 @@ var (
 	StopAllocations = task.Change(Tasks, "NomadStopAllocations", "Stop the allocations", (*Client).stopAllocations)
 	FindEvictions   = task.Read(Tasks, "NomadFindEvictions", "See where the work went", (*Client).findEvictions)
 	UndoDrain       = task.Change(Tasks, "NomadUndoDrain", "End the drain", (*Client).undoDrain)
+	AwaitSystemJobs = task.Wait(Tasks, "NomadAwaitSystemJobs", (*Client).awaitSystemJobs)
 	CheckPurge      = task.Read(Tasks, "NomadCheckPurge", "Check that the node is down and holds nothing", (*Client).checkPurge)
 	PurgeNode       = task.Change(Tasks, "NomadPurgeNode", "Purge the node", (*Client).purgeNode)
 	AwaitStaysGone  = task.Wait(Tasks, "NomadAwaitStaysGone", (*Client).awaitStaysGone)

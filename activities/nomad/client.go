@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/front"
 	"github.com/slipway-dev/slipway/internal/pace"
 )
 
@@ -88,7 +90,7 @@ func NewClient(s Settings) (*Client, error) {
 	}); err != nil {
 		return nil, api.Errorf(api.InvalidSettings, "the TLS settings for Nomad cannot be used: %v", err)
 	}
-	client.Transport = c.limiter.Heed(transport, nil)
+	client.Transport = front.Screen(c.limiter.Heed(transport, nil), isOwn)
 	if c.api, err = nomadapi.NewClient(&nomadapi.Config{Address: address, Region: s.Region, HttpClient: client}); err != nil {
 		return nil, api.Errorf(api.InvalidSettings, "the settings for Nomad cannot be used: %v", err)
 	}
@@ -129,6 +131,21 @@ func canonicalAddress(raw string) (string, error) {
 
 // Pin is the cluster's address and region.
 func (c *Client) Pin() string { return c.pin }
+
+// site names the cluster by its first server. Nomad tells no ordinary token its ID.
+func (c *Client) site(ctx context.Context, _ task.None) (string, error) {
+	peers, err := read(ctx, c, "the servers", "", func(q *nomadapi.QueryOptions) (peers []string, meta *nomadapi.QueryMeta, err error) {
+		meta, err = c.api.Raw().Query("/v1/status/peers", &peers, q)
+		return peers, meta, err
+	})
+	if err == nil && len(peers) == 0 {
+		err = task.Again(api.Errorf(api.SystemUnavailable, "Nomad names no server"))
+	}
+	if err != nil {
+		return "", err
+	}
+	return slices.Min(peers), nil
+}
 
 // credentials returns what one call is to carry, and keeps it out of errors.
 func (c *Client) credentials(ctx context.Context) (token string, headers map[string]string, err error) {

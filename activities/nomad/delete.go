@@ -16,8 +16,6 @@ type Volume struct {
 	Namespace string `json:"namespace"`
 	VolumeRef
 	Secrets []api.CSISecret `json:"secrets,omitempty"`
-	// Sent is true when an earlier try of this run may have deleted it.
-	Sent bool `json:"sent,omitempty"`
 }
 
 func reveal(ctx context.Context, secrets []api.CSISecret) (nomadapi.CSISecrets, error) {
@@ -69,7 +67,8 @@ func (c *Client) deleteVolume(ctx context.Context, in Volume) (api.VolumeState, 
 	fromPlugin := says(err, "controller delete volume")
 	switch {
 	case err == nil:
-		return api.VolumeDeleted, nil
+		_ = task.Sent(ctx, deleteWrite, nil) // returns what it is given
+		return api.VolumeDeleted, c.confirmGone(ctx, in)
 	case !fromPlugin && says(err, "volume in use: "+in.ID):
 		return "", api.Errorf(api.VolumeDataLost, "a job claimed volume %s just as it was deleted: the plugin has destroyed its data, and Nomad keeps the record", in.ID).
 			WithHint("stop that job (`nomad volume status` names it), then retry to remove the record")
@@ -82,7 +81,22 @@ func (c *Client) deleteVolume(ctx context.Context, in Volume) (api.VolumeState, 
 		return "", api.Errorf(api.RequestRejected, "the plugin will not delete volume %s: %s", in.ID, wordsOf(err)).
 			WithHint("if it wants a secret, give that in csi_secrets")
 	}
-	return "", classify("delete volume "+in.ID, err)
+	return "", task.Sent(ctx, deleteWrite, classify("delete volume "+in.ID, err))
+}
+
+const deleteWrite = "delete"
+
+// confirmGone never fails for good, since that could pass for a delete that was turned down.
+func (c *Client) confirmGone(ctx context.Context, in Volume) error {
+	v, _, err := c.readVolume(ctx, in.Namespace, in.ID)
+	switch {
+	case task.IsFinal(err):
+		return task.Unsure(api.Errorf(api.SystemUnavailable, "%v", err))
+	case v != nil && refOf(v) == in.VolumeRef:
+		return task.Unsure(api.Errorf(api.SystemUnavailable, "Nomad still has volume %s after it was told to remove it", in.ID))
+	default:
+		return err
+	}
 }
 
 // listingFor returns the listing of the volume's plugin.
@@ -109,7 +123,7 @@ func (c *Client) explainGone(ctx context.Context, in Volume) (api.VolumeState, e
 		return "", err
 	case stored:
 		task.Warn(ctx, "Nomad no longer has volume %s, but plugin %s still lists its storage %s: someone may have only deregistered it", in.ID, in.Plugin, in.ExternalID)
-	case in.Sent || task.Attempt(ctx) > 1:
+	case task.MayHaveSent(ctx, deleteWrite):
 		return api.VolumeDeleted, nil
 	default:
 		task.Warn(ctx, "volume %s was removed by someone else during the run", in.ID)
@@ -131,5 +145,5 @@ func (c *Client) deregisterVolume(ctx context.Context, in Volume) (api.VolumeSta
 		return "", classify("deregister volume "+in.ID, err)
 	}
 	task.Warn(ctx, "plugin %s no longer had the storage %s of volume %s, so only Nomad's record was removed", in.Plugin, in.ExternalID, in.ID)
-	return api.VolumeDeregistered, nil
+	return api.VolumeDeregistered, c.confirmGone(ctx, in)
 }

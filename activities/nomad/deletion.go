@@ -164,7 +164,14 @@ func (c *Client) planDeletion(ctx context.Context, in api.DeleteVolumesInput) (D
 	if err != nil {
 		return Deletion{}, err
 	}
-	return decideDeletion(in, selection, s, r)
+	d, err := decideDeletion(in, selection, s, r)
+	if err != nil || len(d.Targets) == 0 {
+		return d, err
+	}
+	if err := checkTokenLasts(ctx, r); err != nil {
+		return d, err
+	}
+	return d, c.checkRevertible(ctx, d.Namespace, d.Jobs)
 }
 
 // decideDeletion checks every guard, so that nothing is stopped for a delete that cannot follow.

@@ -238,31 +238,6 @@ func (c *Client) stopAllocations(ctx context.Context, in Allocations) (task.None
 	return task.None{}, nil
 }
 
-// Found is a node as a run found it.
-type Found struct {
-	Node     NodeRef `json:"node"`
-	Eligible bool    `json:"eligible"`
-}
-
-// undoDrain touches the node only while the latest word on it is this run's.
-func (c *Client) undoDrain(ctx context.Context, in Found) (task.None, error) {
-	node, _, err := c.readNode(ctx, in.Node.ID)
-	if err != nil || node == nil || isEligible(node) {
-		return task.None{}, err
-	}
-	owner, _ := lastDrain(node)
-	if owner != task.ScopeOf(ctx).Owner || node.LastDrain.Status == nomadapi.DrainStatusCanceled {
-		if in.Eligible {
-			task.Warn(ctx, "node %s stays ineligible, as someone else left it; `%s` reverses that", node.Name, MakeEligible(node.ID, node.DrainStrategy != nil))
-		}
-		return task.None{}, nil
-	}
-	if !in.Eligible {
-		task.Warn(ctx, "node %s stays ineligible, as it was found, so nothing that the drain stopped returns to it; `%s` reverses that", node.Name, MakeEligible(node.ID, false))
-	}
-	return task.None{}, c.updateDrain(ctx, "end the drain of", in.Node, nomadapi.DrainOptions{MarkEligible: in.Eligible})
-}
-
 // MakeEligible is the command that puts a node back in service.
 func MakeEligible(nodeID string, draining bool) string {
 	if draining {

@@ -79,6 +79,16 @@ func (c *Client) planDrain(ctx context.Context, in DrainRequest) (DrainPlan, err
 	if err != nil {
 		return plan, err
 	}
+	if !plan.Drained {
+		if err := checkTokenLasts(ctx, r); err != nil {
+			return plan, err
+		}
+	}
+	if !plan.Drained && plan.Eligible && !in.Options.KeepSystemJobs {
+		if err := c.checkSystemJobsReturn(ctx, r, s); err != nil {
+			return plan, err
+		}
+	}
 	homeless, err := c.unplaceable(ctx, s, r)
 	switch {
 	case in.Options.AllowUnplaced && api.IsType(err, api.PermissionDenied):
@@ -197,7 +207,7 @@ func (p *DrainPlan) checkPlugins(options api.DrainOptions, s nodeSurvey) error {
 		if !meantToRun(a.DesiredStatus, a.ClientStatus) || isSystem(a) && options.KeepSystemJobs {
 			continue
 		}
-		for _, t := range a.Job.LookupTaskGroup(a.TaskGroup).Tasks {
+		for _, t := range cmp.Or(a.Job.LookupTaskGroup(a.TaskGroup), &nomadapi.TaskGroup{}).Tasks {
 			config := t.CSIPluginConfig
 			if config == nil || s.plugins[config.ID] == nil {
 				continue

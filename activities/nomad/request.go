@@ -5,8 +5,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -14,6 +14,7 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/front"
 	"github.com/slipway-dev/slipway/internal/text"
 )
 
@@ -101,6 +102,25 @@ func watch(ctx context.Context, look func() (seen string, changed blocker, err e
 	})
 }
 
+// absence is how Nomad says that an object is not there. Its router's "404 page not found" says nothing of one.
+var absence = regexp.MustCompile(`(?i)\b(job|versions|volume|node|alloc|allocation|plugin|namespace|policy|token)( "[^"]*")? not found`)
+
+// isOwn reports whether a reply is Nomad's, and not that of a proxy or a sign-in page.
+func isOwn(r front.Reply) bool {
+	switch {
+	case r.StatusCode == http.StatusTooManyRequests:
+		return true
+	case r.Page():
+		return false
+	case r.StatusCode == http.StatusNotFound:
+		return absence.MatchString(r.Words)
+	case r.StatusCode == http.StatusInternalServerError:
+		return !r.Stock()
+	default:
+		return r.StatusCode < http.StatusInternalServerError
+	}
+}
+
 func statusOf(err error) int {
 	answer, _ := errors.AsType[nomadapi.UnexpectedResponseError](err)
 	return answer.StatusCode()
@@ -133,7 +153,6 @@ func classify(action string, err error) error {
 		cause = fmt.Sprintf("Nomad answered %d: %s", status, text.Clip(wordsOf(err), 600))
 	}
 	failure := api.Errorf(api.SystemUnavailable, "cannot %s: %s", action, cause)
-	network, _ := errors.AsType[*net.OpError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case untrusted:
@@ -141,10 +160,10 @@ func classify(action string, err error) error {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		failure.Type = api.PermissionDenied
 		return failure.WithHint("check NOMAD_TOKEN; docs/nomad.md has the policy that it needs")
-	case network != nil && network.Op == "dial":
-		return task.Again(failure.WithHint("check NOMAD_ADDR, and that the cluster is up"))
+	case status == 0:
+		return task.Unanswered(failure.WithHint("check NOMAD_ADDR, and that the cluster is up"), err)
 	case status == http.StatusTooManyRequests || says(err, "No cluster leader", "No path to region"):
-		return task.Again(failure)
+		return task.Outage(task.Again(failure))
 	case status >= http.StatusBadRequest && status < http.StatusInternalServerError:
 		failure.Type = api.RequestRejected
 		return failure

@@ -13,6 +13,9 @@ import (
 // restartJobs restarts all that it can, parents first, before it reports one that it cannot.
 func (c *Client) restartJobs(ctx context.Context, in Jobs) (restarted []string, failure error) {
 	for _, ref := range in.Jobs {
+		if slices.Contains(in.Unsure, ref) && !task.MayHaveSent(ctx, stopWrite(ref.ID)) {
+			continue // if it is stopped, someone else stopped it
+		}
 		ok, err := c.restartJob(ctx, in, ref)
 		if err != nil && !task.IsFinal(err) {
 			return nil, err
@@ -35,14 +38,22 @@ func (c *Client) restartJob(ctx context.Context, in Jobs, ref JobRef) (bool, err
 	if err != nil {
 		return false, err
 	}
+	if len(versions) == 0 {
+		return false, api.Errorf(api.ChangedMeanwhile, "job %s cannot be started again: someone has purged it, or Nomad has collected it", ref.ID).
+			WithHint("run it from its job file, then retry; or abandon the run")
+	}
 	before, why := toRestore(ref, versions)
 	if before == nil {
 		// An earlier attempt's revert looks just like someone else's start.
-		ours := why == startedAgain && task.Attempt(ctx) > 1
+		ours := why == startedAgain && task.MayHaveSent(ctx, "revert "+ref.ID)
 		if why != "" && !ours {
 			task.Warn(ctx, "job %s was left as it is: someone else %s", ref.ID, why)
 		}
 		return ours, nil
+	}
+	if i := slices.IndexFunc(in.Deleted, specOf(before).names); i >= 0 {
+		task.Warn(ctx, "job %s stays stopped, because this run has deleted its volume %s", ref.ID, in.Deleted[i])
+		return false, nil
 	}
 	if err := c.checkStillThere(ctx, in, ref.ID, specOf(before)); err != nil {
 		return false, err
@@ -54,10 +65,17 @@ func (c *Client) restartJob(ctx context.Context, in Jobs, ref JobRef) (bool, err
 		_, _, err := c.api.Jobs().Revert(ref.ID, ref.Version, versions[0].Version, w, "", "")
 		return err
 	})
-	if err == nil && isBatch(*before.Type) && !before.IsPeriodic() && !before.IsParameterized() {
+	if err := task.Sent(ctx, "revert "+ref.ID, classify("restart job "+ref.ID, err)); err != nil {
+		return false, err
+	}
+	if isBatch(*before.Type) && !before.IsPeriodic() && !before.IsParameterized() {
 		task.Warn(ctx, "batch job %s was cut short, and starts again from its beginning", ref.ID)
 	}
-	return err == nil, classify("restart job "+ref.ID, err)
+	now, err := c.readJob(ctx, in.Namespace, ref.ID)
+	if err == nil && (now == nil || *now.Stop) {
+		err = task.Again(api.Errorf(api.RequestRejected, "job %s is still stopped after it was reverted", ref.ID))
+	}
+	return err == nil, err
 }
 
 const startedAgain = "started it again"
@@ -66,8 +84,6 @@ const startedAgain = "started it again"
 // first. With none, why says what someone else did, or is "" if the job was never stopped.
 func toRestore(ref JobRef, versions []*nomadapi.Job) (before *nomadapi.Job, why string) {
 	switch {
-	case len(versions) == 0:
-		return nil, "purged it"
 	case *versions[0].CreateIndex != ref.CreateIndex:
 		return nil, "replaced it"
 	case *versions[0].Version == ref.Version:

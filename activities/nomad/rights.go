@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	nomadapi "github.com/hashicorp/nomad/api"
 
@@ -19,6 +20,8 @@ type rights struct {
 	all                     bool
 	namespaces, hostVolumes grants
 	node, plugin            []string
+	// expires is nil for a token that does not.
+	expires *time.Time
 }
 
 // policy is an ACL policy as Nomad parsed it, with shorthands such as "write" expanded.
@@ -40,7 +43,7 @@ func (c *Client) rights(ctx context.Context) (rights, error) {
 	case token == nil:
 		// A workload identity is no token, but has policies all the same.
 	case token.Type == "management" || token.AccessorID == "acls-disabled":
-		return rights{all: true}, nil
+		return rights{all: true, expires: token.ExpirationTime}, nil
 	}
 	// A token sees just its own policies, those of its roles included.
 	stubs, err := read(ctx, c, "the token's policies", "", c.api.ACLPolicies().List)
@@ -58,7 +61,11 @@ func (c *Client) rights(ctx context.Context) (rights, error) {
 			return rights{}, err
 		}
 	}
-	return merge(policies), nil
+	r := merge(policies)
+	if token != nil {
+		r.expires = token.ExpirationTime
+	}
+	return r, nil
 }
 
 func merge(policies []policy) rights {

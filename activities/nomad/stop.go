@@ -29,7 +29,13 @@ type Jobs struct {
 	Jobs      []JobRef `json:"jobs"`
 	// Volumes are the run's. No job is restarted onto one that has gone.
 	Volumes []VolumeRef `json:"volumes,omitempty"`
+	// Deleted are the IDs of those that the run itself has deleted.
+	Deleted []string `json:"deleted,omitempty"`
+	// Unsure are the jobs of a stop that failed, which it may not have reached.
+	Unsure []JobRef `json:"unsure,omitempty"`
 }
+
+func stopWrite(id string) string { return "stop " + id }
 
 func errJobChanged(id, how string) error {
 	return api.Errorf(api.ChangedMeanwhile, "job %s was %s by someone else during the run", id, how).
@@ -79,7 +85,7 @@ func (c *Client) stopJobs(ctx context.Context, in Jobs) (stopped []string, err e
 			continue
 		case *j.CreateIndex != ref.CreateIndex:
 			return nil, errJobChanged(ref.ID, "replaced")
-		case *j.Stop && task.Attempt(ctx) == 1:
+		case *j.Stop && !task.MayHaveSent(ctx, stopWrite(ref.ID)):
 			continue // someone else's stop, which is not this run's to undo
 		case *j.Stop:
 		case *j.Version != ref.Version:
@@ -87,8 +93,8 @@ func (c *Client) stopJobs(ctx context.Context, in Jobs) (stopped []string, err e
 		case !isLive(&nomadapi.JobListStub{Type: *j.Type, Status: *j.Status, Periodic: j.IsPeriodic(), ParameterizedJob: j.IsParameterized()}):
 			continue
 		default:
-			if err := c.deregisterJob(ctx, in.Namespace, ref.ID, false); err != nil {
-				return nil, classify("stop job "+ref.ID, err)
+			if err := task.Sent(ctx, stopWrite(ref.ID), classify("stop job "+ref.ID, c.deregisterJob(ctx, in.Namespace, ref.ID, false))); err != nil {
+				return nil, err
 			}
 		}
 		stopped = append(stopped, ref.ID)
@@ -117,5 +123,8 @@ func (c *Client) purgeJob(ctx context.Context, in Family) (task.None, error) {
 			return task.None{}, classify("purge job "+stub.ID, err)
 		}
 	}
-	return task.None{}, nil
+	if stubs, err = c.family(ctx, in); len(stubs) > 0 {
+		return task.None{}, task.Again(api.Errorf(api.SystemUnavailable, "Nomad still has job %s after it was purged", stubs[0].ID))
+	}
+	return task.None{}, err
 }

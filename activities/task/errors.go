@@ -50,7 +50,7 @@ type Failure struct {
 	Error api.Error `json:"error"`
 	// Unsure is true when a write of this or an earlier attempt may still land.
 	Unsure bool `json:"unsure,omitempty"`
-	// Writes go to the next call of the activity in the same step.
+	// Writes go to the next change of the same step: a retry, or its undo.
 	Writes Writes `json:"writes,omitzero"`
 	// Outage is true when the system is away, and Stale when the change did not start because its checks are too old.
 	Outage bool `json:"outage,omitempty"`

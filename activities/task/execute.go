@@ -40,7 +40,9 @@ type Scope struct {
 	WaitingFor string    `json:"waiting_for,omitempty"`
 	Deadline   time.Time `json:"deadline,omitzero"`
 	Patience   Patience  `json:"patience,omitzero"`
-	// Writes are those of earlier calls of this change in its step.
+	// Timeout is the run's, and is set for a read of its plan.
+	Timeout time.Duration `json:"timeout,omitempty"`
+	// Writes are those of the step's last change, if that failed.
 	Writes Writes `json:"writes,omitzero"`
 	// StartBy is when the checks that led to a change are too old for it to start.
 	StartBy time.Time `json:"start_by,omitzero"`

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/nomad/api"
 )
@@ -173,6 +174,9 @@ func (s *Sim) createToken(r *request) reply {
 		return malformed
 	}
 	token.AccessorID, token.SecretID = newID(), newID()
+	if token.ExpirationTTL > 0 {
+		token.ExpirationTime = new(time.Now().Add(token.ExpirationTTL))
+	}
 	s.tokens[token.SecretID] = &token
 	return answer(&token)
 }

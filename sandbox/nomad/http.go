@@ -31,6 +31,8 @@ var routes = []route{
 	{"GET", "acl/policies", otherTable, (*Sim).listPolicies},
 	{"GET", "acl/policy/{id}", otherTable, (*Sim).readPolicy},
 	{"PUT", "acl/policy/{id}", otherTable, (*Sim).writePolicy},
+	{"GET", "status/peers", otherTable, (*Sim).peers},
+	{"GET", "agent/members", otherTable, (*Sim).members},
 	{"GET", "namespaces", otherTable, (*Sim).listNamespaces},
 	{"GET", "namespace/{id}", otherTable, (*Sim).readNamespace},
 	{"PUT", "namespace", otherTable, (*Sim).writeNamespace},
@@ -42,6 +44,7 @@ var routes = []route{
 	{"GET", "job/{id}/versions", jobTable, (*Sim).jobVersions},
 	{"GET", "job/{id}/allocations", allocTable, (*Sim).jobAllocs},
 	{"PUT", "job/{id}/revert", jobTable, (*Sim).revertJob},
+	{"PUT", "job/{id}/evaluate", jobTable, (*Sim).evaluateJob},
 	{"PUT", "job/{id}/plan", jobTable, (*Sim).planJob},
 	{"PUT", "job/{id}/dispatch", jobTable, (*Sim).dispatchJob},
 	{"PUT", "job/{id}/periodic/force", jobTable, (*Sim).forcePeriodic},
@@ -173,6 +176,9 @@ func (s *Sim) call(rt route, r *http.Request) (reply, uint64) {
 	token, ok := s.tokens[secret]
 	if !ok {
 		return denied, 0
+	}
+	if token.ExpirationTime != nil && time.Now().After(*token.ExpirationTime) {
+		return fail(http.StatusForbidden, "ACL token expired"), 0
 	}
 	req := &request{Request: r, rights: s.rightsOf(token), id: r.PathValue("id")}
 	req.namespace = cmp.Or(req.param("namespace"), api.DefaultNamespace)

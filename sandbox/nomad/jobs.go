@@ -181,6 +181,8 @@ func (s *Sim) revertJob(r *request) reply {
 		return refuse("1 error occurred:\n\t* job can't be submitted with a payload, only dispatched\n\n")
 	case !r.submits(j.versions[at]):
 		return denied
+	case s.lacksVaultToken(j.versions[at]):
+		return noVaultToken
 	}
 	return answer(api.JobRegisterResponse{JobModifyIndex: s.store(*j.versions[at])})
 }
@@ -192,6 +194,8 @@ func (s *Sim) planJob(r *request) reply {
 		return fail(http.StatusBadRequest, "Job must be specified")
 	case !r.can(r.namespace, "submit-job", "plan-job"):
 		return denied
+	case s.lacksVaultToken(spec):
+		return noVaultToken
 	}
 	return answer(api.JobPlanResponse{FailedTGAllocs: s.unplaceable(spec)})
 }

@@ -20,6 +20,8 @@ type node struct {
 	lastDrain   *api.DrainMetadata
 	createIndex uint64
 	purged      bool
+	// unevaluated are the system jobs that the scheduler has not been asked to place on it again.
+	unevaluated []*job
 
 	// silent is true while the agent does not reach the server; silences counts those spells.
 	silent   bool
@@ -147,7 +149,9 @@ func (s *Sim) drainNode(r *request) reply {
 		if body.DrainSpec != nil {
 			s.startDrain(n, *body.DrainSpec)
 		} else {
-			n.eligible = n.eligible || body.MarkEligible
+			if body.MarkEligible {
+				s.makeEligible(n)
+			}
 			if n.drain == nil {
 				return nil
 			}
@@ -224,6 +228,9 @@ func (s *Sim) setEligibility(r *request) reply {
 		eligible := body.Eligibility == api.NodeSchedulingEligible
 		if eligible && n.drain != nil {
 			return fmt.Errorf("can not set node's scheduling eligibility to %s while it is draining", body.Eligibility)
+		}
+		if eligible {
+			s.makeEligible(n)
 		}
 		n.eligible = eligible
 		return nil

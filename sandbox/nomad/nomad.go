@@ -44,6 +44,8 @@ type Sim struct {
 	opts    Options
 	storage *Storage
 	root    string
+	// server is the name of its one server, which no other simulator has.
+	server string
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -63,6 +65,7 @@ type Sim struct {
 	jobs       map[key]*job
 	allocs     []*alloc
 	volumes    map[key]*volume
+	settings   Settings
 }
 
 // table is one of Nomad's state tables, each of which has its own index.
@@ -89,6 +92,8 @@ func New(opts Options) *Sim {
 		opts:       opts,
 		storage:    NewStorage(),
 		root:       newID(),
+		server:     "server-" + newID()[:8],
+		settings:   Settings{Version: "1.11.3"},
 		tables:     map[table]uint64{},
 		namespaces: map[string]bool{api.DefaultNamespace: true},
 		policies:   map[string]*policy{},

@@ -46,7 +46,7 @@ func wanted(a *alloc) bool {
 func (s *Sim) placeEverywhere(j *job, g *api.TaskGroup) {
 	for _, n := range s.nodes {
 		here := s.allocsWhere(func(a *alloc) bool { return a.of(j, g) && a.node == n && a.live() })
-		if len(here) == 0 && s.obstacle(j.spec(), g, 0, n, 0) == "" {
+		if len(here) == 0 && !slices.Contains(n.unevaluated, j) && s.obstacle(j.spec(), g, 0, n, 0) == "" {
 			s.place(j, g, 0, n)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -31,7 +30,7 @@ func Commands(p starter.Process) []*cobra.Command {
 }
 
 func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	return signal.NotifyContext(ctx, starter.StopSignals()...)
 }
 
 func sandboxCommand(p starter.Process) *cobra.Command {

@@ -43,15 +43,15 @@ func NewPrinter(w io.Writer, getenv func(string) string) *Printer {
 }
 
 // IsTerminal reports whether a standard stream is a terminal.
-func IsTerminal[Stream any](stream Stream) bool {
-	file, ok := any(stream).(*os.File)
-	return ok && term.IsTerminal(descriptor(file))
+func IsTerminal[S any](stream S) bool {
+	file := fileOf(stream)
+	return file != nil && term.IsTerminal(descriptor(file))
 }
 
 func descriptor(file *os.File) int { return int(file.Fd()) }
 
 func (p *Printer) size() (width, height int) {
-	width, height, err := term.GetSize(descriptor(p.w.(*os.File)))
+	width, height, err := term.GetSize(descriptor(fileOf(p.w)))
 	if err != nil || width < 20 || height < 8 {
 		return 80, 24
 	}
@@ -66,7 +66,7 @@ func (p *Printer) paint(s style, words string) string {
 	return words
 }
 
-// write drops errors: a closed pipe must not stop a run.
+// write drops errors: a closed pipe must not stop a run. A Stream keeps them for the exit code.
 func (p *Printer) write(painted string) { _, _ = io.WriteString(p.w, painted) }
 
 func (p *Printer) line(s style, format string, args ...any) {

@@ -3,6 +3,7 @@ package matrix
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/stretchr/testify/assert"
@@ -44,8 +45,13 @@ const (
 	lateCancelled kind = "arrives after a cancel"
 )
 
+// frontEnd can happen at an activity or a write: something else answers the next two HTTP calls, which is more than a blip.
+const frontEnd kind = "meets a front end"
+
 // passing reports whether a run must get over the fault by itself.
-func (k kind) passing() bool { return k == workerLost || k == dropped || k == replyLost || k == late }
+func (k kind) passing() bool {
+	return k == workerLost || k == dropped || k == replyLost || k == late || k == frontEnd
+}
 
 type fault struct {
 	point
@@ -64,6 +70,10 @@ type injector struct {
 	passed  []point
 	// writers are the activities during which something was written.
 	writers map[point]bool
+	// overHTTP are the points at which a front end could answer.
+	overHTTP map[point]bool
+	// intercept is how many calls a front end is still to answer.
+	intercept int
 	// firstFault is how many points had been passed when the first fault happened.
 	firstFault int
 	current    point
@@ -71,7 +81,7 @@ type injector struct {
 }
 
 func inject(w *harness.World, faults []fault) *injector {
-	in := &injector{w: w, pending: append([]fault{}, faults...), writers: map[point]bool{}}
+	in := &injector{w: w, pending: append([]fault{}, faults...), writers: map[point]bool{}, overHTTP: map[point]bool{}}
 	w.Interceptors = append(w.Interceptors, in)
 	w.Tap.Decide(in.decide)
 	return in
@@ -100,7 +110,28 @@ func (in *injector) pass(name string, info *activity.Info) kind {
 	if in.pending = in.pending[1:]; in.firstFault == 0 {
 		in.firstFault = len(in.passed)
 	}
+	if due.kind == frontEnd {
+		in.intercept = 2
+	}
 	return due.kind
+}
+
+// front returns a front end's answer to a call, if one is due. The points take the kinds of answer in turn.
+func (in *injector) front(call wire.Call) wire.Fate {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if !slices.Contains([]string{"maas", "nomad", "kube"}, call.System) || len(in.passed) == 0 {
+		return wire.Deliver
+	}
+	in.overHTTP[in.current] = true
+	if call.Write {
+		in.overHTTP[in.passed[len(in.passed)-1]] = true
+	}
+	if in.intercept == 0 {
+		return wire.Deliver
+	}
+	in.intercept--
+	return wire.FrontEnds[(len(in.passed)+in.intercept)%len(wire.FrontEnds)]
 }
 
 // missed returns the faults that never happened, and makes sure that they no longer can.
@@ -121,7 +152,7 @@ func (in *injector) cancel() {
 
 func (in *injector) decide(call wire.Call) wire.Fate {
 	if !call.Write {
-		return wire.Deliver
+		return in.front(call)
 	}
 	switch in.pass(call.Name, nil) {
 	case dropped:
@@ -134,7 +165,7 @@ func (in *injector) decide(call wire.Call) wire.Fate {
 	case late:
 		return wire.Late
 	default:
-		return wire.Deliver
+		return in.front(call)
 	}
 }
 
@@ -154,13 +185,16 @@ func (a *around) ExecuteActivity(ctx context.Context, input *interceptor.Execute
 		return a.Next.ExecuteActivity(ctx, input)
 	}
 	failure := task.Failure{Error: api.Error{Type: Injected, Message: "injected fault"}}
-	injected := temporal.NewNonRetryableApplicationError(failure.Error.Message, string(Injected), nil, failure)
+	injected := func() error {
+		return temporal.NewNonRetryableApplicationError(failure.Error.Message, string(Injected), nil, failure)
+	}
 	switch a.injector.pass(info.ActivityType.Name, &info) {
 	case failBefore:
-		return nil, injected
+		return nil, injected()
 	case failAfter:
 		_, _ = a.Next.ExecuteActivity(ctx, input)
-		return nil, injected
+		failure.Writes.Unknown = true
+		return nil, injected()
 	case cancelled:
 		a.injector.cancel()
 	case workerLost:

@@ -45,6 +45,8 @@ type Case struct {
 	Done func(api.Report)
 	// AsBefore checks the world after a run that was refused or rolled back.
 	AsBefore func(api.Report)
+	// Partial checks it after one that finished some of its units. It is nil where there is only one.
+	Partial func(api.Report)
 	// Remains maps words to whether the world holds such a remainder now. A stuck
 	// run's leftovers must have those words if it does, and not if it does not.
 	Remains map[string]func() bool
@@ -118,6 +120,9 @@ func (r result) faults(from int) []fault {
 		case r.writers[at]:
 			kinds = append(kinds, failAfter)
 		}
+		if r.overHTTP[at] {
+			kinds = append(kinds, frontEnd)
+		}
 		for _, k := range kinds {
 			faults = append(faults, fault{at, k})
 		}
@@ -174,6 +179,9 @@ func (s Scenario) play(t *testing.T, p plan) result {
 		c.Done(last)
 	case api.Refused, api.RolledBack:
 		c.AsBefore(last)
+	case api.Partial:
+		require.NotNil(t, c.Partial, harness.JSON(last))
+		c.Partial(last)
 	default:
 		require.Fail(t, "the run neither finished nor undid its work", harness.JSON(last))
 	}

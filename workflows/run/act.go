@@ -19,8 +19,8 @@ type progress struct {
 	started bool
 	// locks are those that the step has asked for.
 	locks []*stepLock
-	// writes are those of each change that has failed, for its next call.
-	writes map[string]task.Writes
+	// writes are those of a change that has failed, for its retry or its undo.
+	writes task.Writes
 	// startBy is when the step's checks are too old for its first change, and stale is true if that has happened.
 	startBy time.Time
 	stale   bool

@@ -38,9 +38,11 @@ func Do[In, Out any](r *Run, def task.Def[In, Out], in In) (Out, error) {
 		RetryPolicy:         r.retryPolicy(planAttempts),
 	}
 	switch {
+	case r.step == nil:
+		request.Scope.Timeout = r.setup.Timeout
 	case r.undoing:
 		options.Summary, options.RetryPolicy = "Undo: "+def.Summary, r.retryPolicy(undoAttempts)
-	case r.step != nil:
+	default:
 		options.RetryPolicy = r.retryPolicy(stepAttempts)
 		if def.Kind == task.KindChange {
 			options.Summary, request.Scope.StartBy = r.step.Summary, r.step.takeStartBy()
@@ -163,7 +165,7 @@ func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], 
 	}
 	changes := def.Kind == task.KindChange && r.step != nil
 	if changes {
-		request.Scope.Writes = r.step.writes[def.Name]
+		request.Scope.Writes = r.step.writes
 	}
 	options.HeartbeatTimeout = r.setup.Timing.Heartbeat
 	options.Summary = text.Markdown(text.Clip(options.Summary, 90))
@@ -181,7 +183,7 @@ func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], 
 		r.Unsettled()
 	}
 	if changes {
-		r.step.writes[def.Name], r.step.stale = failure.Writes, r.step.stale || failure.Stale
+		r.step.writes, r.step.stale = failure.Writes, r.step.stale || failure.Stale
 	}
 	switch {
 	case err == nil:

@@ -37,7 +37,7 @@ func TestAParallelFailureUndoesTheOthersAndStartsNoMore(t *testing.T) {
 	}
 	s.failures["drain a"] = errBroken
 	report := s.play(`{}`)
-	assert.Equal(t, api.RolledBack, report.Outcome)
+	assert.Equal(t, api.Partial, report.Outcome)
 	assert.Equal(t, errBroken.Type, report.Error.Type)
 	assert.Empty(t, s.world)
 	assert.Equal(t, []string{"drain b", "drain a"}, s.undone)

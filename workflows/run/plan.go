@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/input"
 )
@@ -70,7 +69,7 @@ func (r *Run) checkExpected() error {
 // adopt makes the steps the run's plan. No step can be added later, so an approval covers all that the run does.
 func (r *Run) adopt(steps []Step) (err error) {
 	for _, step := range steps {
-		r.steps = append(r.steps, &progress{Step: step, state: api.StepPlanned, writes: map[string]task.Writes{}})
+		r.steps = append(r.steps, &progress{Step: step, state: api.StepPlanned})
 	}
 	// Recorded, so that rewording a summary cannot change the path of an open run.
 	r.planHash, err = record(r.ctx, "Hash the plan", r.hashPlan)

@@ -160,7 +160,7 @@ func TestACancelFinishesTheUnitInHandAndUndoesTheRest(t *testing.T) {
 	}
 	s.RegisterDelayedCallback(s.CancelWorkflow, 150*time.Second)
 	report := s.play("{}")
-	assert.Equal(t, api.RolledBack, report.Outcome)
+	assert.Equal(t, api.Partial, report.Outcome)
 	assert.Equal(t, []string{"cordon a", "cordon b", "wipe a", "delete a"}, s.world)
 	assert.Equal(t, []string{"cordon b"}, s.undone)
 	assert.Contains(t, report.Warnings, "not undone, because it cannot be: wipe a")

@@ -172,9 +172,6 @@ func (s *State) settle(m *Member, ending runs.Ending) {
 	if ending.Outcome == api.Abandoned && len(s.Abandoned) < maxAbandoned {
 		s.Abandoned = append(s.Abandoned, m.Name)
 	}
-	if ending.Outcome == api.Unchanged && s.Action == api.DecommissionMachine {
-		ending.Warning = cmp.Or(ending.Warning, "MAAS has no such machine, or it is already as asked") // a slip in a name looks the same
-	}
 	if ending.Warning != "" {
 		if s.Warned++; len(s.Warnings) < maxWarnings {
 			s.Warnings = append(s.Warnings, m.Name+": "+ending.Warning)
