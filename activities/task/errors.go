@@ -91,6 +91,9 @@ func (a *attempt) failure(err error) error {
 		a.past.Failures++
 	}
 	options.NonRetryable = options.NonRetryable || a.scope.Patience.isOver(a.past, retry.outage)
+	if retry.unsure {
+		a.past.Settled = time.Now().Add(a.env.Timing.Settle)
+	}
 	if a.kind == KindChange {
 		failure.Unsure = retry.unsure || a.number > 1
 	}

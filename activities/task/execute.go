@@ -76,11 +76,11 @@ func execute[C Connection, In, Out any](ctx context.Context, env *Env, def Def[I
 		return Reply[Out]{}, a.failure(errStale)
 	}
 
-	lost := a.recall(ctx)
+	a.recall(ctx)
 	work, stop := a.start(ctx)
 	var out Out
 	connection, err := a.connect(def.System)
-	if err == nil && lost && a.kind == KindChange {
+	if err == nil && a.kind == KindChange {
 		err = a.settle(work)
 	}
 	if err == nil {

@@ -20,6 +20,8 @@ type Writes struct {
 type past struct {
 	Attempt int    `json:"attempt"`
 	Writes  Writes `json:"writes,omitzero"`
+	// Settled is when its writes have had their time to land. Temporal waits that long, unless it never heard of the failure.
+	Settled time.Time `json:"settled,omitzero"`
 	// Failures counts the attempts that failed otherwise than by an outage.
 	Failures int `json:"failures,omitempty"`
 }
@@ -41,26 +43,25 @@ func MayHaveSent(ctx context.Context, name string) bool {
 	return writes.Unknown || slices.Contains(writes.Names, name)
 }
 
-// recall reads what the attempt before has left, and reports whether that one was lost.
-func (a *attempt) recall(ctx context.Context) (lost bool) {
+// recall reads what the attempt before has left.
+func (a *attempt) recall(ctx context.Context) {
 	a.past = past{Writes: a.scope.Writes}
 	var seen string
 	var left past
 	if activity.HasHeartbeatDetails(ctx) && activity.GetHeartbeatDetails(ctx, &seen, &left) == nil && left.Attempt == a.number-1 {
 		a.past = left
 	} else if a.number > 1 {
-		a.past.Writes.Unknown, lost = true, true
+		a.past.Writes.Unknown, a.past.Settled = true, time.Now().Add(a.env.Timing.Settle)
 	}
 	a.past.Attempt = a.number
-	return lost
 }
 
-// settle gives a write that a lost attempt may have sent the time to land.
+// settle gives a write that an earlier attempt may have sent the time to land.
 func (a *attempt) settle(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(a.env.Timing.Settle):
+	case <-time.After(min(time.Until(a.past.Settled), a.env.Timing.Settle)):
 		return nil
 	}
 }
