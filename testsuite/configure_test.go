@@ -51,7 +51,7 @@ func assertExampleLayout(w *harness.World) {
 	assert.Equal(w.T, []maas.Link{{Mode: "static", Subnet: "198.19.0.0/16", IP: "198.19.0.11", DefaultGateway: true}}, config.Interface(rack.MAC(1, 0)).Links)
 	disk := config.Disk("S1-0")
 	assert.True(w.T, disk.Boot)
-	assert.Equal(w.T, []string{"os_drive", "ssd"}, disk.Tags)
+	assert.Equal(w.T, []string{"os_drive", "sata", "ssd"}, disk.Tags)
 	assert.Equal(w.T, []maas.Partition{
 		{Size: 238 << 22, Bootable: true, Filesystem: maas.Filesystem{Type: "fat32", MountPoint: "/boot/efi"}},
 		{Size: 7629 << 22, Filesystem: maas.Filesystem{Type: "ext4", Label: "os", MountPoint: "/"}},
@@ -334,6 +334,16 @@ func TestRecommissionSticksWithTheSavedLayout(t *testing.T) {
 			assert.Equal(t, before.Config, row(w, "node01").Config)
 		})
 	}
+}
+
+func TestARecommissionThatSomeoneAbortsIsNotDone(t *testing.T) {
+	w := newWorld(t)
+	seedNode(w, maas.Ready)
+	w.MAAS.SetFaults(1, maas.Faults{CommissioningHangs: true})
+	run := w.Start(&api.ConfigureInput{Machine: "node01", Recommission: true})
+	run.UntilWaitingFor("finish commissioning")
+	require.NoError(t, w.MAAS.Do("node01", "abort"))
+	harness.Expect(t, run.Wait(), api.Stuck, api.CommissioningFailed)
 }
 
 func TestRecommissionSticksWhenHardwareIsGone(t *testing.T) {

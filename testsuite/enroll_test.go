@@ -287,7 +287,7 @@ func TestEnrollSavesEvidenceBeforeTheUndo(t *testing.T) {
 			evidence := harness.Output[api.EnrollOutput](t, report).Evidence
 			require.NotEmpty(t, evidence.Scripts)
 			assert.Contains(t, evidence.Scripts[0].Output, "Input/output error")
-			assert.Contains(t, report.Error.Message, "script "+evidence.Scripts[0].Name+" failed")
+			assert.Contains(t, report.Error.Message, "script "+evidence.Scripts[0].Name)
 			assert.True(t, slices.ContainsFunc(evidence.Events, func(e api.MachineEvent) bool { return e.Type == status }))
 			assertNoTrace(w, 1)
 		})

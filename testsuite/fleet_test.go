@@ -355,7 +355,7 @@ func TestFleetWindowContinuesAsNew(t *testing.T) {
 	report := fleet.Wait()
 	expectFleet(t, report, api.Done, counts{api.Done: 2, api.Unchanged: rows - 2}, 0)
 	assert.Empty(t, w.MAAS.Machines())
-	assert.Contains(t, strings.Join(report.Warnings, "\n"), "MAAS has no such machine")
+	assert.Contains(t, strings.Join(report.Warnings, "\n"), "MAAS has no machine 52:54:00:09:")
 	assert.Less(t, len(fleet.History().GetEvents()), 600)
 	recordFleet(w, fleet, "continued")
 }

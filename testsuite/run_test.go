@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox/maas"
+	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/testsuite/harness"
 	"github.com/slipway-dev/slipway/worker"
 )
@@ -109,11 +110,16 @@ func TestApproval(t *testing.T) {
 		assertEnrolled(w, 1)
 	})
 	t.Run("a plan that changed meanwhile needs approval again", func(t *testing.T) {
-		w, run, hash := waiting(t)
+		w := newWorld(t)
 		w.MAAS.Seed(maas.Seed{Server: 1})
+		in := enrollment(w, 1)
+		in.RequireApproval, in.Adopt = true, true
+		run := w.Start(in)
+		hash := run.UntilWaitingFor("approval").PlanHash
+		require.NoError(t, w.MAAS.Delete(rack.MAC(1, 0)))
 		require.NoError(t, run.Update(api.UpdateApprove, hash))
 		report := run.Until("it has another plan", func(r api.Report) bool { return r.Waiting != nil && r.PlanHash != hash })
-		assert.Equal(t, "adopt-machine", report.Steps[0].Name)
+		assert.Equal(t, "create-machine", report.Steps[0].Name)
 		assert.Empty(t, w.Writes(0))
 		harness.Expect(t, run.Abandon(), api.Refused, api.NotApproved)
 	})

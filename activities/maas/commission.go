@@ -33,9 +33,19 @@ type CommissionRequest struct {
 	WasOn bool `json:"was_on,omitempty"`
 }
 
-func (m machine) commissioned() bool {
-	// A Ready machine whose power-on failed has a new script set that never ran.
-	return m.Status == Ready && !slices.Contains([]int{scriptPending, scriptRunning, scriptAborted}, m.CommissioningStatus)
+// commissioned reports whether a machine's latest commissioning has brought it to Ready. One that was Ready
+// is so again after an abort or a failed power-on, and MAAS's summary of its scripts leaves aborted ones out.
+func (c *Client) commissioned(ctx context.Context, m machine) (bool, error) {
+	if m.Status != Ready || m.Commissioning == 0 {
+		return m.Status == Ready, nil
+	}
+	set, err := get[scriptSet](ctx, c, at("nodes", m.SystemID, "results", strconv.Itoa(m.Commissioning)))
+	for _, result := range set.Results {
+		if slices.Contains([]int{scriptPending, scriptRunning, scriptAborted}, result.Status) {
+			return false, err
+		}
+	}
+	return err == nil, err
 }
 
 // RequireRecommissionable refuses a machine that MAAS would not commission again, or that someone is using.
@@ -57,6 +67,10 @@ func (c *Client) commission(ctx context.Context, in CommissionRequest) (task.Non
 		return task.None{}, err
 	}
 	sent := m.Results != in.Before
+	commissioned, err := c.commissioned(ctx, m)
+	if err != nil {
+		return task.None{}, err
+	}
 	if in.Options.Tests != nil && len(in.Options.Tests) == 0 {
 		in.Options.Tests = []string{"none"}
 	}
@@ -66,7 +80,7 @@ func (c *Client) commission(ctx context.Context, in CommissionRequest) (task.Non
 	}
 	start := at("machines", in.SystemID).withAny("testing_scripts", strings.Join(in.Options.Tests, ","))
 	switch {
-	case m.Status.In(Commissioning, Testing), sent && m.Status.In(FailedCommissioning, FailedTesting), m.commissioned() && (sent || !in.Again):
+	case m.Status.In(Commissioning, Testing), sent && m.Status.In(FailedCommissioning, FailedTesting), commissioned && (sent || !in.Again):
 		return task.None{}, nil
 	case m.Locked || m.hidesDeployment() || !m.unfinished() && !m.Status.In(Ready, Broken):
 		return task.None{}, errTaken(m.Row, "commission it")
@@ -89,10 +103,14 @@ func (c *Client) commission(ctx context.Context, in CommissionRequest) (task.Non
 
 func (c *Client) awaitCommissioned(ctx context.Context, systemID string) (Row, error) {
 	m, err := c.awaitLeaving(ctx, systemID, Commissioning, Testing)
+	commissioned := false
+	if err == nil {
+		commissioned, err = c.commissioned(ctx, m)
+	}
 	switch {
 	case api.IsType(err, api.TimedOut) && m.Status == Commissioning && c.neverBooted(ctx, m):
 		return m.Row, api.Errorf(api.TimedOut, "%v, and has not booted from the network", err).WithHint("%s", suspectPXE(m))
-	case err != nil || m.commissioned():
+	case err != nil || commissioned:
 		return m.Row, err
 	case m.Status == FailedCommissioning && c.neverBooted(ctx, m):
 		return m.Row, api.Errorf(api.CommissioningFailed, "%s ended in status %s: it never booted from the network", m.Hostname, m.StatusName).

@@ -96,11 +96,10 @@ func (r Row) Label() string {
 // machine is MAAS's whole account of a node. It stays inside activities.
 type machine struct {
 	Row
-	PowerState          string `json:"power_state"`
-	StatusMessage       string `json:"status_message"`
-	CommissioningStatus int    `json:"commissioning_status"`
-	Series              string `json:"distro_series"`
-	Kernel              string `json:"hwe_kernel"`
+	PowerState    string `json:"power_state"`
+	StatusMessage string `json:"status_message"`
+	Series        string `json:"distro_series"`
+	Kernel        string `json:"hwe_kernel"`
 	hardware
 }
 
