@@ -107,11 +107,12 @@ func New(o Options) (*Cluster, error) {
 		m.renew()
 		if seed.Role != Unconfigured {
 			m.install = newInstallation(m.server.Name, seed.Role, &c.ca)
+			m.provision()
 		}
 		if seed.Role == ControlPlane {
 			founders = append(founders, m.host())
 		}
-		p, err := c.listen(m)
+		p, err := c.listen(m.address)
 		if err != nil {
 			c.Close()
 			return nil, err
@@ -164,7 +165,7 @@ func (c *Cluster) named(name string) *machine {
 
 // at returns the machine that has an address, or nil.
 func (c *Cluster) at(address string) *machine {
-	if i := slices.IndexFunc(c.machines, func(m *machine) bool { return m.address == address }); i >= 0 {
+	if i := slices.IndexFunc(c.machines, func(m *machine) bool { return slices.Contains(m.addresses(), address) }); i >= 0 {
 		return c.machines[i]
 	}
 	return nil

@@ -1,6 +1,7 @@
 package talos
 
 import (
+	"slices"
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
@@ -15,9 +16,13 @@ type Faults struct {
 	IgnoredResets int
 	// WipeFails brings the machine back from a reset as it was.
 	WipeFails bool
+	// Unwipeable is a partition's label or a disk's device. A reset wipes the other partitions, fails, and reboots.
+	Unwipeable string
+	// DisksUnprobed keeps Talos from reading what is on the disks, as early in a boot.
+	DisksUnprobed bool
 	// LosesAddress makes a wiped machine unreachable, as when its address was static.
 	LosesAddress bool
-	// Reconfigures makes a wiped machine fetch its configuration again, as from cloud user data.
+	// Reconfigures makes a wiped machine fetch its configuration again, from a source that nothing shows beforehand.
 	Reconfigures bool
 	// Firewalled lets the machine be reached only through a control plane.
 	Firewalled bool
@@ -47,7 +52,10 @@ type Machine struct {
 	Maintenance, Running bool
 	// Resets counts the resets that began.
 	Resets int
-	Etcd   etcd.Host
+	// Partitions are the labels of those on the system disk that hold data.
+	Partitions []string
+	Version    string
+	Etcd       etcd.Host
 }
 
 // Machine describes a machine.
@@ -55,7 +63,7 @@ func (c *Cluster) Machine(name string) Machine {
 	defer c.lock()()
 	m := c.named(name)
 	described := Machine{
-		Name: name, Address: m.address, On: m.on, Resets: m.resets, Etcd: m.host(),
+		Name: name, Address: m.address, On: m.on, Resets: m.resets, Etcd: m.host(), Partitions: slices.Clone(m.partitions), Version: m.version(),
 		Maintenance: m.api != nil && m.stage == runtime.MachineStageMaintenance, Running: m.api != nil && m.stage == runtime.MachineStageRunning,
 	}
 	if m.install != nil {
@@ -106,7 +114,7 @@ func (c *Cluster) Wipe(name string) {
 	m := c.named(name)
 	c.Etcd.Kill(m.host())
 	c.Etcd.Wipe(m.host())
-	if m.install = nil; m.on {
+	if m.install, m.partitions = nil, nil; m.on {
 		m.reboot()
 	}
 	unlock()

@@ -5,9 +5,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	talosconfig "github.com/siderolabs/talos/pkg/machinery/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	"google.golang.org/grpc/codes"
@@ -28,7 +31,11 @@ func (metal) InContainer() bool     { return false }
 func (service) ApplyConfiguration(ctx context.Context, request *machineapi.ApplyConfigurationRequest) (*machineapi.ApplyConfigurationResponse, error) {
 	m := target(ctx)
 	c := m.cluster
+	defer c.lock()()
 	config, err := configloader.NewFromBytes(request.GetData())
+	if err != nil && m.between(9, 12) {
+		return nil, fmt.Errorf("failed to parse config: %w", err)
+	}
 	if err == nil {
 		_, err = config.Validate(metal{})
 	}
@@ -38,7 +45,6 @@ func (service) ApplyConfiguration(ctx context.Context, request *machineapi.Apply
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	defer c.lock()()
 	switch {
 	case m.busy:
 		return nil, status.Error(codes.FailedPrecondition, "another apply configuration is already in progress")
@@ -67,9 +73,27 @@ func (service) ApplyConfiguration(ctx context.Context, request *machineapi.Apply
 		s.stopAPI()
 		// The server's name stands for the one that DHCP gives it.
 		s.install = newInstallation(cmp.Or(hostname, s.server.Name), role, ca)
+		s.installImage(config.Machine().Install().Image())
+		s.address = cmp.Or(staticAddress(config), s.address)
 		s.reboot()
 	})
 	return &machineapi.ApplyConfigurationResponse{Messages: []*machineapi.ApplyConfiguration{{Mode: machineapi.ApplyConfigurationRequest_REBOOT}}}, nil
+}
+
+// staticAddress is the first that a configuration gives a link. It ends DHCP, whoever else has it.
+func staticAddress(config talosconfig.Config) string {
+	for _, link := range config.NetworkCommonLinkConfigs() {
+		for _, address := range link.Addresses() {
+			return address.Address().Addr().String()
+		}
+	}
+	for _, device := range config.Machine().Network().Devices() {
+		for _, address := range device.Addresses() {
+			address, _, _ = strings.Cut(address, "/")
+			return address
+		}
+	}
+	return ""
 }
 
 // startEtcd starts the member from its data. Without data it joins, under a new ID.

@@ -47,6 +47,9 @@ type machine struct {
 	server  rack.Server
 	address string
 	faults  Faults
+	traits  Traits
+	// partitions are the labels of those on the system disk that hold data.
+	partitions []string
 	// install is nil in maintenance mode.
 	install *installation
 	on      bool
@@ -161,12 +164,15 @@ func (s sequence) boot() {
 	}
 	if disks := s.cluster.Rack.Server(s.server.Index).Disks; len(disks) == 0 || !disks[0].HasData {
 		// With its system disk erased, the machine has nothing to boot.
-		s.install = nil
+		s.install, s.partitions = nil, nil
 		s.cluster.Etcd.Wipe(s.host())
 		return
 	}
 	if s.faults.LosesAddress && s.install == nil {
 		return
+	}
+	if s.install != nil {
+		s.provision()
 	}
 	if s.startAPI(); s.install == nil {
 		return

@@ -8,6 +8,7 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/resources/block"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 
 	"github.com/slipway-dev/slipway/sandbox/rack"
@@ -16,15 +17,13 @@ import (
 // drainPasses stands for the five minutes after which a graceful reset stops honouring budgets.
 const drainPasses = 5
 
-var userDisks = map[string]int{"/dev/sdb": 1}
-
 // Reset checks the request and replies. Whether anything follows is another matter.
 func (service) Reset(ctx context.Context, request *machineapi.ResetRequest) (*machineapi.ResetResponse, error) {
-	if err := checkReset(request); err != nil {
-		return nil, err
-	}
 	m, actor := target(ctx), randomUUID()
 	defer m.cluster.lock()()
+	if err := m.checkReset(request); err != nil {
+		return nil, err
+	}
 	switch {
 	case m.busy || m.faults.IgnoredResets > 0:
 		m.faults.IgnoredResets = max(m.faults.IgnoredResets-1, 0)
@@ -37,7 +36,7 @@ func (service) Reset(ctx context.Context, request *machineapi.ResetRequest) (*ma
 	return &machineapi.ResetResponse{Messages: []*machineapi.Reset{{ActorId: actor}}}, nil
 }
 
-func checkReset(request *machineapi.ResetRequest) error {
+func (m *machine) checkReset(request *machineapi.ResetRequest) error {
 	switch mode := request.GetMode(); {
 	case mode == machineapi.ResetRequest_SYSTEM_DISK && len(request.GetUserDisksToWipe()) > 0:
 		return fmt.Errorf("reset failed: invalid input, wipe mode %s doesn't support UserDisksToWipe parameter", mode)
@@ -45,14 +44,18 @@ func checkReset(request *machineapi.ResetRequest) error {
 		return fmt.Errorf("reset failed: invalid input, wipe mode %s doesn't support SystemPartitionsToWipe parameter", mode)
 	}
 	for _, device := range request.GetUserDisksToWipe() {
-		if device == "/dev/sda" {
-			return fmt.Errorf("reset user disk failed: device %s is the system disk", device)
-		} else if _, ok := userDisks[device]; !ok {
+		disks := m.disks()
+		switch i := slices.IndexFunc(disks, func(d block.DiskSpec) bool { return d.DevPath == device }); {
+		case i < 0:
 			return fmt.Errorf("reset user disk failed: device %s wasn't found", device)
+		case disks[i].Readonly:
+			return fmt.Errorf("reset user disk failed: device %s is readonly", device)
+		case device == systemDevice:
+			return fmt.Errorf("reset user disk failed: device %s is the system disk", device)
 		}
 	}
 	for _, partition := range request.GetSystemPartitionsToWipe() {
-		if !slices.Contains([]string{"STATE", "EPHEMERAL", "META"}, partition.GetLabel()) {
+		if partition.GetLabel() != "META" && !slices.Contains(m.partitions, partition.GetLabel()) {
 			return fmt.Errorf("failed to get volume status with label %q", partition.GetLabel())
 		}
 	}
@@ -96,10 +99,7 @@ func (s sequence) reset(request *machineapi.ResetRequest) {
 	if !s.pause(0.5) {
 		return
 	}
-	if !s.faults.WipeFails {
-		s.wipe(request)
-	}
-	if request.GetReboot() || s.faults.WipeFails {
+	if failed := s.faults.WipeFails || !s.wipe(request); failed || request.GetReboot() {
 		s.reboot()
 	} else {
 		s.cluster.Rack.PowerOff(s.server.Index)
@@ -114,28 +114,34 @@ func (s sequence) fail(err error) {
 	}
 }
 
-// wipe erases the whole system disk if no partition is named.
-func (s sequence) wipe(request *machineapi.ResetRequest) {
-	partitions := request.GetSystemPartitionsToWipe()
-	whole := len(partitions) == 0 && request.GetMode() != machineapi.ResetRequest_USER_DISKS
-	wipes := func(label string) bool {
-		return whole || slices.ContainsFunc(partitions, func(p *machineapi.ResetPartitionSpec) bool { return p.GetLabel() == label && p.GetWipe() })
+// wipe erases the whole system disk if no partition is named. The other disks follow only if every partition went.
+func (s sequence) wipe(request *machineapi.ResetRequest) (ok bool) {
+	named := request.GetSystemPartitionsToWipe()
+	whole := len(named) == 0 && request.GetMode() != machineapi.ResetRequest_USER_DISKS
+	asked := func(label string) bool {
+		return whole || slices.ContainsFunc(named, func(p *machineapi.ResetPartitionSpec) bool { return p.GetLabel() == label && p.GetWipe() })
 	}
-	if wipes("EPHEMERAL") {
+	wipes := func(label string) bool { return asked(label) && label != s.faults.Unwipeable }
+	if own := slices.Contains(s.partitions, "ETCD"); own && wipes("ETCD") || !own && wipes("EPHEMERAL") {
 		s.cluster.Etcd.Wipe(s.host())
 	}
 	if old := s.install; wipes("STATE") {
-		if s.install = nil; s.faults.Reconfigures {
+		if s.install = nil; s.fetchesConfig() {
 			s.install = newInstallation(old.hostname, old.role, old.ca)
 		}
 	}
+	s.partitions = slices.DeleteFunc(s.partitions, wipes)
+	ok = !slices.ContainsFunc(s.partitions, asked)
 	s.cluster.Rack.Update(s.server.Index, func(server *rack.Server) {
 		for i := range server.Disks {
-			if whole && i == 0 || slices.ContainsFunc(request.GetUserDisksToWipe(), func(device string) bool { return userDisks[device] == i }) {
-				server.Disks[i].HasData, server.Disks[i].Erased = false, rack.QuickErase
+			if whole && i == 0 || slices.Contains(request.GetUserDisksToWipe(), s.device(i)) {
+				if ok = ok && s.device(i) != s.faults.Unwipeable; ok {
+					server.Disks[i].HasData, server.Disks[i].Erased = false, rack.QuickErase
+				}
 			}
 		}
 	})
+	return ok
 }
 
 // Reboot interrupts anything, a reset too.

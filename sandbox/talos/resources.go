@@ -14,6 +14,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/resource/protobuf"
 	machinetype "github.com/siderolabs/talos/pkg/machinery/config/machine"
 	"github.com/siderolabs/talos/pkg/machinery/nethelpers"
+	"github.com/siderolabs/talos/pkg/machinery/resources/block"
 	"github.com/siderolabs/talos/pkg/machinery/resources/cluster"
 	"github.com/siderolabs/talos/pkg/machinery/resources/config"
 	"github.com/siderolabs/talos/pkg/machinery/resources/hardware"
@@ -29,6 +30,7 @@ var definitions = func() (all []resource.Resource) {
 	for _, kind := range []meta.ResourceDefinitionProvider{
 		&meta.ResourceDefinition{}, &hardware.SystemInformation{}, &runtime.MachineStatus{}, &config.MachineType{}, &k8s.Nodename{},
 		&network.HostnameStatus{}, &network.LinkStatus{}, &network.NodeAddress{}, &cluster.Identity{}, &cluster.Info{}, &cluster.Member{},
+		&network.OperatorSpec{}, &runtime.Version{}, &runtime.ExtensionStatus{}, &block.Disk{}, &block.DiscoveredVolume{}, &block.SystemDisk{}, &block.VolumeStatus{},
 	} {
 		definition, err := meta.NewResourceDefinition(kind.ResourceDefinition())
 		if err != nil {
@@ -68,13 +70,14 @@ func (resources) List(request *cosiapi.ListRequest, stream cosiapi.State_ListSer
 }
 
 func lookUp(ctx context.Context, namespace, kind string) ([]*cosiapi.Resource, error) {
-	if !slices.ContainsFunc(definitions, func(d resource.Resource) bool { return d.Metadata().ID() == strings.ToLower(kind) }) {
-		return nil, status.Errorf(codes.PermissionDenied, "resource type %q is not supported", kind)
-	}
 	m := target(ctx)
 	unlock := m.cluster.lock()
-	all := slices.Concat(definitions, m.hardwareResources(), m.clusterResources())
+	all := slices.Concat(definitions, m.hardwareResources(), m.imageResources(), m.blockResources(), m.clusterResources())
+	tooNew := kind == runtime.VersionType && m.between(0, 9)
 	unlock()
+	if tooNew || !slices.ContainsFunc(definitions, func(d resource.Resource) bool { return d.Metadata().ID() == strings.ToLower(kind) }) {
+		return nil, status.Errorf(codes.PermissionDenied, "resource type %q is not supported", kind)
+	}
 	var found []*cosiapi.Resource
 	for _, r := range all {
 		if r.Metadata().Namespace() != namespace || r.Metadata().Type() != kind {
@@ -114,8 +117,8 @@ func (m *machine) hardwareResources() []resource.Resource {
 		hostname.TypedSpec().Hostname = m.install.hostname
 	}
 	addresses := network.NewNodeAddress(network.NamespaceName, network.NodeAddressCurrentID)
-	if address, err := netip.ParseAddr(m.address); err == nil {
-		addresses.TypedSpec().Addresses = []netip.Prefix{netip.PrefixFrom(address, 16)}
+	for _, address := range m.ips() {
+		addresses.TypedSpec().Addresses = append(addresses.TypedSpec().Addresses, netip.PrefixFrom(address, 16))
 	}
 	kind := config.NewMachineType()
 	kind.SetMachineType(m.machineType())
@@ -126,6 +129,15 @@ func (m *machine) hardwareResources() []resource.Resource {
 		link := network.NewLinkStatus(network.NamespaceName, "enx"+strings.ReplaceAll(nic.MAC, ":", ""))
 		*link.TypedSpec() = network.LinkStatusSpec{Type: nethelpers.LinkEther, HardwareAddr: nethelpers.HardwareAddr(mac), PermanentAddr: nethelpers.HardwareAddr(mac)}
 		all = append(all, link)
+	}
+	return all
+}
+
+func (m *machine) ips() (all []netip.Addr) {
+	for _, text := range m.addresses() {
+		if address, err := netip.ParseAddr(text); err == nil {
+			all = append(all, address)
+		}
 	}
 	return all
 }
@@ -150,18 +162,25 @@ func (m *machine) clusterResources() []resource.Resource {
 	identity.TypedSpec().NodeID = m.install.nodeID
 	*info.TypedSpec() = cluster.InfoSpec{ClusterID: c.id, ClusterName: c.Name}
 	nodename.TypedSpec().Nodename = m.install.nodename()
-	all := []resource.Resource{identity, info, nodename}
+	all := []resource.Resource{identity, nodename}
+	if !m.traits.NoClusterID {
+		all = append(all, info)
+	}
+	if vip, err := netip.ParseAddr(m.traits.VIP); err == nil {
+		operator := network.NewOperatorSpec(network.NamespaceName, "vip/eth0")
+		*operator.TypedSpec() = network.OperatorSpecSpec{Operator: network.OperatorVIP, VIP: network.VIPOperatorSpec{IP: vip}}
+		all = append(all, operator)
+	}
 
 	// Discovery keeps a machine that died for a while, and drops one that was reset at once.
 	for _, other := range c.machines {
-		address, err := netip.ParseAddr(other.address)
-		if c.noDiscovery || err != nil || !other.inCluster() || other.api == nil && time.Now().After(other.listedUntil) {
+		if c.noDiscovery || !other.inCluster() || other.api == nil && time.Now().After(other.listedUntil) {
 			continue
 		}
 		member := cluster.NewMember(cluster.NamespaceName, other.install.nodename())
 		*member.TypedSpec() = cluster.MemberSpec{
-			NodeID: other.install.nodeID, Hostname: other.install.hostname, Addresses: []netip.Addr{address},
-			MachineType: other.machineType(), OperatingSystem: "Talos (" + version + ")",
+			NodeID: other.install.nodeID, Hostname: other.install.hostname, Addresses: other.ips(),
+			MachineType: other.machineType(), OperatingSystem: "Talos (" + other.version() + ")",
 		}
 		all = append(all, member)
 	}

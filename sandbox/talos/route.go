@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
+	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -40,6 +41,18 @@ func describe(method string) wire.Call {
 		name = "COSI " + name
 	}
 	return wire.Call{System: "talos", Name: name, Write: slices.Contains(writes, name)}
+}
+
+// tapUnary tells a dry run, which changes nothing, from the write of the same name.
+func tapUnary(tap *wire.Tap) grpc.UnaryServerInterceptor {
+	plain := tap.Unary(describe)
+	dry := tap.Unary(func(string) wire.Call { return wire.Call{System: "talos", Name: "ApplyConfiguration (dry run)"} })
+	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+		if apply, ok := request.(*machineapi.ApplyConfigurationRequest); ok && apply.GetDryRun() {
+			return dry(ctx, request, info, handler)
+		}
+		return plain(ctx, request, info, handler)
+	}
 }
 
 func (a *api) authorize(ctx context.Context, method string) error {
@@ -87,7 +100,7 @@ func (a *api) forward(node string) (*api, error) {
 		return nil, status.Errorf(codes.Internal, "invalid target %q", node)
 	}
 	i := slices.IndexFunc(c.machines, func(m *machine) bool {
-		return m.address == node || m.inCluster() && m.install.hostname == node
+		return slices.Contains(m.addresses(), node) || m.inCluster() && m.install.hostname == node
 	})
 	switch {
 	case node == "" || i >= 0 && c.machines[i] == self:

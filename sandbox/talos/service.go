@@ -19,9 +19,11 @@ type service struct {
 }
 
 // Version describes the release.
-func (service) Version(context.Context, *emptypb.Empty) (*machineapi.VersionResponse, error) {
+func (service) Version(ctx context.Context, _ *emptypb.Empty) (*machineapi.VersionResponse, error) {
+	m := target(ctx)
+	defer m.cluster.lock()()
 	return &machineapi.VersionResponse{Messages: []*machineapi.Version{{
-		Version:  &machineapi.VersionInfo{Tag: version, Sha: "sandbox", Os: "linux", Arch: "amd64"},
+		Version:  &machineapi.VersionInfo{Tag: m.version(), Sha: "sandbox", Os: "linux", Arch: "amd64"},
 		Platform: &machineapi.PlatformInfo{Name: "metal", Mode: "metal"}, Features: &machineapi.FeaturesInfo{Rbac: true},
 	}}}, nil
 }
@@ -47,11 +49,11 @@ func (service) ServiceList(ctx context.Context, _ *emptypb.Empty) (*machineapi.S
 	return &machineapi.ServiceListResponse{Messages: []*machineapi.ServiceList{list}}, nil
 }
 
-// Read has the two files that identify an installation and a boot.
+// Read has the two files that identify an installation and a boot, and the kernel's command line.
 func (service) Read(request *machineapi.ReadRequest, stream machineapi.MachineService_ReadServer) error {
 	m := target(stream.Context())
 	unlock := m.cluster.lock()
-	files := map[string]string{"/proc/sys/kernel/random/boot_id": m.bootID + "\n"}
+	files := map[string]string{"/proc/sys/kernel/random/boot_id": m.bootID + "\n", "/proc/cmdline": m.cmdline()}
 	if m.install != nil {
 		files["/etc/machine-id"] = m.install.machineID
 	}

@@ -23,12 +23,12 @@ type port struct {
 	listener net.Listener
 }
 
-func (c *Cluster) listen(m *machine) (*port, error) {
+func (c *Cluster) listen(address string) (*port, error) {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, fmt.Errorf("listen for Talos: %w", err)
 	}
-	p := &port{m.address, listener}
+	p := &port{address, listener}
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -43,9 +43,20 @@ func (c *Cluster) listen(m *machine) (*port, error) {
 	return p, nil
 }
 
+// Route makes one more address reachable, whichever machine comes to have it, and returns the loopback address that does.
+func (c *Cluster) Route(address string) (string, error) {
+	p, err := c.listen(address)
+	if err != nil {
+		return "", err
+	}
+	defer c.lock()()
+	c.ports = append(c.ports, p)
+	return p.listener.Addr().String(), nil
+}
+
 func (c *Cluster) apiAt(address string) *api {
 	defer c.lock()()
-	if m := c.at(address); m != nil && !m.faults.Firewalled {
+	if m := c.at(address); m != nil && (!m.faults.Firewalled || address != m.address) {
 		return m.api
 	}
 	return nil
@@ -88,14 +99,14 @@ func (m *machine) startAPI() {
 	a.ctx, a.stop = context.WithCancel(context.Background())
 	var config *tls.Config
 	if a.maintenance {
-		config, m.stage = pki.NewCA("maintenance").Server(m.address).TLS(), runtime.MachineStageMaintenance
+		config, m.stage = pki.NewCA("maintenance").Server(m.addresses()...).TLS(), runtime.MachineStageMaintenance
 	} else {
-		config = m.install.ca.Server(m.address, m.install.hostname).TLS()
+		config = m.install.ca.Server(append(m.addresses(), m.install.hostname)...).TLS()
 		config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, m.install.ca.Pool()
 	}
 	tap := m.cluster.Tap
 	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(config)),
-		grpc.ChainUnaryInterceptor(tap.Unary(describe), a.routeUnary), grpc.ChainStreamInterceptor(tap.Stream(describe), a.routeStream))
+		grpc.ChainUnaryInterceptor(tapUnary(tap), a.routeUnary), grpc.ChainStreamInterceptor(tap.Stream(describe), a.routeStream))
 	machineapi.RegisterMachineServiceServer(server, service{})
 	storageapi.RegisterStorageServiceServer(server, storage{})
 	cosiapi.RegisterStateServer(server, resources{})
