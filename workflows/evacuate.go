@@ -38,6 +38,7 @@ func (d *decommission) search(r *run.Run) (e *evacuation, err error) {
 		if e.marks, err = run.Do(r, maas.Identify, d.SystemID); err != nil || e.marks.Name == "" {
 			return e, err
 		}
+		e.marks.TrustPlaceholders = !r.Since(run.SecondEdition)
 		if all, err = surveySchedulers(r, nomad.HostQuery{Like: e.marks, Named: namedNode(d.in)}); err != nil {
 			return e, err
 		}

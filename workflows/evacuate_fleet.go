@@ -49,6 +49,7 @@ func (j *jointJudge) add(rows []api.DecommissionInput) (err error) {
 		if machine.Name == "" {
 			continue
 		}
+		machine.TrustPlaceholders = !j.r.Since(run.SecondEdition)
 		nodes, _ := locate(j.clusters, machine, &rows[i]) // its own run refuses a row that is in doubt
 		for _, n := range nodes {
 			if !j.leaves(n.hostedNode) {

@@ -14,6 +14,8 @@ type Marks struct {
 	UUID      string   `json:"uuid,omitempty"`
 	MACs      []string `json:"macs,omitempty"`
 	Addresses []string `json:"addresses,omitempty"`
+	// TrustPlaceholders is set on a machine by runs of the first edition, which must compare as they did.
+	TrustPlaceholders bool `json:"-"`
 }
 
 // Match is what a comparison found. Its zero value is two machines with nothing in common.
@@ -32,6 +34,7 @@ func Compare(a, b Marks) Match {
 	if mac := shared(a.MACs, b.MACs, canonicalMAC); mac != "" {
 		return Match{Proof: "MAC " + mac}
 	}
+	b.TrustPlaceholders = a.TrustPlaceholders
 	byUUID := HasUUID(a) && HasUUID(b)
 	sameUUID := byUUID && SameUUID(a.UUID, b.UUID)
 	otherMACs := hasMAC(a) && hasMAC(b)
@@ -53,7 +56,21 @@ func Compare(a, b Marks) Match {
 }
 
 // HasUUID is false also for the filler that firmware gives in place of a UUID.
-func HasUUID(m Marks) bool { return strings.Trim(strings.ToLower(m.UUID), "0f-") != "" }
+func HasUUID(m Marks) bool {
+	placeholder := slices.ContainsFunc(placeholders, func(uuid string) bool { return SameUUID(uuid, m.UUID) })
+	return strings.Trim(strings.ToLower(m.UUID), "0f-") != "" && (!placeholder || m.TrustPlaceholders)
+}
+
+// placeholders are UUIDs that whole series of boards leave the factory with.
+var placeholders = []string{
+	"03000200-0400-0500-0006-000700080009",
+	"12345678-1234-5678-90ab-cddeefaabbcc",
+	"01234567-89ab-cdef-0123-456789abcdef",
+	"11111111-2222-3333-4444-555555555555",
+	"fefefefe-fefe-fefe-fefe-fefefefefefe",
+	// Dell derives it from the service tag, which a replacement board lacks.
+	"4c4c4544-0000-2010-8020-80c04f202020",
+}
 
 // SameUUID allows for the byte order of the first three fields, on which readers of SMBIOS disagree.
 func SameUUID(a, b string) bool {

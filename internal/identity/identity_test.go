@@ -36,3 +36,11 @@ func TestCompare(t *testing.T) {
 	}
 	assert.Zero(t, identity.Compare(identity.Marks{}, identity.Marks{}))
 }
+
+func TestAPlaceholderUUIDNeitherProvesNorContradicts(t *testing.T) {
+	for _, uuid := range []string{"03000200-0400-0500-0006-000700080009", "00020003-0004-0005-0006-000700080009", "FEFEFEFE-FEFE-FEFE-FEFE-FEFEFEFEFEFE"} {
+		board := identity.Marks{UUID: uuid}
+		assert.Zero(t, identity.Compare(board, board), uuid)
+		assert.Zero(t, identity.Compare(board, identity.Marks{UUID: "00112233-4455-6677-8899-aabbccddeeff"}), uuid)
+	}
+}
