@@ -46,7 +46,7 @@ const (
 	UnmanagedPods ErrorType = "UnmanagedPods"
 	// LocalData means that a node holds emptyDir volumes or local persistent volumes.
 	LocalData ErrorType = "LocalData"
-	// WipeNotConfirmed means that a machine did not come back from its reset in maintenance mode.
+	// WipeNotConfirmed means that a machine did not come back from its reset in maintenance mode with its data gone.
 	WipeNotConfirmed ErrorType = "WipeNotConfirmed"
 	// NameTaken means that the cluster already has a member or a Node with a joiner's hostname or address.
 	NameTaken ErrorType = "NameTaken"
@@ -58,6 +58,7 @@ type ScaleDownOptions struct {
 	AllowLocalData     bool     `json:"allow_local_data,omitempty" jsonschema:"Go ahead although emptyDir volumes or local persistent volumes will be lost."`
 	AllowUnmanagedPods bool     `json:"allow_unmanaged_pods,omitempty" jsonschema:"Go ahead although pods without a controller will be lost."`
 	WipeTimeout        Duration `json:"wipe_timeout,omitempty" nonzero:"give a time such as 20m" jsonschema:"How long a machine may take to return in maintenance mode; 20m if not given."`
+	ResetOptions
 }
 
 // ScaleDownInput is the input of ScaleDownCluster.
@@ -88,15 +89,16 @@ func (in *ScaleDownInput) Validate() Problems {
 
 // ScaleUpInput is the input of ScaleUpCluster.
 type ScaleUpInput struct {
-	Nodes    []Joiner `json:"nodes" jsonschema:"The machines to add, each waiting in maintenance mode."`
-	Config   Secret   `json:"config,omitzero" jsonschema:"The machine config of the nodes that have none of their own."`
-	Parallel int      `json:"parallel,omitempty" nonzero:"write 1 for one at a time" jsonschema:"How many workers join at once; 3 if not given."`
+	Nodes          []Joiner `json:"nodes" jsonschema:"The machines to add, each waiting in maintenance mode."`
+	Config         Secret   `json:"config,omitzero" jsonschema:"The machine config of the nodes that have none of their own."`
+	Parallel       int      `json:"parallel,omitempty" nonzero:"write 1 for one at a time" jsonschema:"How many workers join at once; 3 if not given."`
+	AllowInstalled bool     `json:"allow_installed,omitempty" jsonschema:"Go ahead although a machine keeps an installed Talos whose version, schematic or disk is not the config's."`
 	Options
 }
 
 // Joiner is a machine to add. It may be written as its address alone.
 type Joiner struct {
-	Address string `json:"address" jsonschema:"The machine's IP address, which it must keep once it is configured."`
+	Address string `json:"address" jsonschema:"The machine's IP address in maintenance mode."`
 	Config  Secret `json:"config,omitzero" jsonschema:"Its machine config, such as the worker.yaml of talosctl gen config."`
 }
 
@@ -146,6 +148,7 @@ type DestroyInput struct {
 	MissingOK   bool     `json:"missing_ok,omitempty" jsonschema:"Succeed if the cluster is already destroyed."`
 	Parallel    int      `json:"parallel,omitempty" nonzero:"write 1 for one at a time" jsonschema:"How many workers are wiped at once; 10 if not given."`
 	WipeTimeout Duration `json:"wipe_timeout,omitempty" nonzero:"give a time such as 20m" jsonschema:"How long a machine may take to return in maintenance mode; 20m if not given."`
+	ResetOptions
 	Options
 }
 
@@ -208,6 +211,8 @@ type ClusterNode struct {
 	State        ClusterNodeState `json:"state"`
 	// Wipe is empty until a reset may have been sent.
 	Wipe Wipe `json:"wipe,omitempty"`
+	// WipedDisks lists the data disks that were seen to be blank after the reset.
+	WipedDisks []string `json:"wiped_disks,omitempty"`
 	// Evicted lists the pods that were evicted, which no undo brings back.
 	Evicted []string `json:"evicted,omitempty"`
 }
@@ -230,11 +235,11 @@ type Wipe string
 
 // What can be known of a disk.
 const (
-	// WipeConfirmed means that the same hardware answered in maintenance mode.
+	// WipeConfirmed means that the same hardware answered in maintenance mode, with its data partitions gone.
 	WipeConfirmed Wipe = "confirmed"
 	// WipeUnconfirmed means that it may or may not have been wiped.
 	WipeUnconfirmed Wipe = "not_confirmed"
-	// WipeSkipped means that the machine was dead, so its disk still holds the cluster's secrets.
+	// WipeSkipped means that the machine was not reset, so its disk still holds the cluster's secrets.
 	WipeSkipped Wipe = "not_wiped"
 )
 

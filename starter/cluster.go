@@ -17,6 +17,7 @@ func (a *app) cluster() *cobra.Command {
 				{field: "nodes", name: "node"},
 				{field: "allow_dead"}, {field: "allow_local_data"}, {field: "allow_unmanaged_pods"},
 				{field: "missing_ok"}, {field: "parallel"}, {field: "wipe_timeout"},
+				{field: "wipe_data_disks"}, {field: "self_configuring"},
 			},
 		}),
 		a.start(verb{
@@ -27,7 +28,7 @@ func (a *app) cluster() *cobra.Command {
 			flags: []flag{
 				{field: "config", name: "config-file", usage: "read the machine config from `FILE`", fromFile: true},
 				{field: "config.secret", name: "config-secret", usage: "have the worker read the machine config from its secret `NAME`"},
-				{field: "parallel"},
+				{field: "parallel"}, {field: "allow_installed"},
 			},
 		}),
 		a.start(verb{
@@ -37,6 +38,7 @@ func (a *app) cluster() *cobra.Command {
 			flags: []flag{
 				{field: "confirm"}, {field: "nodes", name: "node"}, {field: "allow_dead"},
 				{field: "missing_ok"}, {field: "parallel"}, {field: "wipe_timeout"},
+				{field: "wipe_data_disks"}, {field: "self_configuring"},
 			},
 		}),
 	)

@@ -21,6 +21,8 @@ var decommissionFlags = []flag{
 	{field: "evacuate.allow_local_data", needsParent: true},
 	{field: "evacuate.allow_unmanaged_pods", needsParent: true},
 	{field: "evacuate.wipe_timeout", needsParent: true},
+	{field: "evacuate.wipe_data_disks", needsParent: true},
+	{field: "evacuate.self_configuring", needsParent: true},
 	{field: "allow_namesake"}, {field: "allow_unchecked_erase"},
 }
 

@@ -147,7 +147,7 @@ func TestScaleDownCancelled(t *testing.T) {
 		in.Parallel = 1
 		run := w.Start(in)
 		runs <- run
-		harness.Expect(t, run.Wait(), api.RolledBack, api.Cancelled)
+		harness.Expect(t, run.Wait(), api.Partial, api.Cancelled)
 		w.assertRemoved("w-1")
 		w.assertServing("w-2")
 		run.Record("cancelled-after-one-wipe")
@@ -158,7 +158,7 @@ func TestScaleDownCancelled(t *testing.T) {
 		w.before("TalosAwaitLeft", func() { (<-runs).Cancel() })
 		run := w.Start(scaleDownOf("cp-2", "cp-3"))
 		runs <- run
-		harness.Expect(t, run.Wait(), api.RolledBack, api.Cancelled)
+		harness.Expect(t, run.Wait(), api.Partial, api.Cancelled)
 		w.assertRemoved("cp-2")
 		w.assertServing("cp-3")
 		run.Record("cancelled-after-one-left-etcd")

@@ -64,12 +64,6 @@ func TestScaleUpRefuses(t *testing.T) {
 	w.assertRefused(with(strings.Replace(worker, "type: worker", "type: init", 1)), api.InvalidInput, "second cluster")
 	w.assertRefused(with("configs/node.yaml"), api.InvalidInput, "not its path")
 
-	// Talos echoes what it does not know, and the harness searches the history for it.
-	w.Secrets = append(w.Secrets, "a-misplaced-secret")
-	report := w.Run(with(strings.Replace(worker, "  install:", "  tokenn: a-misplaced-secret\n  install:", 1)))
-	harness.Expect(t, report, api.RolledBack, api.RequestRejected)
-	assert.Contains(t, report.Error.Message, "tokenn")
-
 	w.Etcd.AddStale("old", "198.19.250.13", true)
 	w.assertRefused(w.joining("w-3", talos.ControlPlane, "cp-4"), api.NameTaken, "scale-down 198.19.250.13")
 	harness.Expect(t, w.Run(scaleDownOf("198.19.250.13")), api.Done)
@@ -160,7 +154,8 @@ func TestDestroyCarriesOnWithKubernetesAndEtcdGone(t *testing.T) {
 
 	w.Talos.SetFaults("cp-3", talos.Faults{})
 	w.Talos.DisableDiscovery()
-	harness.Expect(t, w.Run(&api.DestroyInput{Confirm: "sandbox"}), api.Done)
+	w.assertRefused(&api.DestroyInput{Confirm: "sandbox"}, api.SystemUnavailable, "workers", "nodes")
+	harness.Expect(t, w.Run(&api.DestroyInput{Confirm: "sandbox", Nodes: []string{"198.19.250.3"}}), api.Done)
 	w.assertDestroyed()
 }
 

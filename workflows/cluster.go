@@ -39,6 +39,8 @@ const unstartedPrefix = "member-"
 type rosterEntry struct {
 	name      string
 	addresses []string
+	// discovered are the addresses that discovery has for it, which a kubelet may not report.
+	discovered []string
 	// node is nil if Kubernetes has none, and member says whether etcd has one of this name.
 	node                 *kube.Node
 	member, controlPlane bool
@@ -49,6 +51,11 @@ func (e *rosterEntry) address() string {
 		return ""
 	}
 	return e.addresses[0]
+}
+
+// candidates lists every address at which it may answer.
+func (e *rosterEntry) candidates() []string {
+	return slices.Concat(e.addresses, slices.DeleteFunc(slices.Clone(e.discovered), func(a string) bool { return slices.Contains(e.addresses, a) }))
 }
 
 // surveyCluster asks both systems, each through the other's control planes if
@@ -68,6 +75,7 @@ func surveyCluster(r *run.Run, request talos.SurveyRequest) (*clusterView, error
 	if v.kube, err = run.Do(r, kube.Survey, v.controlPlanes(nil)); err != nil {
 		return nil, err
 	}
+	v.dropSharedUUIDs(r)
 	v.listNodes()
 	if v.Trouble != nil {
 		request.Via = slices.Concat(request.Via, v.controlPlanes(nil), v.Listed)
@@ -92,6 +100,19 @@ func (v *clusterView) trouble() error {
 		return trouble
 	}
 	return nil
+}
+
+// dropSharedUUIDs forgets a hardware UUID that several Nodes report, since it tells none from another.
+func (v *clusterView) dropSharedUUIDs(r *run.Run) {
+	count := map[string]int{}
+	for _, node := range v.kube.Nodes {
+		count[strings.ToLower(node.SystemUUID)]++
+	}
+	for i, node := range v.kube.Nodes {
+		if count[strings.ToLower(node.SystemUUID)] > 1 && r.Since(run.SecondEdition) {
+			v.kube.Nodes[i].SystemUUID = ""
+		}
+	}
 }
 
 func (v *clusterView) listNodes() {
@@ -120,7 +141,7 @@ func (v *clusterView) listNodes() {
 		entry := add(peer.Nodename, peer.Addresses, func(e *rosterEntry) bool {
 			return e.name == peer.Nodename || e.node == nil && talos.SameName(e.name, peer.Nodename)
 		})
-		entry.controlPlane = entry.controlPlane || peer.ControlPlane
+		entry.controlPlane, entry.discovered = entry.controlPlane || peer.ControlPlane, peer.Addresses
 	}
 	slices.SortFunc(v.roster, func(a, b *rosterEntry) int { return cmp.Compare(a.name, b.name) })
 }
@@ -132,9 +153,9 @@ func (v *clusterView) controlPlanes(leaving []*rosterEntry) []string {
 		switch {
 		case !e.controlPlane || e.address() == "":
 		case slices.Contains(leaving, e):
-			going = append(going, e.address())
+			going = append(going, e.candidates()...)
 		default:
-			staying = append(staying, e.address())
+			staying = append(staying, e.candidates()...)
 		}
 	}
 	return append(staying, going...)
@@ -227,12 +248,16 @@ func (e *rosterEntry) hardware() talos.Hardware {
 	return talos.Hardware{UUID: e.node.SystemUUID}
 }
 
-func inspectEntries(r *run.Run, entries []*rosterEntry, via []string) ([]talos.Machine, error) {
-	request := talos.InspectRequest{Via: via}
+func inspectEntries(r *run.Run, entries []*rosterEntry, request talos.InspectRequest) ([]talos.Machine, error) {
 	for _, e := range entries {
-		request.Addresses = append(request.Addresses, e.addresses)
+		request.Addresses = append(request.Addresses, e.candidates())
 	}
 	return run.Do(r, talos.Inspect, request)
+}
+
+// planning asks for what a plan judges a machine by. A run of the first edition gets no Setup, and so none of the checks that need it.
+func planning(r *run.Run, via []string, options api.ResetOptions) talos.InspectRequest {
+	return talos.InspectRequest{Via: via, Setup: r.Since(run.SecondEdition), DataDisks: options.WipeDataDisks}
 }
 
 func roleWord(controlPlane bool) string {

@@ -2,10 +2,13 @@ package workflows
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/slipway-dev/slipway/activities/talos"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
@@ -29,8 +32,8 @@ type talosWipe struct {
 	failed bool
 }
 
-// requireWipeable refuses a machine whose reset could not be carried out and confirmed.
-func requireWipeable(m talos.Machine) error {
+// requireWipeable refuses a machine whose reset could not be carried out and confirmed, or would not take it out.
+func requireWipeable(r *run.Run, m talos.Machine, options api.ResetOptions) error {
 	switch _, provable := m.Compare(m.Hardware); {
 	case m.Forwarded:
 		return api.Errorf(api.MachineUnreachable, "%s answers only through a control plane (%s), but a wipe can be confirmed only on the machine itself", m.Name(), m.Why).
@@ -40,20 +43,76 @@ func requireWipeable(m talos.Machine) error {
 	case !provable:
 		return api.Errorf(api.WipeNotConfirmed, "%s has no hardware UUID and no physical NIC, so no wipe of it could be confirmed", m.Name()).
 			WithHint("if it is a container, which Talos does not wipe, stop it and use allow_dead")
-	default:
+	case m.Setup == nil:
 		return nil
+	case !slices.Contains(m.Setup.Partitions, "STATE"):
+		return api.Errorf(api.WipeNotConfirmed, "%s shows no STATE partition, so a reset could not wipe its config", m.Name()).
+			WithHint("see `talosctl get volumestatuses`; or power it off, and use allow_dead")
+	case m.Setup.ConfigSource != "" && options.SelfConfiguring == "":
+		return api.Errorf(api.SelfConfiguring, "%s may fetch a config from %s, and would then join again after its reset", m.Name(), m.Setup.ConfigSource).
+			WithHint("set self_configuring to power_off, to reset it and leave it off; or to reboot, if it finds no whole config there")
 	}
+	for _, disk := range m.Setup.Spared {
+		r.Warn("a disk of %s is not wiped: %s", m.Name(), disk)
+	}
+	if powersOff(m, options) {
+		r.Warn("%s is powered off after its reset, so nothing confirms its wipe; it may join again when it is powered on, unless %s has no config for it", m.Name(), m.Setup.ConfigSource)
+	}
+	return nil
+}
+
+func powersOff(m talos.Machine, options api.ResetOptions) bool {
+	return m.Setup != nil && m.Setup.ConfigSource != "" && options.SelfConfiguring == api.AfterResetPowerOff
+}
+
+// judgeWiped says what is known of a machine that was in maintenance mode from the start. same is true if its hardware is the node's.
+func judgeWiped(name string, m talos.Machine, same bool) (api.Wipe, error) {
+	switch {
+	case m.Setup != nil && len(m.Setup.Left) > 0:
+		return api.WipeSkipped, talos.ErrNotWiped(name, m.Address, m.Setup.Left)
+	case !same || m.Setup != nil && m.Setup.Unseen != "":
+		return api.WipeUnconfirmed, nil
+	default:
+		return api.WipeConfirmed, nil
+	}
+}
+
+// describe lists in full what the reset gives up.
+func (w *talosWipe) describe() (summary string, details lines) {
+	details.add("address", w.target.Address)
+	details.add("hardware UUID", w.target.UUID)
+	details.add("Talos node ID", w.target.NodeID)
+	wiped, then := w.target.Labels(), "reboot it"
+	if setup := w.target.Setup; setup != nil {
+		for _, disk := range setup.DataDisks {
+			details.add("data disk", disk.String())
+		}
+		for _, disk := range setup.Spared {
+			details.add("not wiped", disk)
+		}
+		if len(setup.DataDisks) > 0 {
+			wiped = append(wiped, text.Count(len(setup.DataDisks), "data disk"))
+		}
+	}
+	if w.target.PowerOff {
+		then = "power it off"
+	}
+	what := wiped[len(wiped)-1]
+	if len(wiped) > 1 {
+		what = strings.Join(wiped[:len(wiped)-1], ", ") + " and " + what
+	}
+	return "Wipe " + what + " on " + w.result.Name + ", and " + then, details
 }
 
 // steps resets the machine and confirms the wipe. guard, if not nil, runs before the identity is checked.
 func (w *talosWipe) steps(guard func(*run.Run) error) []run.Step {
-	name := w.result.Name
-	var details lines
-	details.add("address", w.target.Address)
-	details.add("hardware UUID", w.target.UUID)
-	details.add("Talos node ID", w.target.NodeID)
+	summary, details := w.describe()
+	confirmation := "Confirm in maintenance mode that " + w.result.Name + " is wiped"
+	if w.target.PowerOff {
+		confirmation = "Check that " + w.result.Name + " stays silent"
+	}
 	return []run.Step{{
-		Name: resetStep, Summary: "Wipe STATE and EPHEMERAL on " + name + ", and reboot it", Details: details, Irreversible: true,
+		Name: resetStep, Summary: summary, Details: details, Irreversible: true,
 		Guard: func(r *run.Run) error {
 			if guard != nil {
 				if err := guard(r); err != nil {
@@ -70,7 +129,7 @@ func (w *talosWipe) steps(guard func(*run.Run) error) []run.Step {
 		},
 		Do: w.reset,
 	}, {
-		Name: "confirm-wipe", Summary: "Confirm in maintenance mode that " + name + " is wiped", Do: w.confirm,
+		Name: "confirm-wipe", Summary: confirmation, Do: w.confirm,
 	}}
 }
 
@@ -83,6 +142,10 @@ func (w *talosWipe) reset(r *run.Run) error {
 			if try == 0 && isClusterRefusal(err) && sure() {
 				w.result.Wipe = before
 				return run.Untouched(err)
+			}
+			if api.IsType(err, api.MachineUnreachable) && r.Since(run.SecondEdition) {
+				// Nothing was sent, so on a retry its silence is not this step's doing.
+				w.result.Wipe = before
 			}
 			return err
 		}
@@ -97,6 +160,10 @@ func (w *talosWipe) reset(r *run.Run) error {
 
 func (w *talosWipe) confirm(r *run.Run) error {
 	limit := run.Within(cmp.Or(time.Duration(w.limit), defaultWipeTimeout))
+	what := w.result.Name + " to answer in maintenance mode"
+	if w.target.PowerOff {
+		what = w.result.Name + " to power off"
+	}
 	for range resetTries {
 		if w.failed {
 			// A machine that is out of reach may have been wiped, and is only waited for.
@@ -104,9 +171,9 @@ func (w *talosWipe) confirm(r *run.Run) error {
 				return err
 			}
 		}
-		wiped, err := run.Wait(r, talos.AwaitWipe, w.result.Name+" to answer in maintenance mode", talos.WipeRequest{Target: w.target, ResetBoot: w.resetBoot}, limit)
-		if w.failed = !wiped; wiped {
-			w.result.Wipe = api.WipeConfirmed
+		wiped, err := run.Wait(r, talos.AwaitWipe, what, talos.WipeRequest{Target: w.target, ResetBoot: w.resetBoot}, limit)
+		if w.failed = !wiped; wiped && !w.target.PowerOff {
+			w.noteWiped()
 		}
 		if wiped || err != nil {
 			return err
@@ -114,6 +181,14 @@ func (w *talosWipe) confirm(r *run.Run) error {
 	}
 	return api.Errorf(api.WipeNotConfirmed, "%s accepted %d resets and ran none, so it is not wiped", w.result.Name, resetTries).
 		WithHint("Talos ignores a reset during an upgrade or another sequence; see `talosctl events`, then retry")
+}
+
+func (w *talosWipe) noteWiped() {
+	if w.result.Wipe = api.WipeConfirmed; w.target.Setup != nil {
+		for _, disk := range w.target.Setup.DataDisks {
+			w.result.WipedDisks = append(w.result.WipedDisks, disk.String())
+		}
+	}
 }
 
 func saveSnapshot(r *run.Run, out *api.ClusterOutput, request talos.SnapshotRequest) error {

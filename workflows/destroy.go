@@ -59,16 +59,28 @@ func (d *destroy) Locks(r *run.Run) ([]run.Lock, error) {
 	if err != nil {
 		return nil, err
 	}
-	locks := []run.Lock{etcdLock}
+	return append([]run.Lock{etcdLock}, d.nodeLocks(r, v)...), nil
+}
+
+// nodeLocks covers every machine that the survey leads to.
+func (d *destroy) nodeLocks(r *run.Run, v *clusterView) (locks []run.Lock) {
 	for _, e := range v.roster {
 		locks = append(locks, clusterNodeLocks("", e.address())...)
 	}
-	return locks, nil
+	for _, listed := range v.Listed {
+		if reach.IsAddress(listed) && r.Since(run.SecondEdition) {
+			locks = append(locks, clusterNodeLocks("", listed)...)
+		}
+	}
+	return locks
 }
 
 func (d *destroy) Plan(r *run.Run) ([]run.Step, error) {
 	v, err := d.survey(r)
 	if err != nil {
+		return nil, err
+	}
+	if err := r.RequireLocked(d.nodeLocks(r, v)...); err != nil {
 		return nil, err
 	}
 	*d.out = api.ClusterOutput{Cluster: d.in.Confirm}
@@ -77,7 +89,7 @@ func (d *destroy) Plan(r *run.Run) ([]run.Step, error) {
 	for _, listed := range v.Listed {
 		entries = append(entries, &rosterEntry{name: listed, addresses: []string{listed}})
 	}
-	machines, err := inspectEntries(r, entries, v.controlPlanes(nil))
+	machines, err := inspectEntries(r, entries, planning(r, v.controlPlanes(nil), d.in.ResetOptions))
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +102,10 @@ func (d *destroy) Plan(r *run.Run) ([]run.Step, error) {
 	if v.Trouble == nil && v.kube.Trouble != nil && v.kube.Trouble.Type == api.PermissionDenied {
 		// Kubernetes is there, and may be all that knows the workers. Without etcd it can turn a good token away.
 		return nil, v.kube.Trouble
+	}
+	if len(v.kube.Nodes)+len(v.Peers)+len(d.in.Nodes) == 0 && !d.in.AllowDead && r.Since(run.SecondEdition) {
+		return nil, api.Errorf(api.SystemUnavailable, "neither Kubernetes nor discovery lists the cluster's machines, so its workers would be left unwiped").
+			WithHint("give the machines' addresses in `nodes`, or set allow_dead to leave any that are not found")
 	}
 	if len(v.kube.Nodes) == 0 {
 		// Without Nodes there is nothing to compare, and nothing is taken from Kubernetes.
@@ -113,6 +129,11 @@ func (d *destroy) Plan(r *run.Run) ([]run.Step, error) {
 // alreadyGone judges a cluster of which no machine is configured. Only a machine in maintenance mode proves anything.
 func (d *destroy) alreadyGone(r *run.Run, v *clusterView, machines []talos.Machine) error {
 	others := slices.DeleteFunc(slices.Clone(machines), func(m talos.Machine) bool { return m.State == talos.Maintenance })
+	for _, m := range machines {
+		if _, err := d.judgeWiped(r, m.Address, m, false); err != nil {
+			return err
+		}
+	}
 	switch {
 	case len(others) == len(machines) || len(others) > 0 && !d.in.AllowDead:
 		return api.Errorf(api.MachineUnreachable, "no machine answers as a node of cluster %s, and not all are wiped: %s", d.in.Confirm, others[0].Sighting()).
@@ -136,15 +157,16 @@ func (d *destroy) sort(r *run.Run, v *clusterView, e *rosterEntry, m talos.Machi
 	case m.State == talos.Configured && m.ClusterID != v.ID:
 		return false, api.Errorf(api.ClusterMismatch, "%s at %s has the CA of cluster %s, but another cluster's ID", m.Name(), m.Address, v.Name)
 	case m.State == talos.Configured && mismatch == nil:
-		return true, requireWipeable(m)
+		return true, requireWipeable(r, m, d.in.ResetOptions)
 	case !known:
 		if m.State != talos.Maintenance {
 			r.Warn("the talosconfig names a machine that is not wiped: %s", m.Sighting())
 		}
-		return false, nil
+		_, err = d.judgeWiped(r, e.name, m, false)
+		return false, err
 	case m.State == talos.Maintenance && mismatch == nil:
-		if result.Wipe = api.WipeUnconfirmed; same {
-			result.Wipe = api.WipeConfirmed
+		if result.Wipe, err = d.judgeWiped(r, e.name, m, same); err != nil {
+			return false, err
 		}
 	case !d.in.AllowDead && mismatch != nil:
 		return false, api.AsError(mismatch).WithHint("find %s; or set allow_dead to leave it, and whatever has its address, unwiped", e.name)
@@ -158,6 +180,16 @@ func (d *destroy) sort(r *run.Run, v *clusterView, e *rosterEntry, m talos.Machi
 	return false, nil
 }
 
+// judgeWiped lets allow_dead leave the data on a machine in maintenance mode.
+func (d *destroy) judgeWiped(r *run.Run, name string, m talos.Machine, same bool) (api.Wipe, error) {
+	wipe, err := judgeWiped(name, m, same)
+	if err != nil && d.in.AllowDead {
+		r.Warn("%v", err)
+		return wipe, nil
+	}
+	return wipe, err
+}
+
 // steps puts workers first: one that rebooted with no control plane left would have no API to be reset through.
 func (d *destroy) steps(r *run.Run, v *clusterView, targets []talos.Machine) []run.Step {
 	var workers, controlPlanes []run.Step
@@ -165,7 +197,7 @@ func (d *destroy) steps(r *run.Run, v *clusterView, targets []talos.Machine) []r
 	for _, m := range targets {
 		result := &api.ClusterNode{Name: m.Name(), Address: m.Address, ControlPlane: m.ControlPlane, State: api.ClusterNodePending}
 		d.out.Nodes = append(d.out.Nodes, result)
-		wipe := &talosWipe{target: talos.Target{Machine: m}, result: result, limit: d.in.WipeTimeout}
+		wipe := &talosWipe{target: talos.Target{Machine: m, PowerOff: powersOff(m, d.in.ResetOptions)}, result: result, limit: d.in.WipeTimeout}
 		steps := run.InUnit(m.NodeID, markRemoved(result, wipe.steps(nil)))
 		if !m.ControlPlane {
 			workers = append(workers, steps...)

@@ -140,6 +140,7 @@ func (s *scheduler) surveyTalos(r *run.Run, machine identity.Marks) (err error) 
 	if s.view = v; v.Name != "" {
 		s.label = "Talos cluster " + v.Name
 	}
+	v.dropSharedUUIDs(r)
 	v.listNodes()
 	var asked []*rosterEntry
 	for _, e := range v.roster {
@@ -149,7 +150,7 @@ func (s *scheduler) surveyTalos(r *run.Run, machine identity.Marks) (err error) 
 	}
 	var machines []talos.Machine
 	if len(asked) > 0 {
-		if machines, err = inspectEntries(r, asked, v.controlPlanes(nil)); err != nil {
+		if machines, err = inspectEntries(r, asked, talos.InspectRequest{Via: v.controlPlanes(nil)}); err != nil {
 			return err
 		}
 	}

@@ -122,11 +122,14 @@ func (s *scaleDown) requireWiped(r *run.Run, v *clusterView) error {
 	if err != nil || !s.in.MissingOK || len(v.kube.Nodes) > 0 {
 		return silence
 	}
-	machines, err := inspectEntries(r, entries, nil)
+	machines, err := inspectEntries(r, entries, planning(r, nil, s.in.ResetOptions))
 	if err != nil || slices.ContainsFunc(machines, func(m talos.Machine) bool { return m.State != talos.Maintenance }) {
 		return cmp.Or(err, silence)
 	}
 	for _, m := range machines {
+		if _, err := judgeWiped(m.Address, m, false); err != nil {
+			return err
+		}
 		s.out.Nodes = append(s.out.Nodes, &api.ClusterNode{Name: m.Address, Address: m.Address, State: api.ClusterNodeAbsent})
 	}
 	r.Warn("the machines are in maintenance mode, but no cluster answered, so none was checked for their members and Nodes")
@@ -140,7 +143,7 @@ func (s *scaleDown) findLeavers(r *run.Run, v *clusterView) ([]*leaver, error) {
 		return nil, err
 	}
 	via := v.controlPlanes(entries)
-	machines, err := inspectEntries(r, entries, via)
+	machines, err := inspectEntries(r, entries, planning(r, via, s.in.ResetOptions))
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +162,7 @@ func (s *scaleDown) findLeavers(r *run.Run, v *clusterView) ([]*leaver, error) {
 			s.out.Nodes = append(s.out.Nodes, result)
 			continue
 		}
-		l := &leaver{scaleDown: s, result: result, target: talos.Target{Machine: m, Via: via}}
+		l := &leaver{scaleDown: s, result: result, target: talos.Target{Machine: m, Via: via, PowerOff: powersOff(m, s.in.ResetOptions)}}
 		if err := l.pin(r, v, e); err != nil {
 			return nil, err
 		}
@@ -176,7 +179,7 @@ func (l *leaver) pin(r *run.Run, v *clusterView, e *rosterEntry) (err error) {
 	}
 	switch same, _ := e.hardware().Compare(m.Hardware); {
 	case m.State == talos.Configured:
-		if err := requireWipeable(*m); err != nil {
+		if err := requireWipeable(r, *m, l.in.ResetOptions); err != nil {
 			return err
 		}
 		if listed, _ := v.find(m.Nodename); e.node == nil && listed != nil && listed.node != nil && listed.name == m.Nodename {
@@ -184,11 +187,13 @@ func (l *leaver) pin(r *run.Run, v *clusterView, e *rosterEntry) (err error) {
 				WithHint("if it is that Node, name it %s", m.Nodename)
 		}
 		l.result.Name = m.Name()
-	case m.State == talos.Maintenance && same:
-		l.result.Wipe = api.WipeConfirmed
 	case m.State == talos.Maintenance:
-		l.result.Wipe = api.WipeUnconfirmed
-		r.Warn("the machine at the address of %s is in maintenance mode, but nothing proves that it is the same hardware, so its wipe is not confirmed", e.name)
+		if l.result.Wipe, err = judgeWiped(e.name, *m, same); err != nil && !l.erasedLater {
+			return err
+		}
+		if l.result.Wipe == api.WipeUnconfirmed {
+			r.Warn("the machine at the address of %s is in maintenance mode, but nothing proves that it is the same hardware with empty disks, so its wipe is not confirmed", e.name)
+		}
 	case !l.in.AllowDead:
 		return api.Errorf(api.MachineUnreachable, "%s cannot be drained or wiped: %s", e.name, m.Sighting()).
 			WithHint("bring it back; or make sure that it is powered off, and set allow_dead")

@@ -3,6 +3,7 @@ package workflows
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slipway-dev/slipway/activities/kube"
@@ -34,6 +35,8 @@ type joiner struct {
 	request talos.ApplyRequest
 	// joined is the machine once it has its configuration.
 	joined talos.Machine
+	// neighbours are what answered at the static addresses of its config.
+	neighbours []talos.Machine
 	// sent is true once the config may have gone out.
 	sent   bool
 	result *api.ClusterNode
@@ -45,22 +48,38 @@ func (s *scaleUp) look(r *run.Run, clusterID string, via []string) ([]*joiner, e
 	if err != nil {
 		return nil, err
 	}
-	request := talos.InspectRequest{Via: via}
+	request := planning(r, via, api.ResetOptions{})
 	for _, node := range s.in.Nodes {
 		request.Addresses = append(request.Addresses, []string{reach.Canonical(node.Address)})
 	}
+	// The static addresses follow, each on its own.
+	static := make([][]string, len(intents))
+	for i, intent := range intents {
+		if intent.Wants != nil && r.Since(run.SecondEdition) {
+			static[i] = slices.DeleteFunc(slices.Clone(intent.Wants.Addresses), func(a string) bool { return a == request.Addresses[i][0] })
+		}
+		request.Addresses = slices.AppendSeq(request.Addresses, slices.Chunk(static[i], 1))
+	}
 	machines, err := run.Do(r, talos.Inspect, request)
+	if err != nil {
+		return nil, err
+	}
 	var joiners []*joiner
+	machines, neighbours := machines[:len(intents)], machines[len(intents):]
 	for i, m := range machines {
-		joiners = append(joiners, &joiner{
-			scaleUp: s, joined: m,
-			request: talos.ApplyRequest{Target: talos.Target{Machine: m, Via: via}, Config: cmp.Or(s.in.Nodes[i].Config, s.in.Config), ClusterID: clusterID, Intent: intents[i]},
+		j := &joiner{
+			scaleUp: s, joined: m, neighbours: neighbours[:len(static[i])],
+			request: talos.ApplyRequest{
+				Target: talos.Target{Machine: m, Via: via, Static: static[i]}, Config: cmp.Or(s.in.Nodes[i].Config, s.in.Config), ClusterID: clusterID, Intent: intents[i],
+			},
 			result: &api.ClusterNode{
 				Name: talos.Nodename(cmp.Or(intents[i].Hostname, m.Name())), Address: m.Address, ControlPlane: intents[i].ControlPlane, State: api.ClusterNodePending,
 			},
-		})
+		}
+		j.follow()
+		joiners, neighbours = append(joiners, j), neighbours[len(static[i]):]
 	}
-	return joiners, err
+	return joiners, nil
 }
 
 func (s *scaleUp) Locks(r *run.Run) ([]run.Lock, error) {
@@ -68,6 +87,9 @@ func (s *scaleUp) Locks(r *run.Run) ([]run.Lock, error) {
 	var locks []run.Lock
 	for _, j := range joiners {
 		locks = append(locks, clusterNodeLocks(j.result.Name, j.result.Address)...)
+		for _, address := range j.request.Static {
+			locks = append(locks, clusterNodeLocks("", address)...)
+		}
 	}
 	return locks, err
 }
@@ -91,8 +113,13 @@ func (s *scaleUp) Plan(r *run.Run) ([]run.Step, error) {
 			return nil, api.Errorf(api.NameTaken, "%s and %s would both be named %s", joiners[k].result.Address, j.result.Address, j.result.Name).
 				WithHint("give each a config with its own hostname")
 		}
+		for _, other := range joiners[:i] {
+			if err := requireOwnAddresses(other, j); err != nil {
+				return nil, err
+			}
+		}
 		s.out.Nodes = append(s.out.Nodes, j.result)
-		switch steps, err := j.plan(v); {
+		switch steps, err := j.plan(r, v); {
 		case err != nil:
 			return nil, err
 		case j.result.ControlPlane:
@@ -101,13 +128,13 @@ func (s *scaleUp) Plan(r *run.Run) ([]run.Step, error) {
 			workers = append(workers, run.InUnit(j.result.Address, steps)...)
 		}
 	}
-	return append(controlPlanes, run.InParallel(cmp.Or(s.in.Parallel, defaultWorkersAtOnce), workers)...), nil
+	return append(controlPlanes, run.InParallel(cmp.Or(s.in.Parallel, defaultWorkersAtOnce), workers)...), s.tryConfigs(r, joiners, v.ID)
 }
 
-func (j *joiner) plan(v *clusterView) ([]run.Step, error) {
+func (j *joiner) plan(r *run.Run, v *clusterView) ([]run.Step, error) {
 	switch m := j.request.Machine; {
 	case m.State == talos.Maintenance:
-		return []run.Step{j.apply(), j.awaitReady()}, j.admit(v)
+		return []run.Step{j.apply(), j.awaitReady()}, cmp.Or(j.admit(v), j.checkInstall(r))
 	case m.State == talos.Foreign:
 		return nil, api.Errorf(api.IdentityMismatch, "%s", m.Sighting()).WithHint("if it is the machine that you mean, reset it first")
 	case m.State == talos.Silent || m.Forwarded:
@@ -134,7 +161,7 @@ func (j *joiner) hasJoined(v *clusterView) bool {
 
 // admit refuses a name or an address that the cluster has: Talos would evict that member, and the kubelet would adopt that Node.
 func (j *joiner) admit(v *clusterView) error {
-	name, address := j.result.Name, j.result.Address
+	name, address := j.result.Name, j.request.Address
 	if err := v.Etcd.Admit(name, address); err != nil {
 		return err
 	}
@@ -144,8 +171,8 @@ func (j *joiner) admit(v *clusterView) error {
 				WithHint("choose another hostname, or first remove that node with `slipway cluster scale-down %s`", node.Name)
 		}
 	}
-	if !j.result.ControlPlane {
-		return nil
+	if err := j.admitAddresses(v); err != nil || !j.result.ControlPlane {
+		return err
 	}
 	return v.Etcd.Grow()
 }
@@ -160,22 +187,32 @@ func (j *joiner) lock() run.Lock {
 func (j *joiner) apply() run.Step {
 	var details lines
 	details.add("hardware UUID", j.request.UUID)
+	details.add("static addresses", strings.Join(j.request.Static, ", "))
+	verb := "Install Talos on "
+	if setup, wants := j.request.Setup, j.request.Intent.Wants; setup != nil && wants != nil {
+		if details.add("will run", setup.WillRun(*wants)); setup.Installed() {
+			verb = "Configure "
+		}
+	}
 	return run.Step{
-		Name: "join", Summary: "Install Talos on " + j.result.Address + " as the " + roleWord(j.result.ControlPlane) + " " + j.result.Name, Details: details,
-		// The config names a disk to install to, and the machine wipes it.
+		Name: "join", Summary: verb + j.result.Address + " as the " + roleWord(j.result.ControlPlane) + " " + j.result.Name, Details: details,
+		// The machine becomes a node, and if it is new, wipes the disk that the config names.
 		Irreversible: true, Lock: j.lock(), Guard: j.admitAgain,
 		Do: func(r *run.Run) error {
-			j.sent = true
-			if _, err := run.Do(r, talos.Apply, j.request); err != nil {
+			sure := r.Certainty()
+			_, err := run.Do(r, talos.Apply, j.request)
+			unsent := api.IsType(err, api.MachineUnreachable) || isClusterRefusal(err) && sure()
+			if j.sent = j.sent || !unsent || !r.Since(run.SecondEdition); err != nil {
 				return untouchedIfRefused(err)
 			}
+			j.request.Applied = true
 			return j.awaitJoined(r)
 		},
 	}
 }
 
 func (j *joiner) admitAgain(r *run.Run) error {
-	machines, err := run.Do(r, talos.Inspect, talos.InspectRequest{Addresses: [][]string{{j.result.Address}}, Via: j.request.Via})
+	machines, err := run.Do(r, talos.Inspect, talos.InspectRequest{Addresses: [][]string{{j.request.Address}}, Via: j.request.Via, Required: true})
 	if err != nil || j.sent && machines[0].State != talos.Maintenance {
 		// On a retry, this very machine may be installing, or have taken the name.
 		return err
@@ -183,7 +220,7 @@ func (j *joiner) admitAgain(r *run.Run) error {
 	if machines[0].State != talos.Maintenance {
 		return api.Errorf(api.MachineUnreachable, "%s has left maintenance mode: %s", j.result.Name, machines[0].Sighting())
 	}
-	v, err := requireCluster(r, talos.SurveyRequest{Via: j.request.Via, Probe: j.result.ControlPlane})
+	v, err := requireCluster(r, talos.SurveyRequest{Via: j.request.Via, Probe: j.result.ControlPlane, Required: true})
 	if err != nil {
 		return err
 	}
@@ -204,7 +241,7 @@ func (j *joiner) awaitJoined(r *run.Run) error {
 	}
 	joined, err := run.Wait(r, talos.AwaitJoined, what, j.request.Target, j.limit())
 	if err == nil {
-		j.joined, j.result.Name = joined, joined.Name()
+		j.joined, j.result.Name, j.result.Address = joined, joined.Name(), joined.Address
 	}
 	return err
 }
@@ -218,7 +255,7 @@ func (j *joiner) awaitReady() run.Step {
 			_, err = run.Wait(r, kube.AwaitReady, "Node "+j.result.Name+" to be Ready", node, j.limit())
 		}
 		if err == nil {
-			_, err = run.Wait(r, talos.AwaitReady, "Talos to call "+j.result.Name+" ready", talos.Target{Machine: j.joined}, j.limit())
+			_, err = run.Wait(r, talos.AwaitReady, "Talos to call "+j.result.Name+" ready", talos.Target{Machine: j.joined, Via: j.request.Via, Static: j.request.Static}, j.limit())
 		}
 		if err == nil {
 			j.result.State = api.ClusterNodeJoined

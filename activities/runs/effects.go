@@ -54,6 +54,7 @@ func (s *Survey) add(page int, member api.Member) {
 			note(e.AllowDead, "give up a node that does not answer", false)
 			note(e.AllowLocalData, "lose local volumes", false)
 			note(e.AllowUnmanagedPods, "lose pods without a controller", false)
+			note(e.WipeDataDisks, "wipe a Talos node's data disks", true)
 			note(e.AllowUnplaced, "stop work that has nowhere to go", false)
 			note(e.AllowOnlyController, "stop a CSI plugin's only controller", false)
 		}

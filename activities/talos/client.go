@@ -64,8 +64,10 @@ type Client struct {
 	endpoints, nodes []string
 	addresses        reach.Map
 	pin              string
-	roots            *x509.CertPool
-	identity         tls.Certificate
+	// context is the name of the talosconfig's context.
+	context  string
+	roots    *x509.CertPool
+	identity tls.Certificate
 	// limiter counts visits and not calls: a wait between the calls of a probe could make a live machine pass for dead.
 	limiter *pace.Limiter
 }
@@ -90,7 +92,7 @@ func NewClient(settings Settings) (*Client, error) {
 		return nil, invalid("has no context %q; %s", name, text.Suggest(name, slices.Sorted(maps.Keys(config.Contexts))))
 	}
 	ca, _ := base64.StdEncoding.DecodeString(chosen.CA) // judged by what it decodes to
-	c := &Client{roots: x509.NewCertPool(), pin: fingerprint(ca), nodes: chosen.Nodes}
+	c := &Client{roots: x509.NewCertPool(), pin: fingerprint(ca), nodes: chosen.Nodes, context: name}
 	identity, err := client.CertificateFromConfigContext(chosen)
 	if err != nil || identity == nil || !c.roots.AppendCertsFromPEM(ca) {
 		return nil, invalid("needs a valid ca, crt and key in context %q", name).WithHint("slipway uses a client certificate, and cannot sign in through Omni")

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
+	"reflect"
 	"regexp"
 	"strings"
 
@@ -13,9 +14,10 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/reach"
 )
 
-// ReadConfigs reads machine configs, and checks that they are for this cluster.
+// ReadConfigs reads machine configs, checks that they are for this cluster and, if asked, has the machines validate them.
 var ReadConfigs = task.Read(Tasks, "TalosReadConfigs", "Read the machine configs", (*Client).readConfigs)
 
 // ConfigsRequest is the input of ReadConfigs.
@@ -25,6 +27,8 @@ type ConfigsRequest struct {
 	Joiners   []api.Joiner `json:"joiners"`
 	// Shared is the config of the joiners that have none.
 	Shared api.Secret `json:"shared,omitzero"`
+	// TryOn has the hardware of each machine that is to get its config as a dry run, by address.
+	TryOn map[string]Hardware `json:"try_on,omitempty"`
 }
 
 // Intent is what a machine config makes of a machine. It holds no secret.
@@ -32,21 +36,38 @@ type Intent struct {
 	ControlPlane bool `json:"control_plane,omitempty"`
 	// Hostname is empty when DHCP or Talos chooses it.
 	Hostname string `json:"hostname,omitempty"`
+	// Wants is nil in a plan of the first edition.
+	Wants *Wants `json:"wants,omitempty"`
+}
+
+func (i Intent) matches(now Intent) bool {
+	if i.Wants == nil {
+		now.Wants = nil
+	}
+	return reflect.DeepEqual(i, now)
 }
 
 // document is the little that slipway reads of a config. The machine validates
 // the rest, so that a config for a newer Talos than slipway knows still works.
 type document struct {
-	Kind     string `yaml:"kind"`
-	Hostname string `yaml:"hostname"`
-	Machine  *struct {
+	Kind      string    `yaml:"kind"`
+	Name      string    `yaml:"name"`
+	Hostname  string    `yaml:"hostname"`
+	ClusterID string    `yaml:"clusterID"`
+	Addresses yaml.Node `yaml:"addresses"`
+	Installer struct {
+		Image string `yaml:"image"`
+	} `yaml:"installer"`
+	Machine *struct {
 		Type string `yaml:"type"`
 		CA   struct {
 			Crt string `yaml:"crt"`
 		} `yaml:"ca"`
 		Network struct {
-			Hostname string `yaml:"hostname"`
+			Hostname   string `yaml:"hostname"`
+			Interfaces []link `yaml:"interfaces"`
 		} `yaml:"network"`
+		Install install `yaml:"install"`
 	} `yaml:"machine"`
 	Cluster struct {
 		ID string `yaml:"id"`
@@ -55,14 +76,21 @@ type document struct {
 
 func (c *Client) readConfigs(ctx context.Context, in ConfigsRequest) ([]Intent, error) {
 	intents := make([]Intent, len(in.Joiners))
+	configs, errs := make([]string, len(in.Joiners)), make([]error, len(in.Joiners))
 	for i, joiner := range in.Joiners {
 		joiner.Config = cmp.Or(joiner.Config, in.Shared)
 		var err error
-		if _, intents[i], err = c.readConfig(ctx, joiner, in.ClusterID); err != nil {
+		if configs[i], intents[i], err = c.readConfig(ctx, joiner, in.ClusterID); err != nil {
 			return nil, err
 		}
 	}
-	return intents, nil
+	each(len(configs), func(i int) {
+		address := in.Joiners[i].Address
+		if hardware, try := in.TryOn[address]; try {
+			_, errs[i] = c.sendConfig(ctx, Target{Machine: Machine{Address: reach.Canonical(address), Hardware: hardware}}, configs[i], true)
+		}
+	})
+	return intents, cmp.Or(errs...)
 }
 
 func (c *Client) readConfig(ctx context.Context, joiner api.Joiner, clusterID string) (config string, intent Intent, err error) {
@@ -80,9 +108,12 @@ func (c *Client) readConfig(ctx context.Context, joiner api.Joiner, clusterID st
 			WithHint("give the content of a file such as worker.yaml, not its path; on the command line, use --config-file")
 	}
 	var main document
+	var joins string
 	for _, d := range documents {
 		if d.Kind == "HostnameConfig" {
 			intent.Hostname = d.Hostname
+		} else if d.Kind == "DiscoveryIdentityConfig" {
+			joins = d.ClusterID
 		} else if d.Kind == "" && d.Machine != nil {
 			main = d
 		}
@@ -91,14 +122,15 @@ func (c *Client) readConfig(ctx context.Context, joiner api.Joiner, clusterID st
 		return "", intent, bad(api.InvalidInput, "has no `machine` section").WithHint("give a whole config, not a patch")
 	}
 	intent.Hostname, intent.ControlPlane = cmp.Or(intent.Hostname, main.Machine.Network.Hostname), main.Machine.Type == "controlplane"
+	intent.Wants, joins = wantsOf(documents), cmp.Or(joins, main.Cluster.ID)
 	ca, _ := base64.StdEncoding.DecodeString(main.Machine.CA.Crt) // judged by what it decodes to
 	switch {
 	case main.Machine.Type == "init":
 		err = bad(api.InvalidInput, "has machine.type init, which could found a second cluster").WithHint("make it controlplane")
 	case !intent.ControlPlane && main.Machine.Type != "worker" && main.Machine.Type != "join":
 		err = bad(api.InvalidInput, "needs machine.type controlplane or worker")
-	case fingerprint(ca) != c.pin || clusterID != "" && main.Cluster.ID != "" && main.Cluster.ID != clusterID:
-		err = bad(api.ClusterMismatch, "is for another cluster than the talosconfig: its machine.ca or cluster.id differs").
+	case fingerprint(ca) != c.pin || clusterID != "" && joins != "" && joins != clusterID:
+		err = bad(api.ClusterMismatch, "is for another cluster than the talosconfig: its machine.ca or its cluster ID differs").
 			WithHint("generate it from this cluster's secrets")
 	}
 	return config, intent, err

@@ -13,7 +13,7 @@ import (
 
 // The activities that add a machine.
 var (
-	// Apply sends a machine config to a machine in maintenance mode, unless it has one by now.
+	// Apply sends a machine config to a machine in maintenance mode, unless it has this run's by now.
 	Apply = task.Change(Tasks, "TalosApplyConfig", "Apply the machine config", (*Client).apply)
 	// AwaitJoined waits until a machine has booted into the cluster, and is a healthy voter if it is a control plane.
 	AwaitJoined = task.Wait(Tasks, "TalosAwaitJoined", (*Client).awaitJoined)
@@ -21,13 +21,15 @@ var (
 	AwaitReady = task.Wait(Tasks, "TalosAwaitReady", (*Client).awaitReady)
 )
 
-// ApplyRequest is the input of Apply.
+// ApplyRequest is the input of Apply, which fails with MachineUnreachable only if it has sent nothing.
 type ApplyRequest struct {
 	Target
 	Config    api.Secret `json:"config"`
 	ClusterID string     `json:"joins"`
 	// Intent is what the plan read; a named secret can change in between.
 	Intent Intent `json:"intent"`
+	// Applied is true when an earlier call of this step succeeded.
+	Applied bool `json:"applied,omitempty"`
 }
 
 // sameHardware stops a join when another machine answers at the address.
@@ -38,51 +40,78 @@ func (t Target) sameHardware(now Machine) error {
 	return nil
 }
 
+// find looks for a joiner, first where its config may have moved it.
+func (c *Client) find(ctx context.Context, t Target) Machine {
+	for _, address := range t.Static {
+		m := c.lookHard(ctx, t.Via, address)
+		if same, _ := t.Compare(m.Hardware); same && m.State == Configured {
+			return m
+		}
+	}
+	m := c.look(ctx, t.Address)
+	if len(t.Static) > 0 && t.sameHardware(m) != nil {
+		// DHCP may give the address away as soon as the joiner has left it.
+		return Machine{Address: strings.Join(t.Static, " or "), State: Silent, Why: m.Sighting()}
+	}
+	return m
+}
+
 func (c *Client) apply(ctx context.Context, in ApplyRequest) (task.None, error) {
 	config, intent, err := c.readConfig(ctx, api.Joiner{Address: in.Address, Config: in.Config}, in.ClusterID)
 	if err != nil {
 		return task.None{}, err
 	}
-	if intent != in.Intent {
-		return task.None{}, api.Errorf(api.ChangedMeanwhile, "the machine config of %s has another hostname or type than was planned", in.Address)
+	if !in.Intent.matches(intent) {
+		return task.None{}, api.Errorf(api.ChangedMeanwhile, "the machine config of %s has another hostname, type, image, disk or address than was planned", in.Address)
 	}
-	now := c.look(ctx, in.Address)
-	switch err := in.sameHardware(now); {
-	case err != nil || now.State == Configured:
-		return task.None{}, err
-	case now.State == Silent && task.MayHaveSent(ctx, "config"):
-		// The maintenance API closes once it has a config, so an earlier attempt may be at work.
+	now, sent := c.look(ctx, in.Address), in.Applied || task.MayHaveSent(ctx, "config")
+	if sent && now.State != Maintenance {
+		// The maintenance API closes once it has a config, so an earlier one may be at work. AwaitJoined will tell.
 		return task.None{}, nil
-	case now.State != Maintenance:
-		return task.None{}, in.errAbsent(now)
 	}
+	switch err := in.sameHardware(now); {
+	case err != nil && sent && len(in.Static) > 0:
+		return task.None{}, nil
+	case err != nil:
+		return task.None{}, err
+	case now.State == Configured:
+		return task.None{}, api.Errorf(api.ChangedMeanwhile, "someone else has given the machine a config: %s", now.Sighting()).WithHint("start a new run, which plans for what is there now")
+	case now.State != Maintenance:
+		return task.None{}, c.errAbsent(ctx, in.Target, now)
+	}
+	warnings, err := c.sendConfig(ctx, in.Target, config, false)
+	for _, warning := range warnings {
+		task.Warn(ctx, "%s: %s", in.Address, warning)
+	}
+	return task.None{}, task.Sent(ctx, "config", err)
+}
 
+// sendConfig checks the hardware once more, on the connection that is about to carry the cluster's secrets.
+func (c *Client) sendConfig(ctx context.Context, t Target, config string, dryRun bool) (warnings []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, task.TimingOf(ctx).Request)
 	defer cancel()
-	talos, err := c.open(ctx, route{endpoint: in.Address, insecure: true})
+	talos, err := c.open(ctx, route{endpoint: t.Address, insecure: true})
 	if err != nil {
-		return task.None{}, task.Again(err)
+		return nil, task.Again(err)
 	}
 	defer func() { _ = talos.Close() }()
-	// Once more on this connection, which is about to carry the cluster's secrets.
-	if now, err = describeUnconfigured(ctx, talos); err != nil || now.State != Maintenance {
-		return task.None{}, task.Again(errors.New(in.Address + " has just left maintenance mode"))
+	now, err := describeUnconfigured(ctx, talos)
+	if err != nil || now.State != Maintenance {
+		return nil, task.Again(errors.New(t.Address + " has just left maintenance mode"))
 	}
-	if now.Address = in.Address; in.sameHardware(now) != nil {
-		return task.None{}, in.sameHardware(now)
+	if now.Address = t.Address; t.sameHardware(now) != nil {
+		return nil, t.sameHardware(now)
 	}
-	reply, err := talos.ApplyConfiguration(ctx, &machineapi.ApplyConfigurationRequest{Data: []byte(config), Mode: machineapi.ApplyConfigurationRequest_AUTO})
+	reply, err := talos.ApplyConfiguration(ctx, &machineapi.ApplyConfigurationRequest{Data: []byte(config), Mode: machineapi.ApplyConfigurationRequest_AUTO, DryRun: dryRun})
 	for _, message := range reply.GetMessages() {
-		for _, warning := range message.GetWarnings() {
-			task.Warn(ctx, "%s: %s", in.Address, warning)
-		}
+		warnings = append(warnings, message.GetWarnings()...)
 	}
-	return task.None{}, task.Sent(ctx, "config", classify(err, "take its machine config", in.Address))
+	return warnings, classify(err, "take its machine config", t.Address)
 }
 
 func (c *Client) awaitJoined(ctx context.Context, t Target) (now Machine, err error) {
 	err = task.Poll(ctx, func() (string, error) {
-		now = c.look(ctx, t.Address)
+		now = c.find(ctx, t)
 		switch err := t.sameHardware(now); {
 		case err != nil || now.State != Configured:
 			return now.Sighting(), err
@@ -108,7 +137,7 @@ func (c *Client) awaitJoined(ctx context.Context, t Target) (now Machine, err er
 
 func (c *Client) awaitReady(ctx context.Context, t Target) (task.None, error) {
 	return task.None{}, task.Poll(ctx, func() (string, error) {
-		now := c.look(ctx, t.Address)
+		now := c.find(ctx, t)
 		switch stands, err := t.judge(now); {
 		case stands != intact || now.Stage != stageRunning:
 			return now.Sighting(), err

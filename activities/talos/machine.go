@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/cosi-project/runtime/pkg/controller/generic"
 	"github.com/cosi-project/runtime/pkg/safe"
@@ -17,14 +16,9 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
 	"github.com/siderolabs/talos/pkg/machinery/resources/network"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
-	"google.golang.org/grpc/codes"
 
-	"github.com/slipway-dev/slipway/activities/task"
-	"github.com/slipway-dev/slipway/internal/reach"
+	"github.com/slipway-dev/slipway/internal/identity"
 )
-
-// Inspect looks at machines. It returns one for each list of addresses: the first that answers.
-var Inspect = task.Read(Tasks, "TalosInspect", "Look at the machines", (*Client).inspect)
 
 // State is how an address answers.
 type State string
@@ -83,6 +77,9 @@ type Machine struct {
 	// Unmet lists what keeps the machine from being ready.
 	Unmet []string `json:"unmet,omitempty"`
 
+	// Setup is read only for a plan.
+	Setup *Setup `json:"setup,omitempty"`
+
 	// The rest is known only of a Configured machine.
 	ClusterID    string `json:"cluster_id,omitempty"`
 	Nodename     string `json:"nodename,omitempty"`
@@ -113,87 +110,6 @@ func (m Machine) Sighting() string {
 	default:
 		return m.Address + " does not answer (" + m.Why + ")"
 	}
-}
-
-// InspectRequest is the input of Inspect.
-type InspectRequest struct {
-	Addresses [][]string `json:"addresses"`
-	// Via lists control planes to ask, beside the talosconfig's endpoints.
-	Via []string `json:"via,omitempty"`
-}
-
-func (c *Client) inspect(ctx context.Context, in InspectRequest) ([]Machine, error) {
-	machines := make([]Machine, len(in.Addresses))
-	each(len(machines), func(i int) {
-		machines[i] = Machine{State: Silent, Why: "no address of it is known"}
-		for n, address := range in.Addresses[i] {
-			if m := c.lookHard(ctx, address, in.Via); n == 0 || m.State != Silent {
-				if machines[i] = m; m.State != Silent {
-					return
-				}
-			}
-		}
-	})
-	return machines, ctx.Err()
-}
-
-// each does n things side by side, a bounded number at once.
-func each(n int, do func(i int)) {
-	var group sync.WaitGroup
-	slots := make(chan struct{}, 64)
-	for i := range n {
-		slots <- struct{}{}
-		group.Go(func() {
-			do(i)
-			<-slots
-		})
-	}
-	group.Wait()
-}
-
-// look dials an address.
-func (c *Client) look(ctx context.Context, address string) Machine {
-	m, err := probe(ctx, c, route{endpoint: address}, describeConfigured)
-	switch {
-	case untrusted(err):
-		var refused error
-		if m, refused = probe(ctx, c, route{endpoint: address, insecure: true}, describeUnconfigured); refused != nil {
-			m = Machine{State: Foreign, Why: words(err)}
-		}
-	case err != nil && slices.Contains([]codes.Code{codes.PermissionDenied, codes.Unimplemented}, client.StatusCode(err)):
-		m = Machine{State: Foreign, Why: words(err)}
-	case err != nil:
-		m = Machine{State: Silent, Why: words(err)}
-	}
-	m.Address = address
-	return m
-}
-
-// lookHard is look that also asks the control planes, before it calls a machine silent.
-func (c *Client) lookHard(ctx context.Context, address string, via []string) Machine {
-	direct := c.look(ctx, address)
-	if direct.State != Silent || !reach.IsAddress(address) {
-		return direct
-	}
-	m, _, errs := reach.First(ctx, impatience(ctx), c.controlPlanes(via), func(ctx context.Context, endpoint string) (Machine, error) {
-		return probe(ctx, c, route{endpoint: endpoint, node: address}, describeConfigured)
-	})
-	if errs != nil {
-		return direct
-	}
-	m.Address, m.Forwarded, m.Why = address, true, direct.Why
-	return m
-}
-
-// controlPlanes lists where the cluster may be asked: what the run has learnt, then the talosconfig's endpoints.
-func (c *Client) controlPlanes(via []string) []string {
-	all := slices.Clone(via)
-	for _, endpoint := range c.endpoints {
-		if !slices.ContainsFunc(all, func(known string) bool { return known == endpoint || c.addresses[known] == endpoint }) {
-			all = append(all, endpoint)
-		}
-	}
-	return all
 }
 
 // reader reads resources until its first error. A resource that does not exist is passed over.
@@ -230,7 +146,11 @@ func describeHardware(r *reader) (m Machine) {
 			m.Unmet = append(m.Unmet, unmet.Reason)
 		}
 	})
-	read(r, hardware.SystemInformationID, func(s *hardware.SystemInformation) { m.UUID = s.TypedSpec().UUID })
+	read(r, hardware.SystemInformationID, func(s *hardware.SystemInformation) {
+		if uuid := s.TypedSpec().UUID; identity.HasUUID(identity.Marks{UUID: uuid}) {
+			m.UUID = uuid
+		}
+	})
 	read(r, network.HostnameID, func(s *network.HostnameStatus) { m.Hostname = s.TypedSpec().Hostname })
 	read(r, network.NodeAddressCurrentID, func(s *network.NodeAddress) {
 		for _, address := range s.TypedSpec().IPs() {

@@ -1,7 +1,9 @@
 package talos
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
@@ -13,13 +15,14 @@ import (
 
 // The activities that wipe a machine.
 var (
-	// Reset asks a target to wipe STATE and EPHEMERAL and reboot. Its success proves nothing.
+	// Reset asks a target to wipe what its Setup lists, and to reboot or power off. Its success proves nothing.
 	Reset = task.Change(Tasks, "TalosReset", "Reset the machine", (*Client).reset)
-	// AwaitWipe waits until the same hardware answers in maintenance mode. It returns false if the reset never started.
+	// AwaitWipe waits until the same hardware answers in maintenance mode and shows its data gone, or
+	// has stayed silent after it was told to power off. It returns false if the reset never started.
 	AwaitWipe = task.Wait(Tasks, "TalosAwaitWipe", (*Client).awaitWipe)
 )
 
-// ResetRequest is the input of Reset.
+// ResetRequest is the input of Reset, which fails with MachineUnreachable only if it has sent nothing.
 type ResetRequest struct {
 	Target
 	// EvenIfMember resets a control plane whatever etcd says, to destroy the cluster.
@@ -44,19 +47,34 @@ func (c *Client) reset(ctx context.Context, in ResetRequest) (result ResetResult
 				return err
 			}
 		}
+		devices, err := in.confirmSetup(ctx, talos, now)
+		if err != nil {
+			return err
+		}
 		result.BootID = now.BootID
-		// Not graceful: that would drain and leave again, unchecked. Without
-		// the partitions' names it would erase the bootloader too.
-		return task.Sent(ctx, "reset", classify(talos.ResetGeneric(ctx, &machineapi.ResetRequest{
-			Reboot: true, Mode: machineapi.ResetRequest_SYSTEM_DISK,
-			SystemPartitionsToWipe: []*machineapi.ResetPartitionSpec{{Label: "STATE", Wipe: true}, {Label: "EPHEMERAL", Wipe: true}},
-		}), "reset", in.Name()))
+		// Not graceful: that would drain and leave again, unchecked.
+		request := &machineapi.ResetRequest{Reboot: !in.PowerOff, Mode: machineapi.ResetRequest_SYSTEM_DISK, UserDisksToWipe: devices}
+		if len(devices) > 0 {
+			request.Mode = machineapi.ResetRequest_ALL
+		}
+		for _, label := range in.Labels() {
+			request.SystemPartitionsToWipe = append(request.SystemPartitionsToWipe, &machineapi.ResetPartitionSpec{Label: label, Wipe: true})
+		}
+		return task.Sent(ctx, "reset", classify(talos.ResetGeneric(ctx, request), "reset", in.Name()))
 	})
 	if stands == unknown && task.MayHaveSent(ctx, "reset") && api.IsType(err, api.MachineUnreachable) {
 		// The API ends before the wipe, so an earlier attempt may be at work. AwaitWipe will tell.
 		return result, nil
 	}
 	return result, err
+}
+
+// Labels lists the partitions that a reset names. It is never empty, which would erase the bootloader too.
+func (t Target) Labels() []string {
+	if t.Setup == nil || len(t.Setup.Partitions) == 0 {
+		return slices.Clone(dataPartitions[:2])
+	}
+	return slices.Concat(t.Setup.Partitions, t.Setup.UserVolumes)
 }
 
 // hasRejoined finds a machine that rebooted after it left: with no data, it joins again under a new ID.
@@ -76,6 +94,9 @@ func (c *Client) hasRejoined(ctx context.Context, t Target, now Machine) (bool, 
 	return false, nil
 }
 
+// offSettles is how many settle times a machine must stay silent to count as off. One whose wipe fails reboots instead.
+const offSettles = 6
+
 // WipeRequest is the input of AwaitWipe.
 type WipeRequest struct {
 	Target
@@ -85,13 +106,21 @@ type WipeRequest struct {
 
 func (c *Client) awaitWipe(ctx context.Context, in WipeRequest) (done bool, err error) {
 	began := time.Now()
+	heard := began
 	err = task.Poll(ctx, func() (string, error) {
 		now := c.look(ctx, in.Address)
+		if now.State != Silent {
+			heard = time.Now()
+		}
 		_, provable := in.Compare(now.Hardware)
 		switch stands, err := in.judge(now); {
 		case err != nil:
 			return "", err
 		case stands == wiped && provable:
+			unseen, err := c.proveWipe(ctx, in.Target, now)
+			done = unseen == "" && err == nil
+			return unseen, err
+		case in.PowerOff && time.Since(heard) > offSettles*task.TimingOf(ctx).Settle:
 			done = true
 			return "", nil
 		case stands != intact || !now.Settled():
@@ -110,4 +139,24 @@ func (c *Client) awaitWipe(ctx context.Context, in WipeRequest) (done bool, err 
 			WithHint("it may be slow, or have lost a static address. Retry to wait longer; or abandon, power it off, and remove it with allow_dead")
 	}
 	return done, err
+}
+
+// proveWipe reads the disks of a machine in maintenance mode. It says why they prove nothing yet, if they do not.
+func (c *Client) proveWipe(ctx context.Context, t Target, now Machine) (string, error) {
+	s, err := probe(ctx, c, now.route(), func(ctx context.Context, talos *client.Client) (storage, error) {
+		r := &reader{ctx: ctx, talos: talos}
+		s := readStorage(r)
+		return s, r.err
+	})
+	if err != nil {
+		return "", classify(err, "describe its disks", t.Name())
+	}
+	switch left, unseen := s.remains(*cmp.Or(t.Setup, &Setup{})); {
+	case len(left) > 0:
+		return "", ErrNotWiped(t.Name(), t.Address, left)
+	case unseen != "":
+		return t.Name() + " is in maintenance mode, but " + unseen, nil
+	default:
+		return "", nil
+	}
 }

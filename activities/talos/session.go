@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -106,6 +107,9 @@ func words(err error) string {
 	return said
 }
 
+// badRequest matches the refusals that Talos gives no code: of a config up to 1.12, and of a reset's arguments.
+var badRequest = regexp.MustCompile(`^(failed to parse config|failed to get volume status|failed to reset: volume|reset (user disk )?failed)`)
+
 // classify judges the error of a call. In a change, one that is not final leaves the outcome unknown.
 func classify(err error, call, node string) error {
 	switch code := client.StatusCode(err); {
@@ -113,7 +117,7 @@ func classify(err error, call, node string) error {
 		return nil
 	case code == codes.PermissionDenied:
 		return api.Errorf(api.PermissionDenied, "%s refused to %s: %s", node, call, words(err)).WithHint("the talosconfig needs the role %s", adminRole)
-	case code == codes.InvalidArgument || code == codes.Unimplemented:
+	case code == codes.InvalidArgument || code == codes.Unimplemented || code == codes.Unknown && badRequest.MatchString(words(err)):
 		return api.Errorf(api.RequestRejected, "%s refused to %s: %s", node, call, words(err))
 	default:
 		return fmt.Errorf("%s did not %s: %s", node, call, words(err))

@@ -45,6 +45,12 @@ func (c *Client) snapshot(ctx context.Context, in SnapshotRequest) (api.EtcdSnap
 		return api.EtcdSnapshot{}, ErrNoSnapshotDir
 	}
 	e, from, err := c.health(ctx, in.Via)
+	if api.IsType(err, api.SystemUnavailable) {
+		// Not SnapshotFailed: nothing has said that etcd has none to give.
+		if err := c.outage(ctx, in.Via); err != nil {
+			return api.EtcdSnapshot{}, err
+		}
+	}
 	var sources []route
 	for _, m := range e.Members {
 		if m.Healthy {

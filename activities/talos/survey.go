@@ -12,6 +12,7 @@ import (
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	"github.com/siderolabs/talos/pkg/machinery/resources/cluster"
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	"google.golang.org/grpc/codes"
 
 	"github.com/slipway-dev/slipway/activities/task"
@@ -29,6 +30,8 @@ type SurveyRequest struct {
 	Via []string `json:"via,omitempty"`
 	// Probe has each member's health found out.
 	Probe bool `json:"probe,omitempty"`
+	// Required makes it an outage, and not Trouble, when no control plane answers.
+	Required bool `json:"required,omitempty"`
 }
 
 // Cluster is what the control planes know.
@@ -59,33 +62,37 @@ func (c *Client) survey(ctx context.Context, in SurveyRequest) (Cluster, error) 
 		return Cluster{}, err
 	}
 	found, _, errs := reach.First(ctx, impatience(ctx), c.controlPlanes(in.Via), func(ctx context.Context, endpoint string) (Cluster, error) {
-		return probe(ctx, c, route{endpoint: endpoint}, describeCluster)
+		return probe(ctx, c, route{endpoint: endpoint}, c.describeCluster)
 	})
 	found.Listed, found.CanSnapshot = slices.Concat(c.endpoints, c.nodes), task.SnapshotDir(ctx) != ""
-	if errs != nil {
+	if errs != nil && in.Required {
+		return found, c.errOutage(in.Via, errs)
+	} else if errs != nil {
 		found.Trouble = c.noAnswer(in.Via, errs)
 		return found, ctx.Err()
 	}
 	// The endpoints may be a single machine, and that one on its way out.
 	via := slices.Clone(in.Via)
 	for _, peer := range found.Peers {
-		if peer.ControlPlane && len(peer.Addresses) > 0 && !slices.Contains(via, peer.Addresses[0]) {
-			via = append(via, peer.Addresses[0])
+		for _, address := range peer.Addresses {
+			if peer.ControlPlane && !slices.Contains(via, address) {
+				via = append(via, address)
+			}
 		}
 	}
 	var err error
 	if found.Etcd, _, err = c.members(ctx, via); in.Probe && err == nil {
 		found.Etcd, _, err = c.health(ctx, via)
 	}
-	if api.IsType(err, api.QuorumLost) && task.Attempt(ctx) == 1 {
-		// It may be only an election.
+	if api.IsType(err, api.QuorumLost) && task.Attempt(ctx) == 1 || api.IsType(err, api.SystemUnavailable) && in.Required {
+		// It may be only an election, or an outage.
 		return found, err
 	}
 	found.Trouble = task.Report(ctx, err)
 	return found, ctx.Err()
 }
 
-func describeCluster(ctx context.Context, talos *client.Client) (found Cluster, err error) {
+func (c *Client) describeCluster(ctx context.Context, talos *client.Client) (found Cluster, err error) {
 	r := &reader{ctx: ctx, talos: talos}
 	read(r, cluster.InfoID, func(s *cluster.Info) { found.ID, found.Name = s.TypedSpec().ClusterID, s.TypedSpec().ClusterName })
 	readAll(r, func(s *cluster.Member) {
@@ -95,6 +102,14 @@ func describeCluster(ctx context.Context, talos *client.Client) (found Cluster, 
 		}
 		found.Peers = append(found.Peers, peer)
 	})
+	if found.Name == "" {
+		// From 1.14, a cluster without an ID publishes no name either. `talosctl gen config` gives the context that name.
+		read(r, runtime.MachineStatusID, func(s *runtime.MachineStatus) {
+			if s.TypedSpec().Stage == runtime.MachineStageRunning {
+				found.Name = c.context
+			}
+		})
+	}
 	if r.err == nil && found.Name == "" {
 		r.err = errors.New("it does not name its cluster")
 	}
@@ -114,6 +129,23 @@ func (c *Client) noAnswer(via []string, errs []error) *api.Error {
 		WithHint("check the talosconfig's endpoints, and that port %d is open", apiPort)
 }
 
+func (c *Client) errOutage(via []string, errs []error) error {
+	return task.Outage(task.Again(c.noAnswer(via, errs)))
+}
+
+// outage is an error if no control plane answers. A machine's silence then says nothing about the machine.
+func (c *Client) outage(ctx context.Context, via []string) error {
+	_, _, errs := reach.First(ctx, impatience(ctx), c.controlPlanes(via), func(ctx context.Context, endpoint string) (*machineapi.VersionResponse, error) {
+		return probe(ctx, c, route{endpoint: endpoint}, func(ctx context.Context, talos *client.Client) (*machineapi.VersionResponse, error) {
+			return talos.Version(ctx)
+		})
+	})
+	if errs != nil {
+		return c.errOutage(via, errs)
+	}
+	return nil
+}
+
 // members lists etcd's members, and returns the control plane that did. Its errors are all worth another try.
 func (c *Client) members(ctx context.Context, via []string) (Etcd, string, error) {
 	reply, from, errs := reach.First(ctx, impatience(ctx), c.controlPlanes(via), func(ctx context.Context, endpoint string) (*machineapi.EtcdMemberListResponse, error) {
@@ -124,7 +156,7 @@ func (c *Client) members(ctx context.Context, via []string) (Etcd, string, error
 	if slices.ContainsFunc(errs, func(err error) bool { return client.StatusCode(err) == codes.Unknown && !errors.Is(err, errUnmapped) }) {
 		return Etcd{}, "", task.Again(api.Errorf(api.QuorumLost, "no control plane has an etcd with a leader: %s", c.answers(via, errs)).WithHint(recoverHint))
 	} else if errs != nil {
-		return Etcd{}, "", task.Again(c.noAnswer(via, errs))
+		return Etcd{}, "", c.errOutage(via, errs)
 	}
 	var e Etcd
 	for _, message := range reply.GetMessages() {

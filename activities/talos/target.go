@@ -1,6 +1,7 @@
 package talos
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/siderolabs/talos/pkg/machinery/client"
@@ -18,6 +19,10 @@ type Target struct {
 	Machine
 	// Via lists the control planes that stay.
 	Via []string `json:"via,omitempty"`
+	// Static lists the addresses that a joiner's config may move it to.
+	Static []string `json:"static,omitempty"`
+	// PowerOff is true when a reset is not to end in a reboot.
+	PowerOff bool `json:"power_off,omitempty"`
 }
 
 // progress is where a machine stands on its way out.
@@ -56,7 +61,13 @@ func (t Target) errMismatch(now Machine) error {
 }
 
 // errAbsent is for a machine that must answer and does not.
-func (t Target) errAbsent(now Machine) error {
+func (c *Client) errAbsent(ctx context.Context, t Target, now Machine) error {
+	// A destroy has no control planes that stay, and silences them itself.
+	if len(t.Via) > 0 {
+		if err := c.outage(ctx, t.Via); err != nil {
+			return err
+		}
+	}
 	if now.State == Foreign {
 		// Asked again, since a machine that goes down between two connections looks the same.
 		return task.Again(t.errMismatch(now))
@@ -72,7 +83,12 @@ func (c *Client) verify(ctx context.Context, t Target) (Machine, error) {
 	now := c.look(ctx, t.Address)
 	stands, err := t.judge(now)
 	if err == nil && stands == unknown {
-		err = t.errAbsent(now)
+		err = c.errAbsent(ctx, t, now)
+	}
+	if stands == intact && now.Settled() && t.Setup != nil {
+		_, err = probe(ctx, c, now.route(), func(ctx context.Context, talos *client.Client) ([]string, error) {
+			return t.confirmSetup(ctx, talos, now)
+		})
 	}
 	return now, err
 }
@@ -82,8 +98,10 @@ func (c *Client) verifyGone(ctx context.Context, t Target) (Machine, error) {
 	if t.Address == "" {
 		return t.Machine, nil
 	}
-	now := c.lookHard(ctx, t.Address, t.Via)
-	if now.State == Silent || now.State == t.State {
+	now := c.lookHard(ctx, t.Via, t.Address)
+	if now.State == Silent {
+		return now, cmp.Or(ctx.Err(), c.outage(ctx, t.Via))
+	} else if now.State == t.State {
 		return now, ctx.Err()
 	}
 	return now, api.Errorf(api.MachineNotDead, "%s was taken for gone, but %s", t.Name(), now.Sighting()).
@@ -100,7 +118,7 @@ func (c *Client) act(ctx context.Context, t Target, call func(context.Context, *
 	defer cancel()
 	talos, err := c.open(ctx, route{endpoint: t.Address})
 	if err != nil {
-		return unknown, t.errAbsent(Machine{Address: t.Address, Why: words(err)})
+		return unknown, c.errAbsent(ctx, t, Machine{Address: t.Address, Why: words(err)})
 	}
 	defer func() { _ = talos.Close() }()
 	brief, stop := context.WithTimeout(ctx, probeTime(ctx))
@@ -113,7 +131,7 @@ func (c *Client) act(ctx context.Context, t Target, call func(context.Context, *
 	case err != nil:
 		return unknown, err
 	case stands == unknown || stands == intact && failed != nil:
-		return unknown, t.errAbsent(now)
+		return unknown, c.errAbsent(ctx, t, now)
 	case stands == intact:
 		return intact, call(ctx, talos, now)
 	default:

@@ -123,6 +123,14 @@ func (c *Cluster) Wipe(name string) {
 	}
 }
 
+// Configure is a config applied by hand to a machine in maintenance mode.
+func (c *Cluster) Configure(name string, role Role, hostname string) {
+	defer c.lock()()
+	m := c.named(name)
+	m.install = newInstallation(hostname, role, &c.ca)
+	m.reboot()
+}
+
 // FreezeEtcd makes a control plane's etcd hang, or lets it go on.
 func (c *Cluster) FreezeEtcd(name string, frozen bool) { c.Etcd.Freeze(c.Machine(name).Etcd, frozen) }
 
