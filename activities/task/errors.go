@@ -50,7 +50,7 @@ type Failure struct {
 	Error api.Error `json:"error"`
 	// Unsure is true when a write of this or an earlier attempt may still land.
 	Unsure bool `json:"unsure,omitempty"`
-	// Writes go to the next call of the activity in the same step.
+	// Writes go to the next change of the same step: a retry, or its undo.
 	Writes Writes `json:"writes,omitzero"`
 	// Outage is true when the system is away, and Stale when the change did not start because its checks are too old.
 	Outage bool `json:"outage,omitempty"`
@@ -91,6 +91,9 @@ func (a *attempt) failure(err error) error {
 		a.past.Failures++
 	}
 	options.NonRetryable = options.NonRetryable || a.scope.Patience.isOver(a.past, retry.outage)
+	if retry.unsure {
+		a.past.Settled = time.Now().Add(a.env.Timing.Settle)
+	}
 	if a.kind == KindChange {
 		failure.Unsure = retry.unsure || a.number > 1
 	}

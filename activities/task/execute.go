@@ -40,7 +40,9 @@ type Scope struct {
 	WaitingFor string    `json:"waiting_for,omitempty"`
 	Deadline   time.Time `json:"deadline,omitzero"`
 	Patience   Patience  `json:"patience,omitzero"`
-	// Writes are those of earlier calls of this change in its step.
+	// Timeout is the run's, and is set for a read of its plan.
+	Timeout time.Duration `json:"timeout,omitempty"`
+	// Writes are those of the step's last change, if that failed.
 	Writes Writes `json:"writes,omitzero"`
 	// StartBy is when the checks that led to a change are too old for it to start.
 	StartBy time.Time `json:"start_by,omitzero"`
@@ -74,11 +76,11 @@ func execute[C Connection, In, Out any](ctx context.Context, env *Env, def Def[I
 		return Reply[Out]{}, a.failure(errStale)
 	}
 
-	lost := a.recall(ctx)
+	a.recall(ctx)
 	work, stop := a.start(ctx)
 	var out Out
 	connection, err := a.connect(def.System)
-	if err == nil && lost && a.kind == KindChange {
+	if err == nil && a.kind == KindChange {
 		err = a.settle(work)
 	}
 	if err == nil {
