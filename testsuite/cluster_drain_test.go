@@ -200,7 +200,7 @@ func TestScaleDownTakesWorkersSideBySide(t *testing.T) {
 		w.before("TalosAwaitWipe", func() { (<-runs).Cancel() })
 		run := w.Start(scaleDownOf("w-1", "w-2"))
 		runs <- run
-		harness.Expect(t, run.Wait(), api.RolledBack, api.Cancelled)
+		harness.Expect(t, run.Wait(), api.Partial, api.Cancelled)
 		w.assertRemoved("w-2")
 		w.assertServing("w-1")
 		run.Record("parallel-cancelled")

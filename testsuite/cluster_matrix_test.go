@@ -1,7 +1,6 @@
 package testsuite_test
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -55,12 +54,13 @@ func TestMatrixDestroy(t *testing.T) {
 		w.takeOut("cp-2", "cp-3", "w-2", "w-3")
 		w.Talos.JoinAnotherCluster("w-3")
 		return matrix.Case{
-			Input: &api.DestroyInput{Confirm: "sandbox"},
-			Done:  func(api.Report) { w.assertDestroyed("w-3") },
-			AsBefore: func(report api.Report) {
-				// A cancel finishes the machine in hand, and the report says that it has.
-				admitted := slices.Contains(report.Warnings, "not undone, because it cannot be: Wipe STATE and EPHEMERAL on w-1, and reboot it")
-				assert.Equal(w.T, admitted, w.Talos.Machine("w-1").Maintenance)
+			Input:    &api.DestroyInput{Confirm: "sandbox"},
+			Done:     func(api.Report) { w.assertDestroyed("w-3") },
+			AsBefore: func(api.Report) { w.assertServing("cp-1", "w-1") },
+			// A cancel finishes the machine in hand, and the report says that it has.
+			Partial: func(report api.Report) {
+				assert.Contains(w.T, report.Warnings, "not undone, because it cannot be: Wipe STATE and EPHEMERAL on w-1, and reboot it")
+				assert.True(w.T, w.Talos.Machine("w-1").Maintenance)
 				w.assertServing("cp-1")
 				assert.Empty(w.T, w.Etcd.Mishaps())
 			},

@@ -12,6 +12,7 @@ import (
 	activities "github.com/slipway-dev/slipway/activities/talos"
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/sandbox/maas"
 	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/sandbox/talos"
 	"github.com/slipway-dev/slipway/sandbox/wire"
@@ -203,4 +204,18 @@ func TestASharedUUIDProvesNoWipe(t *testing.T) {
 			assert.Equal(t, api.WipeUnconfirmed, clusterOutput(t, report).Nodes[0].Wipe)
 		})
 	}
+}
+
+func TestEvacuationTakesNoPlaceholderUUIDForProof(t *testing.T) {
+	w := newTalosWorld(t)
+	const placeholder = "03000200-0400-0500-0006-000700080009"
+	w.Rack.Update(1, func(s *rack.Server) { s.UUID = placeholder })
+	w.MAAS.Seed(maas.Seed{Server: 1, Status: maas.Ready, Hostname: "spare"})
+	node := w.node("w-1")
+	node.Status.NodeInfo.SystemUUID = placeholder
+	w.Kube.Put(node)
+	// A dead node has no MACs to speak against it.
+	w.Talos.PowerOff("w-1")
+	harness.Expect(t, w.Run(evacuationOf("spare", allowingDead)), api.Done)
+	assert.NotNil(t, w.node("w-1"))
 }

@@ -193,11 +193,19 @@ func (d *destroy) judgeWiped(r *run.Run, name string, m talos.Machine, same bool
 // steps puts workers first: one that rebooted with no control plane left would have no API to be reset through.
 func (d *destroy) steps(r *run.Run, v *clusterView, targets []talos.Machine) []run.Step {
 	var workers, controlPlanes []run.Step
-	var sources []string
+	var sources, outlasting []string
+	for _, m := range targets {
+		if m.ControlPlane {
+			outlasting = append(outlasting, m.Address)
+		}
+	}
 	for _, m := range targets {
 		result := &api.ClusterNode{Name: m.Name(), Address: m.Address, ControlPlane: m.ControlPlane, State: api.ClusterNodePending}
 		d.out.Nodes = append(d.out.Nodes, result)
 		wipe := &talosWipe{target: talos.Target{Machine: m, PowerOff: powersOff(m, d.in.ResetOptions)}, result: result, limit: d.in.WipeTimeout}
+		if !m.ControlPlane {
+			wipe.target.Via = outlasting
+		}
 		steps := run.InUnit(m.NodeID, markRemoved(result, wipe.steps(nil)))
 		if !m.ControlPlane {
 			workers = append(workers, steps...)

@@ -121,8 +121,11 @@ func (c *Client) awaitWipe(ctx context.Context, in WipeRequest) (done bool, err 
 			done = unseen == "" && err == nil
 			return unseen, err
 		case in.PowerOff && time.Since(heard) > offSettles*task.TimingOf(ctx).Settle:
-			done = true
-			return "", nil
+			err := c.outageAround(ctx, in.Target)
+			if done = err == nil; !done {
+				heard = time.Now()
+			}
+			return "", err
 		case stands != intact || !now.Settled():
 			return now.Sighting(), nil
 		case now.BootID != in.ResetBoot:

@@ -50,6 +50,8 @@ func (c *Client) snapshot(ctx context.Context, in SnapshotRequest) (api.EtcdSnap
 		if err := c.outage(ctx, in.Via); err != nil {
 			return api.EtcdSnapshot{}, err
 		}
+		// Either etcd hangs, or the outage has just ended.
+		e, from, err = c.health(ctx, in.Via)
 	}
 	var sources []route
 	for _, m := range e.Members {

@@ -60,13 +60,18 @@ func (t Target) errMismatch(now Machine) error {
 		WithHint("find out where %s is, and start a new run", t.Name())
 }
 
+// outageAround is outage for the control planes that outlast a target. A destroy silences the last ones itself.
+func (c *Client) outageAround(ctx context.Context, t Target) error {
+	if len(t.Via) == 0 {
+		return nil
+	}
+	return c.outage(ctx, t.Via)
+}
+
 // errAbsent is for a machine that must answer and does not.
 func (c *Client) errAbsent(ctx context.Context, t Target, now Machine) error {
-	// A destroy has no control planes that stay, and silences them itself.
-	if len(t.Via) > 0 {
-		if err := c.outage(ctx, t.Via); err != nil {
-			return err
-		}
+	if err := c.outageAround(ctx, t); err != nil {
+		return err
 	}
 	if now.State == Foreign {
 		// Asked again, since a machine that goes down between two connections looks the same.
