@@ -110,11 +110,12 @@ func (c *Client) readConfig(ctx context.Context, joiner api.Joiner, clusterID st
 	var main document
 	var joins string
 	for _, d := range documents {
-		if d.Kind == "HostnameConfig" {
+		switch {
+		case d.Kind == "HostnameConfig":
 			intent.Hostname = d.Hostname
-		} else if d.Kind == "DiscoveryIdentityConfig" {
+		case d.Kind == "DiscoveryIdentityConfig":
 			joins = d.ClusterID
-		} else if d.Kind == "" && d.Machine != nil {
+		case d.Kind == "" && d.Machine != nil:
 			main = d
 		}
 	}

@@ -106,7 +106,8 @@ func (c *Client) verifyGone(ctx context.Context, t Target) (Machine, error) {
 	now := c.lookHard(ctx, t.Via, t.Address)
 	if now.State == Silent {
 		return now, cmp.Or(ctx.Err(), c.outage(ctx, t.Via))
-	} else if now.State == t.State {
+	}
+	if now.State == t.State {
 		return now, ctx.Err()
 	}
 	return now, api.Errorf(api.MachineNotDead, "%s was taken for gone, but %s", t.Name(), now.Sighting()).
