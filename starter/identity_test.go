@@ -78,7 +78,7 @@ layout:
     - match: {mac: "52:54:00:01:00:01"}
       links: [{subnet: 198.20.0.0/16, mode: auto}]
   disks:
-    - match: {serial: S1-0, boot: false}
+    - match: {serial: S1-0}
       boot: true
       tags: [os_drive]
       partitions:
