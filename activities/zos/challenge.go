@@ -24,8 +24,9 @@ func parseRelease(said string) Release {
 	return ""
 }
 
+// before compares with a version of ZOS 3. A 0.x is ZOS light, which counts by itself and has the current engine.
 func (r Release) before(version string) bool {
-	return r != "" && semver.Compare(semver.MajorMinor("v"+string(r)), "v"+version) < 0
+	return r != "" && !strings.HasPrefix(string(r), "0.") && semver.Compare(semver.MajorMinor("v"+string(r)), "v"+version) < 0
 }
 
 // logsNoOps reports whether the node is known to store and log an edit that needs no action.

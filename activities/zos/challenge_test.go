@@ -91,7 +91,7 @@ func TestMaskHidesEverySecretOfEveryType(t *testing.T) {
 }
 
 func TestParseRelease(t *testing.T) {
-	for said, logs := range map[string]bool{"3.14.11": true, "v3.10.0-rc1": true, "4.0.0": true, "3.9.0": false, "0.0.0-dirty": false, "banana": false, "": false} {
+	for said, logs := range map[string]bool{"3.14.11": true, "v3.10.0-rc1": true, "4.0.0": true, "v0.3.18": true, "3.9.0": false, "0.0.0-dirty": false, "banana": false, "": false} {
 		assert.Equal(t, logs, parseRelease(said).logsNoOps(), said)
 	}
 	assert.Empty(t, parseRelease("0.0.0"), "an untagged build is unknown, not old")

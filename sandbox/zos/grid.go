@@ -40,10 +40,10 @@ type Options struct {
 	Ed25519 bool
 }
 
-// Grid is a chain, a relay and two nodes. It is safe for concurrent use.
+// Grid is a chain, a relay and three nodes. It is safe for concurrent use.
 type Grid struct {
-	// Current runs ZOS 3.14, and Legacy 3.9.
-	Current, Legacy *Node
+	// Current runs ZOS 3.14, and Legacy 3.9. Light has Current's engine, under ZOS light's own version numbers.
+	Current, Legacy, Light *Node
 
 	chain *chain
 	tap   *wire.Tap
@@ -68,9 +68,12 @@ func New(o Options) *Grid {
 		g.chain.nodes[id] = &substrate.Node{ID: types.U32(id), TwinID: types.U32(nodeTwin(id)), Certification: substrate.NodeCertification{IsDiy: true}}
 		return &Node{chain: g.chain, id: id, version: version, legacy: legacy, phase: cmp.Or(o.Phase, time.Second), deployments: map[uint64]*stored{}, failures: map[string]string{}}
 	}
-	g.Current, g.Legacy = node(1, "3.14.11", false), node(2, "3.9.0", true)
+	g.Current, g.Legacy, g.Light = node(1, "3.14.11", false), node(2, "3.9.0", true), node(3, "0.3.18", false)
 	return g
 }
+
+// nodes are in the order of their IDs, from 1.
+func (g *Grid) nodes() []*Node { return []*Node{g.Current, g.Legacy, g.Light} }
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -101,7 +104,7 @@ func (g *Grid) Mnemonic() string { return g.seeds[UserTwin] }
 // Close disconnects everyone, and stops the nodes' queues.
 func (g *Grid) Close() {
 	g.stop()
-	for _, n := range []*Node{g.Current, g.Legacy} {
+	for _, n := range g.nodes() {
 		unlock := n.lock()
 		n.closed = true
 		unlock()
@@ -169,7 +172,7 @@ func (g *Grid) UpdateByHand(contract uint64, edit func(*Deployment)) error {
 func (g *Grid) NodeOf(contract uint64) *Node {
 	defer g.chain.lock()()
 	if found := g.chain.contracts[contract]; found != nil {
-		return map[types.U32]*Node{1: g.Current, 2: g.Legacy}[found.ContractType.NodeContract.Node]
+		return g.nodes()[found.ContractType.NodeContract.Node-1]
 	}
 	return nil
 }

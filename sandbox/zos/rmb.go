@@ -16,7 +16,7 @@ import (
 
 // Connect puts the nodes on the relay, as real RMB peers, once Relay and Chain are served at these URLs.
 func (g *Grid) Connect(relayURL, chainURL string) error {
-	for _, n := range []*Node{g.Current, g.Legacy} {
+	for _, n := range g.nodes() {
 		twin := nodeTwin(n.id)
 		handle := func(ctx context.Context, p *peer.Peer, envelope *rmb.Envelope, err error) {
 			if err == nil && envelope.GetRequest() != nil {
