@@ -11,6 +11,14 @@ groups:
         annotations:
           summary: "{{ $value }} {{ $labels.workflow }} run(s) are stuck, and hold their locks"
           description: "See `slipway list --outcome stuck` and `slipway status ID`, then retry or abandon."
+      - alert: SlipwayRunCannotGoOn
+        # Temporal offers such a run again and again, with pauses that grow to 10 minutes.
+        expr: sum by (workflow) (increase(slipway_workflow_task_failures_total[25m])) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "A worker cannot carry on a {{ $labels.workflow }} run, which holds its locks and undoes nothing"
+          description: "The worker's log names the run. After an upgrade, let the earlier release finish it."
       - alert: SlipwayBlind
         expr: absent(slipway_temporal_up == 1)
         for: 5m

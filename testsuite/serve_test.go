@@ -2,6 +2,7 @@ package testsuite_test
 
 import (
 	"encoding/json"
+	"log/slog"
 	"net/http"
 	"os"
 	"regexp"
@@ -10,10 +11,16 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+	sdkworker "go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox/maas"
@@ -87,6 +94,54 @@ func TestServeMetricsAndLogs(t *testing.T) {
 		}
 	}
 	assert.Subset(t, story, []string{"run started: ada", "step ended: create-machine", "run ended: done"})
+}
+
+func TestServeCountsARunThatFailsReplay(t *testing.T) {
+	t.Parallel()
+	engineShell := harness.NewShell(t)
+	startServe(engineShell)
+	env := engineShell.Source(engineShell.Run("env").Expect(0).Stdout).Env
+	options := client.Options{
+		HostPort: env["TEMPORAL_ADDRESS"], Namespace: "upgraded", Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
+		ConnectionOptions: client.ConnectionOptions{TLS: credentialOf(t, env["SLIPWAY_STATE_DIR"])},
+	}
+	temporal, err := client.Dial(options)
+	require.NoError(t, err)
+	defer temporal.Close()
+	// A namespace of its own, where the engine's worker does not take the run first.
+	_, err = temporal.WorkflowService().RegisterNamespace(t.Context(), &workflowservice.RegisterNamespaceRequest{
+		Namespace: options.Namespace, WorkflowExecutionRetentionPeriod: durationpb.New(24 * time.Hour),
+	})
+	require.NoError(t, err)
+	harness.Eventually(t, "the namespace takes runs", func() bool {
+		_, err := temporal.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{ID: "old", TaskQueue: api.TaskQueue}, api.EnrollMachine, api.EnrollInput{})
+		return err == nil
+	})
+	earlier := sdkworker.New(temporal, api.TaskQueue, sdkworker.Options{StickyScheduleToStartTimeout: time.Second})
+	earlier.RegisterWorkflowWithOptions(func(ctx workflow.Context) error { return workflow.Sleep(ctx, time.Hour) }, workflow.RegisterOptions{Name: api.EnrollMachine})
+	require.NoError(t, earlier.Start())
+	harness.Eventually(t, "another release has begun the run", func() bool {
+		described, err := temporal.DescribeWorkflowExecution(t.Context(), "old", "")
+		return err == nil && described.GetWorkflowExecutionInfo().GetHistoryLength() >= 5
+	})
+	earlier.Stop()
+
+	upgraded := harness.NewShell(t)
+	for name, value := range env {
+		if strings.HasPrefix(name, "TEMPORAL_") {
+			upgraded.Env[name] = value
+		}
+	}
+	_, address := startObserved(upgraded.With("TEMPORAL_NAMESPACE", options.Namespace))
+	const failures = `slipway_workflow_task_failures_total{workflow="EnrollMachine"} `
+	_, _, page := fetch(t, http.MethodGet, "http://"+address+"/metrics")
+	require.Contains(t, page, failures+"0", "Prometheus sees no increase in a series that begins at 1")
+	require.NoError(t, temporal.SignalWorkflow(t.Context(), "old", "", "wake", nil))
+	// Twice, since the alert lasts only while the count rises.
+	harness.Eventually(t, "the failures are counted", func() bool {
+		_, _, page = fetch(t, http.MethodGet, "http://"+address+"/metrics")
+		return regexp.MustCompile(regexp.QuoteMeta(failures) + `([2-9]|\d\d)`).MatchString(page)
+	})
 }
 
 func TestServeHealthFollowsTemporal(t *testing.T) {

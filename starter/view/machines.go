@@ -52,7 +52,7 @@ func (m *Machine) Fill(report api.Report, open bool) {
 // WriteMachines writes a JSON array, or CSV.
 func WriteMachines(w io.Writer, machines []Machine, asJSON bool) error {
 	if asJSON {
-		encoder := json.NewEncoder(w)
+		encoder := json.NewEncoder(text.InertJSON{Writer: w})
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(machines)
 	}

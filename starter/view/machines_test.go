@@ -31,3 +31,9 @@ func TestNoCellOfAReportIsAFormula(t *testing.T) {
 		}
 	}
 }
+
+func TestAReportInJSONCannotSteerTheTerminal(t *testing.T) {
+	var written strings.Builder
+	require.NoError(t, view.WriteMachines(&written, []view.Machine{{Machine: "a\u009b2J\u202e"}}, true))
+	assert.Contains(t, written.String(), `"a\u009b2J\u202e"`)
+}

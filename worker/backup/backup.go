@@ -19,7 +19,8 @@ import (
 
 // transient matches the files of the processes that run now, drafts, and the credential, which is made anew.
 var transient = []string{
-	"*.lock", "*.new", "serve.json", "engine.address", "engine.log*", engine.DatabaseFile + "*", engine.AuthorityFile, engine.CredentialFile,
+	"*.lock", "*.new", "serve.json", "ui.json", "engine.address", "engine.log*", "engine-*.log",
+	engine.DatabaseFile + "*", engine.AuthorityFile, engine.CredentialFile,
 }
 
 // Write saves a state directory as a gzipped tar file, which appears whole or not at all.

@@ -3,19 +3,18 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"io"
 	"log"
-	"os"
 	"strings"
 
 	"go.temporal.io/server/common/log/tag"
+	"gopkg.in/natefinch/lumberjack.v2"
 
 	"github.com/slipway-dev/slipway/worker/statedir"
 )
 
 const (
-	logFile  = "engine.log"
-	logLimit = 4 << 20
+	logFile = "engine.log"
+	logMiB  = 4
 )
 
 var errFatal = errors.New("the embedded engine cannot go on")
@@ -29,15 +28,9 @@ type serverLog struct {
 }
 
 func openLog(dir statedir.Dir, fault func(error)) *serverLog {
-	path := dir.Path(logFile)
-	if info, err := os.Stat(path); err == nil && info.Size() > logLimit {
-		_ = os.Rename(path, path+".old")
-	}
-	out := io.Discard
-	// The file stays open: the server's goroutines log for a while after it has stopped.
-	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
-		out = file
-	}
+	out := &lumberjack.Logger{Filename: dir.Path(logFile), MaxSize: logMiB, MaxBackups: 1}
+	// The file is opened now and stays open: the server's goroutines log for a while after it has stopped.
+	_, _ = out.Write(nil)
 	return &serverLog{dir: dir, out: log.New(out, "", log.LstdFlags|log.LUTC), fault: fault}
 }
 

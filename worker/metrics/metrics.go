@@ -4,6 +4,7 @@ package metrics
 import (
 	"maps"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,11 +18,20 @@ import (
 	"github.com/slipway-dev/slipway/workflows"
 )
 
+// What Temporal's SDK calls a workflow task that failed, and the label that names its workflow.
+const (
+	sdkTaskFailed = "temporal_workflow_task_execution_failed"
+	sdkWorkflow   = "workflow_type"
+)
+
+// otherWorkflow stands for locks and windows, and for any name that a raw start made up.
+const otherWorkflow = "other"
+
 // Registry holds one process's metrics.
 type Registry struct {
 	*prometheus.Registry
-	ended, failed *prometheus.CounterVec
-	steps         *prometheus.HistogramVec
+	ended, failed, tasks *prometheus.CounterVec
+	steps                *prometheus.HistogramVec
 }
 
 // NewRegistry returns a registry with nothing counted yet.
@@ -33,12 +43,16 @@ func NewRegistry() *Registry {
 		[]string{metric.Workflow, metric.Outcome})
 	r.failed = add.NewCounterVec(prometheus.CounterOpts{Name: metric.BackendErrors, Help: "Attempts of this worker's activities, and looks of its waits, that failed."},
 		[]string{metric.System, metric.Type})
+	r.tasks = add.NewCounterVec(prometheus.CounterOpts{Name: metric.TaskFailures, Help: "Times that this worker could not carry a run on, as when its history does not replay."},
+		[]string{metric.Workflow})
 	r.steps = add.NewHistogramVec(prometheus.HistogramOpts{
 		Name: metric.StepDuration, Help: "How long the steps and undos that this worker ended took.",
 		Buckets: []float64{0.1, 0.5, 2, 10, 30, 60, 180, 600, 1800, 3600, 4 * 3600},
 	}, []string{metric.Workflow, metric.Step, metric.State})
 	// Prometheus sees no increase in a series that begins at 1.
+	r.tasks.WithLabelValues(otherWorkflow)
 	for _, name := range workflows.Names() {
+		r.tasks.WithLabelValues(name)
 		for _, outcome := range api.Outcomes() {
 			if outcome != api.Stuck {
 				r.ended.WithLabelValues(name, string(outcome))
@@ -53,7 +67,7 @@ func (r *Registry) Page() http.Handler {
 	return promhttp.HandlerFor(r, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 }
 
-// Handler is for a Temporal client's options. It keeps slipway's own metrics, and drops the SDK's.
+// Handler is for a Temporal client's options. It keeps slipway's own metrics, and of the SDK's the failed workflow tasks.
 func (r *Registry) Handler() client.MetricsHandler { return handler{registry: r} }
 
 type handler struct {
@@ -74,6 +88,12 @@ func (h handler) Counter(name string) client.MetricsCounter {
 		return counter{h.registry.ended.WithLabelValues(h.tags[metric.Workflow], h.tags[metric.Outcome])}
 	case metric.BackendErrors:
 		return counter{h.registry.failed.WithLabelValues(h.tags[metric.System], h.tags[metric.Type])}
+	case sdkTaskFailed:
+		workflow := h.tags[sdkWorkflow]
+		if !slices.Contains(workflows.Names(), workflow) {
+			workflow = otherWorkflow
+		}
+		return counter{h.registry.tasks.WithLabelValues(workflow)}
 	default:
 		return client.MetricsNopHandler.Counter(name)
 	}
