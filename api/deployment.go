@@ -140,6 +140,14 @@ func (in *UpdateDeploymentInput) Validate() Problems {
 		if edit.Size != 0 && edit.Data.Size != 0 || edit.Size == Rest || edit.Data.Size == Rest {
 			problems.Addf(field+".size", "must be one size with a unit, here or in data")
 		}
+		switch data := edit.Data; {
+		case data.FList != "" && !data.PrivateFList.IsZero():
+			problems.Addf(field+".data.private_flist", "stands in place of flist; give only one")
+		case len(URL(data.FList).Credentials()) > 0:
+			problems.Addf(field+".data.flist", "has a password or a token in its URL, where it would be stored in clear; give it as private_flist")
+		case slices.ContainsFunc(data.Backends, func(backend string) bool { return len(URL(backend).Credentials()) > 0 }):
+			problems.Addf(field+".data.backends", "has a password or a token in a URL, where it would be stored in clear; a backend is only an address and a port")
+		}
 	}
 	for i, edit := range in.Set {
 		check(fmt.Sprintf("set[%d]", i), edit)

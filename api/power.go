@@ -1,7 +1,6 @@
 package api
 
 import (
-	"net/url"
 	"slices"
 	"strings"
 )
@@ -148,19 +147,19 @@ func (p PowerParameters) validate(kind PowerType, problems *Problems) {
 			problems.Addf(field, "power type %s takes no parameters; remove it", kind)
 		case !slices.Contains(known, given.Name):
 			problems.Addf(field, "is not for power type %s, which takes %s", kind, strings.Join(known, ", "))
-		case slices.ContainsFunc(given.Values, holdsPassword):
-			problems.Addf(field, "has a password in its URL, where it would be stored in clear; move it to power_pass")
+		case given.holdsCredentials():
+			problems.Addf(field, "has a password in its URL, or an account or a token, where it would be stored in clear; "+
+				"move it to power_user and power_pass, or power_token, and write any other @ as %%40")
 		case given.Name == "power_address" && kind.hasBMC() && strings.Contains(p.For(kind).Address, "/"):
 			problems.Addf(field, "must be the BMC's address or name alone, such as 192.0.2.7, with no http://, path or prefix length")
 		}
 	}
 }
 
-func holdsPassword(value string) bool {
-	parsed, err := url.Parse(value)
-	if err != nil {
-		return false
-	}
-	_, set := parsed.User.Password()
-	return set
+// holdsCredentials reads as a URL each address, and whatever else looks like one.
+func (p PowerParameter) holdsCredentials() bool {
+	isAddress := p.Name == "power_address" || strings.HasSuffix(p.Name, "_uri")
+	return slices.ContainsFunc(p.Values, func(value string) bool {
+		return (isAddress || strings.Contains(value, "://")) && len(URL(value).Credentials()) > 0
+	})
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// PowerTarget is the machine that power parameters switch, spelt one way and with no account.
+// PowerTarget is the machine that power parameters switch, spelt one way and with no account or token.
 type PowerTarget struct {
 	Address string
 	// Unit picks a machine where a chassis or a VM host has one address for many.
@@ -23,7 +23,6 @@ func (t PowerTarget) Overlaps(other PowerTarget) bool {
 
 var (
 	webScheme = regexp.MustCompile(`(?i)^https?://`)
-	urlUser   = regexp.MustCompile(`(^|//)[^/@]*@`)
 	// usualPort is that of IPMI or of HTTPS, after a name, an IPv4 address or a bracket.
 	usualPort = regexp.MustCompile(`^([^:/]+|\[.*\]):(623|443)$`)
 	// padding is the zeros that some BMCs show before each part of their address.
@@ -32,8 +31,8 @@ var (
 
 // Target returns what the parameters switch.
 func (p PowerParameters) Target() PowerTarget {
-	address := strings.TrimRight(cmp.Or(p.Address, p.OnURI), "/")
-	address = usualPort.ReplaceAllString(webScheme.ReplaceAllString(urlUser.ReplaceAllString(address, "$1"), ""), "$1")
+	address := strings.TrimRight(URL(cmp.Or(p.Address, p.OnURI)).Public(), "/")
+	address = usualPort.ReplaceAllString(webScheme.ReplaceAllString(address, ""), "$1")
 	unit := cmp.Or(p.NodeID, p.ID)
 	if p.InstanceName != "" {
 		unit = cmp.Or(p.Project, "default") + "/" + p.InstanceName

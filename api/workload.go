@@ -29,6 +29,7 @@ type WorkloadData struct {
 	Mycelium            *NetworkMycelium `json:"mycelium,omitempty"`
 
 	FList           string             `json:"flist,omitempty"`
+	PrivateFList    Secret             `json:"private_flist,omitzero" jsonschema:"In place of flist, for a URL that holds a password or a token."`
 	Network         *WorkloadNetwork   `json:"network,omitempty" jsonschema:"A VM's network settings, or the name of a gateway's network."`
 	ComputeCapacity *ComputeCapacity   `json:"compute_capacity,omitempty"`
 	Mounts          []DiskMount        `json:"mounts,omitzero"`

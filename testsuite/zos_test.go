@@ -159,6 +159,46 @@ func TestZOSEveryTypeCanBeAddedChangedAndRemoved(t *testing.T) {
 	assert.Contains(t, string(zosWorkload(w, 101, "fs").Data), "backend-secret", "what an edit does not name stays")
 }
 
+func TestZOSALightNodeIsCurrent(t *testing.T) {
+	w := zosWorld(t)
+	const mycelium = `"mycelium":{"hex_key":"00112233445566778899aabbccddeeff"}`
+	w.ZOS.Seed(w.ZOS.Light, 300, zos.Disk("mydisk1", 1), zos.NewWorkload("net", "network-light", `{"subnet":"10.2.2.0/24",`+mycelium+`}`))
+	report := w.Run(zosUpdate(w, 300, zosDescribe))
+	harness.Expect(t, report, api.Done)
+	assert.Equal(t, []string{"mydisk1 no_op confirmed"}, zosVerdicts(t, report))
+	assert.Equal(t, "0.3.18", harness.Output[api.UpdateDeploymentOutput](t, report).NodeVersion)
+
+	harness.Expect(t, w.Run(zosUpdate(w, 300, `add: [{name: vol, type: volume, size: 1GiB}, {name: vm, type: zmachine-light, data: {flist: f,
+		compute_capacity: {cpu: 1, memory: 1GiB}, network: {interfaces: [{network: net, ip: 10.2.2.2}], mycelium: {network: net, hex_seed: A1B2C3D4E5F6}}}}]`)), api.Done)
+	assert.Equal(t, "v2: mydisk1@1 ok, net@0 ok, vm@2 ok, vol@2 ok", zosState(w, 300))
+}
+
+func TestZOSANetworkThatOthersMayUseNeedsTheFlag(t *testing.T) {
+	w := zosWorld(t)
+	// The VM of the other deployment on this node uses it, and the node cannot say so.
+	w.ZOS.Seed(w.ZOS.Legacy, 201, zos.NewWorkload("net1", "network", "{}"), zos.Disk("d", 1))
+	report := w.Run(zosUpdate(w, 201, "remove: [net1]"))
+	harness.Expect(t, report, api.Refused, api.UpdateUnsafe)
+	assert.Contains(t, report.Error.Message, "--allow-data-loss")
+	assert.Empty(t, w.Writes(0))
+	harness.Expect(t, w.Run(zosUpdate(w, 201, "remove: [net1], allow_data_loss: true")), api.Done)
+}
+
+func TestZOSAPrivateFListIsASecret(t *testing.T) {
+	w := zosWorld(t)
+	const address = "https://hub.example/vm.flist?token=planted-flist-token"
+	w.Secrets = append(w.Secrets, "planted-flist-token")
+	add := func(field string) string {
+		return fmt.Sprintf(`add: [{name: vm2, type: zmachine, data: {%s: %q, compute_capacity: {cpu: 1, memory: 1GiB},
+			network: {interfaces: [{network: net1, ip: 10.1.2.3}]}}}]`, field, address)
+	}
+	sh := w.Shell()
+	sh.Run("deployment", "update", "--yes", "-f", sh.File("in.yaml", "{contract_id: 100, "+add("flist")+"}")).Expect(api.ExitInvalid, "private_flist")
+	harness.Expect(t, w.Run(zosUpdate(w, zosCurrent, add("private_flist"))), api.Done)
+	assert.Contains(t, string(zosWorkload(w, zosCurrent, "vm2").Data), `"flist":"`+address+`"`)
+	w.ScanForSecrets()
+}
+
 func TestZOSAnEmptyValueIsAnEdit(t *testing.T) {
 	w := zosWorld(t)
 	w.ZOS.Seed(w.ZOS.Current, 101, zos.NewWorkload("db", "zdb", `{"size":2048,"mode":"user","password":"zdb-secret"}`),

@@ -109,7 +109,7 @@ func NewClient(settings Settings) (*Client, error) {
 	}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		// An eviction's Retry-After is about one disruption budget.
-		return c.limiter.Heed(next, func(r *http.Request) bool { return !strings.HasSuffix(r.URL.Path, "/eviction") })
+		return c.limiter.Heed(task.Listen(next), func(r *http.Request) bool { return !strings.HasSuffix(r.URL.Path, "/eviction") })
 	})
 
 	// Bodies are plain JSON. The scheme needs only Status, to decode errors.
@@ -141,7 +141,11 @@ func (c *Client) server(host string) (*rest.RESTClient, error) {
 		// Every API server's certificate has this name, whatever address reaches it.
 		config.Host, config.ServerName = host, cmp.Or(config.ServerName, "kubernetes")
 	}
-	client, err := rest.RESTClientFor(config)
+	transport, err := rest.TransportFor(config)
+	if err != nil {
+		return nil, api.Errorf(api.InvalidSettings, "the kubeconfig cannot be used: %v", err)
+	}
+	client, err := rest.RESTClientForConfigAndClient(config, task.NewHTTPClient(transport))
 	if err != nil {
 		return nil, api.Errorf(api.InvalidSettings, "the kubeconfig cannot be used: %v", err)
 	}

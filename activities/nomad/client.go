@@ -82,13 +82,13 @@ func NewClient(s Settings) (*Client, error) {
 		return nil, err
 	}
 	transport, address := newTransport(address)
-	client := &http.Client{Transport: transport}
+	client := task.NewHTTPClient(transport)
 	if err := nomadapi.ConfigureTLS(client, &nomadapi.TLSConfig{
 		CACert: s.CAFile, CAPath: s.CAPath, ClientCert: s.CertFile, ClientKey: s.KeyFile, TLSServerName: s.TLSServerName, Insecure: s.SkipVerify,
 	}); err != nil {
 		return nil, api.Errorf(api.InvalidSettings, "the TLS settings for Nomad cannot be used: %v", err)
 	}
-	client.Transport = c.limiter.Heed(transport, nil)
+	client.Transport = c.limiter.Heed(task.Listen(transport), nil)
 	if c.api, err = nomadapi.NewClient(&nomadapi.Config{Address: address, Region: s.Region, HttpClient: client}); err != nil {
 		return nil, api.Errorf(api.InvalidSettings, "the settings for Nomad cannot be used: %v", err)
 	}

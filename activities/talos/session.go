@@ -54,7 +54,11 @@ func (c *Client) open(ctx context.Context, to route) (*client.Client, error) {
 	}
 	return client.New(ctx, client.WithTLSConfig(config), client.WithEndpoints(dial), client.WithGRPCDialOptions(
 		grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, in, out any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption) error {
-			return call(address(ctx), method, in, out, conn, options...)
+			err := call(address(ctx), method, in, out, conn, options...)
+			if err != nil {
+				task.Hear(ctx, err.Error())
+			}
+			return err
 		}),
 		grpc.WithChainStreamInterceptor(func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, call grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
 			return call(address(ctx), desc, conn, method, options...)

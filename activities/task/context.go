@@ -44,12 +44,15 @@ func Seal(ctx context.Context, value string) (api.Secret, error) {
 // Hide keeps values that were read from a system out of this activity's errors.
 func Hide(ctx context.Context, values ...string) { current(ctx).redactor.Hide(values...) }
 
-// Redact removes every secret that the activity has met from a text. Errors,
-// warnings and sightings get this unasked; free text in a result needs the call.
-func Redact(ctx context.Context, text string) string { return current(ctx).redactor.Redact(text) }
+// Redact removes every secret that the activity has met from a text that is all a system's.
+func Redact(ctx context.Context, said string) string { return current(ctx).redactor.Redact(said) }
+
+// Screen is Redact for slipway's own text, which may quote what was passed to Hear.
+// Errors, warnings and sightings get this unasked; free text in a result needs the call.
+func Screen(ctx context.Context, own string) string { return current(ctx).redactor.Screen(own) }
 
 // Warn adds a warning to the run's report, if the activity succeeds.
 func Warn(ctx context.Context, format string, args ...any) {
 	a := current(ctx)
-	a.warnings = append(a.warnings, a.redactor.Redact(fmt.Sprintf(format, args...)))
+	a.warnings = append(a.warnings, a.redactor.Screen(fmt.Sprintf(format, args...)))
 }

@@ -62,9 +62,9 @@ func Report(ctx context.Context, err error) *api.Error {
 }
 
 func (a *attempt) describe(err error) api.Error {
-	described := api.Error{Type: api.SystemUnavailable, Message: a.redactor.Redact(err.Error())}
+	described := api.Error{Type: api.SystemUnavailable, Message: a.redactor.Screen(err.Error())}
 	if known, ok := errors.AsType[*api.Error](err); ok {
-		described.Type, described.Hint = known.Type, a.redactor.Redact(known.Hint)
+		described.Type, described.Hint = known.Type, a.redactor.Screen(known.Hint)
 	}
 	return described
 }

@@ -55,6 +55,6 @@ func Poll(ctx context.Context, look func() (seen string, err error)) error {
 // Seen says what a wait sees now. Poll calls it; a look that blocks may call it first.
 func Seen(ctx context.Context, seen string) {
 	a := current(ctx)
-	seen = a.redactor.Redact(seen)
+	seen = a.redactor.Screen(seen)
 	a.seen.Store(&seen)
 }

@@ -20,6 +20,7 @@ import (
 
 	"go.temporal.io/sdk/temporal"
 
+	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/secrets"
 	"github.com/slipway-dev/slipway/internal/text"
@@ -60,9 +61,9 @@ func NewClient(settings Settings, vault *secrets.Vault) (*Client, error) {
 		return nil, api.Errorf(api.InvalidSettings, "the webhook cannot be used: %v", err)
 	}
 	address = strings.TrimSpace(address)
-	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+	if !isWellFormed(address) {
 		return nil, api.Errorf(api.InvalidSettings, "the URL of the webhook is malformed").
-			WithHint("write SLIPWAY_WEBHOOK_URL, or webhook.url in the config file, like https://hooks.example/slipway")
+			WithHint("write SLIPWAY_WEBHOOK_URL, or webhook.url in the config file, like https://hooks.example/slipway, and a # in a password as %%23")
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	if settings.CAFile != "" {
@@ -75,9 +76,13 @@ func NewClient(settings Settings, vault *secrets.Vault) (*Client, error) {
 			return nil, api.Errorf(api.InvalidSettings, "the CA file for the webhook, %s, holds no PEM certificate", settings.CAFile)
 		}
 	}
-	// A redirect would turn the POST into a GET, or carry the event to a host that nobody chose.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{url: address, key: key, http: &http.Client{Transport: transport, CheckRedirect: stay}}, nil
+	return &Client{url: address, key: key, http: task.NewHTTPClient(transport)}, nil
+}
+
+// isWellFormed refuses a #, which in a password would make the user's name the host.
+func isWellFormed(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https") && !strings.Contains(parsed.Fragment, "@")
 }
 
 // Send posts an event. Its errors go into history, so they hold neither the URL nor the receiver's words.

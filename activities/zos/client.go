@@ -94,8 +94,9 @@ func NewClient(s Settings) (*Client, error) {
 	}
 	for raw, parsed := range map[*string]**url.URL{&s.SubstrateURL: &c.chain, &s.RelayURL: &c.relay} {
 		u, err := url.Parse(strings.TrimRight(*raw, "/"))
-		if err != nil || u.Scheme != "ws" && u.Scheme != "wss" || u.Host == "" || u.User != nil {
-			return nil, invalid("the URLs of ZOS's chain and relay must be like wss://host/path, with no user or password")
+		// They are stored and shown, so they may hold nothing that could be a credential.
+		if err != nil || u.Scheme != "ws" && u.Scheme != "wss" || u.Host == "" || strings.ContainsAny(*raw, "@?#") {
+			return nil, invalid("the URLs of ZOS's chain and relay must be like wss://host/path, with no user, password or query")
 		}
 		u.Host, *parsed = strings.ToLower(u.Host), u
 	}

@@ -21,6 +21,13 @@ func patchOf(edit api.WorkloadEdit, reveal reveal) (value, error) {
 	if edit.Size != 0 {
 		edit.Data.Size = edit.Size
 	}
+	if private := edit.Data.PrivateFList; !private.IsZero() {
+		flist, err := reveal(private)
+		if err != nil {
+			return nil, err
+		}
+		edit.Data.FList, edit.Data.PrivateFList = flist, api.Secret{}
+	}
 	return toWire(reflect.ValueOf(edit.Data), reveal)
 }
 
@@ -168,7 +175,7 @@ const masked = "[redacted]"
 // mayHoldCredentials reports whether a text is a URL with a user or a query, as that of a private flist is.
 func mayHoldCredentials(text string) bool {
 	u, err := url.Parse(text)
-	return strings.Contains(text, "://") && (err != nil || u.User != nil || u.RawQuery != "")
+	return strings.Contains(text, "://") && (err != nil || u.RawQuery != "" || len(api.URL(text).Credentials()) > 0)
 }
 
 // mask replaces every secret string in a workload's data, and hands each to hide.

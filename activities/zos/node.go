@@ -76,6 +76,7 @@ func call[T any](ctx context.Context, c *Client, at Address, command string, pay
 	if err == nil {
 		return reply, nil
 	}
+	task.Hear(ctx, err.Error())
 	// The library words two failures of its own as the node's.
 	if m := remoteError.FindStringSubmatch(err.Error()); m != nil && !strings.Contains(m[1], "expired envelope") && !strings.Contains(m[1], "message signature verification") {
 		return reply, verdictOfNode(m[1])
@@ -103,6 +104,7 @@ func hideSecrets(ctx context.Context, workloads []workload) {
 	var secrets []string
 	for _, w := range workloads {
 		w.Data.mask("", func(values ...string) { secrets = append(secrets, values...) })
+		task.Hear(ctx, w.Result.Message)
 	}
 	task.Hide(ctx, secrets...)
 }

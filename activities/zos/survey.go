@@ -70,7 +70,7 @@ func (c *Client) planUpdate(ctx context.Context, in api.UpdateDeploymentInput) (
 		plan.New.Data = d.next.Metadata
 	}
 	checkAddresses(&plan, d.next, terms)
-	if err := c.checkNetworks(ctx, &plan); err != nil {
+	if err := c.checkNetworks(ctx, &plan, in.AllowDataLoss); err != nil {
 		return Plan{}, err
 	}
 	if slices.ContainsFunc(plan.Predictions, func(p Prediction) bool { return p.Refusal != "" }) {
@@ -145,7 +145,7 @@ func checkAddresses(plan *Plan, next deployment, terms contract) {
 }
 
 // checkNetworks looks at the twin's other deployments on the node, since they all share its networks.
-func (c *Client) checkNetworks(ctx context.Context, plan *Plan) error {
+func (c *Client) checkNetworks(ctx context.Context, plan *Plan, allowLoss bool) error {
 	comesOrGoes := func(p Prediction) bool {
 		return workload{Type: p.Type}.isNetwork() && p.Refusal == "" && (p.Operation == OpAdd || p.Operation == OpRemove)
 	}
@@ -153,10 +153,14 @@ func (c *Client) checkNetworks(ctx context.Context, plan *Plan) error {
 		return nil
 	}
 	others, err := call[[]deployment](ctx, c, plan.Address, "zos.deployment.list", struct{}{})
-	if _, tooOld := errors.AsType[verdictOfNode](err); err != nil && !tooOld {
+	_, tooOld := errors.AsType[verdictOfNode](err)
+	if err != nil && !tooOld {
 		return err
 	}
 	for i, p := range plan.Predictions {
+		if tooOld && comesOrGoes(p) && p.Operation == OpRemove && !allowLoss {
+			plan.Predictions[i].Refusal = "the node does not tell whether another deployment uses it, whose VMs would be cut off; if none does, pass --allow-data-loss (allow_data_loss: true)"
+		}
 		for _, other := range others {
 			for _, w := range other.Workloads {
 				switch {
@@ -192,6 +196,9 @@ func warn(ctx context.Context, plan Plan, d draft, current deployment) {
 	}
 	if !slices.ContainsFunc(plan.Predictions, func(p Prediction) bool { return p.Logs }) {
 		task.Warn(ctx, "the node logs nothing for this update, so nothing will show that its job has run, and the next update will need allow_queued_job")
+	}
+	if plan.New.Data != plan.Old.Data {
+		task.Warn(ctx, "contract %d holds a copy of the deployment's metadata, so the new metadata goes on the public chain", plan.Contract)
 	}
 	for _, warning := range d.warnings {
 		task.Warn(ctx, "%s", warning)

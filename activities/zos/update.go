@@ -167,7 +167,7 @@ func (c *Client) awaitEntries(ctx context.Context, plan Plan) (j Judgement, err 
 		j = plan.judge(log[min(plan.LogLength, len(log)):])
 		j.Dropped = task.Redact(ctx, j.Dropped)
 		for i := range j.Workloads {
-			j.Workloads[i].Detail = task.Redact(ctx, j.Workloads[i].Detail)
+			j.Workloads[i].Detail = task.Screen(ctx, j.Workloads[i].Detail)
 		}
 		return j.Pending, nil
 	})

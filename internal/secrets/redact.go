@@ -9,19 +9,23 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/slipway-dev/slipway/api"
 )
 
 const (
 	mask = "[redacted]"
-	// A value shorter than this is hidden only as a whole word: the password
-	// "no" must not turn "node01" into a riddle that gives it away.
-	wordLength = 6
+	// maxHeard bounds what a long wait remembers.
+	maxHeard = 1024
 )
 
-// Redactor hides known secrets in text that came from another system.
+var anyURL = regexp.MustCompile(`[A-Za-z][A-Za-z0-9+.-]*://[^\s"'<>]+`)
+
+// Redactor hides known secrets in text.
 type Redactor struct {
 	mu     sync.Mutex
 	values []string
+	heard  []string
 }
 
 // Hide adds values, each also in the encodings in which a server may echo it.
@@ -41,23 +45,65 @@ func (r *Redactor) Hide(values ...string) {
 	r.values = slices.Compact(r.values)
 }
 
-// Redact returns s without the hidden values.
-func (r *Redactor) Redact(s string) string {
+// Hear notes what a system said, so that Screen can tell a quotation of it from slipway's own words.
+func (r *Redactor) Hear(said string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, value := range r.values {
-		if !strings.Contains(s, value) {
-			continue
-		}
-		word, err := regexp.Compile(`(^|[^\pL\pN])` + regexp.QuoteMeta(value) + `($|[^\pL\pN])`)
-		if len(value) >= wordLength || err != nil {
-			s = strings.ReplaceAll(s, value, mask)
-			continue
-		}
-		// Twice, because neighbours share the character between them.
-		for range 2 {
-			s = word.ReplaceAllString(s, "${1}"+mask+"${2}")
+	if said != "" && !slices.Contains(r.heard, said) {
+		r.heard = append(r.heard[max(len(r.heard)+1-maxHeard, 0):], said)
+	}
+}
+
+// Redact takes the hidden values out of a text that is all another system's.
+func (r *Redactor) Redact(said string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.cut(said, place.isEcho)
+}
+
+// Screen takes the hidden values out of slipway's own text, which may quote a system.
+// A value that could be an ordinary word goes only where the text repeats what was heard.
+func (r *Redactor) Screen(own string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.cut(own, func(p place) bool {
+		return !couldBeWording(p.value) || p.isApart() && slices.ContainsFunc(r.heard, p.quotes)
+	})
+}
+
+// cut judges every place in the text as it came, so that one mask does not change the verdict on its neighbour.
+func (r *Redactor) cut(text string, isSecret func(place) bool) string {
+	hidden := make([]bool, len(text))
+	hide := func(p place) {
+		for i := range len(p.value) {
+			hidden[len(p.before)+i] = true
 		}
 	}
-	return s
+	for _, value := range r.values {
+		for p := range placesOf(value, text) {
+			if isSecret(p) {
+				hide(p)
+			}
+		}
+	}
+	// A system may hold URLs that no input of slipway's has brought.
+	for _, address := range anyURL.FindAllString(text, -1) {
+		for _, credential := range api.URL(address).Credentials() {
+			start := strings.Index(address, "://")
+			start += strings.Index(address[start:], credential)
+			for p := range placesOf(address, text) {
+				hide(place{before: text[:len(p.before)+max(start, 0)], value: credential})
+			}
+		}
+	}
+	var out strings.Builder
+	for i := range len(text) {
+		switch {
+		case !hidden[i]:
+			out.WriteByte(text[i])
+		case i == 0 || !hidden[i-1]:
+			out.WriteString(mask)
+		}
+	}
+	return out.String()
 }

@@ -51,3 +51,28 @@ func TestRedact(t *testing.T) {
 	assert.Equal(t, `node01: -P [redacted] [redacted], ?p=[redacted] {"p":"[redacted]"} [redacted]`,
 		r.Redact(`node01: -P no no, ?p=p%22ss+word {"p":"p\"ss word"} cCJzcyB3b3Jk`))
 }
+
+func TestRedactLeavesASentenceThatOnlyHasTheWord(t *testing.T) {
+	var r secrets.Redactor
+	r.Hide("no", "xq7")
+	for said, wanted := range map[string]string{
+		"no space left: node01 has no disk":            "no space left: node01 has no disk",
+		"password no was refused, and so was xq7 then": "password [redacted] was refused, and so was [redacted] then",
+		"ipmitool -Pno -P no chassis, p%3Dno, x=no ok": "ipmitool -P[redacted] -P [redacted] chassis, p%3D[redacted], x=[redacted] ok",
+		"cannot get http://a:b#c@pdu/on?key=k&port=3":  "cannot get http://[redacted]@pdu/on?[redacted]&port=3",
+	} {
+		assert.Equal(t, wanted, r.Redact(said))
+	}
+}
+
+func TestScreenTouchesOnlyWhatASystemSaid(t *testing.T) {
+	var r secrets.Redactor
+	r.Hide("no", "workload", "100", "hunter22")
+	const own = "no answer: deployment 100 has no workload x"
+	assert.Equal(t, own+": [redacted]", r.Screen(own+": hunter22"))
+
+	r.Hear("bad\tsetting DEBUG=no\n")
+	r.Hear(`{"message":"workload"}`)
+	assert.Equal(t, own+": bad setting DEBUG=[redacted]", r.Screen(own+": bad setting DEBUG=no"))
+	assert.Equal(t, own+": [redacted]", r.Screen(own+": workload"))
+}
