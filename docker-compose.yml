@@ -1,6 +1,18 @@
 # Temporal on PostgreSQL, its Web UI and two workers. See docs/production.md.
 name: slipway
 
+x-credential: &credential credential:/etc/slipway/tls:ro
+
+# How a client reaches Temporal. The credential names localhost, whatever the address.
+x-client: &client
+  TEMPORAL_ADDRESS: temporal:7233
+  TEMPORAL_NAMESPACE: default
+  TEMPORAL_TLS: "true"
+  TEMPORAL_TLS_SERVER_NAME: localhost
+  TEMPORAL_TLS_SERVER_CA_CERT_PATH: &authority /etc/slipway/tls/engine-ca.pem
+  TEMPORAL_TLS_CLIENT_CERT_PATH: &certificate /etc/slipway/tls/engine.pem
+  TEMPORAL_TLS_CLIENT_KEY_PATH: *certificate
+
 x-job: &job
   image: temporalio/admin-tools:1.30.1
   # Some releases of the image have one that only sleeps.
@@ -17,14 +29,13 @@ x-slipway: &slipway
   security_opt: ["no-new-privileges:true"]
 
 x-settings: &settings
-  TEMPORAL_ADDRESS: temporal:7233
-  TEMPORAL_NAMESPACE: default
+  <<: *client
   SLIPWAY_AGE_KEY_FILE: /var/lib/slipway/age.key
   SLIPWAY_SNAPSHOT_DIR: /var/lib/slipway/snapshots
   SLIPWAY_STATE_DIR: /var/lib/slipway/state
   SLIPWAY_METRICS_ADDRESS: ":9233"
   SLIPWAY_LOG_FORMAT: json
-  SLIPWAY_UI_URL: http://127.0.0.1:8233
+  SLIPWAY_UI_URL: &ui http://127.0.0.1:8233
 
 x-worker: &worker
   <<: *slipway
@@ -64,9 +75,18 @@ services:
     depends_on:
       postgres: {condition: service_healthy}
 
+  credential:
+    <<: *slipway
+    command: [ensure-credential, /etc/slipway/tls]
+    volumes:
+      - credential:/etc/slipway/tls
+    healthcheck: {disable: true}
+
   temporal:
     image: temporalio/server:1.30.1
     restart: unless-stopped
+    # The group that may read the credential.
+    group_add: &readers ["10001"]
     environment:
       DB: postgres12
       DB_PORT: "5432"
@@ -78,7 +98,19 @@ services:
       NUM_HISTORY_SHARDS: "16"
       DYNAMIC_CONFIG_FILE_PATH: /deploy/dynamic-config.yaml
       LOG_LEVEL: warn
+      # Mutual TLS on the frontend, and between the server's own services.
+      TEMPORAL_TLS_REQUIRE_CLIENT_AUTH: "true"
+      TEMPORAL_TLS_FRONTEND_CERT: *certificate
+      TEMPORAL_TLS_FRONTEND_KEY: *certificate
+      TEMPORAL_TLS_FRONTEND_SERVER_NAME: localhost
+      TEMPORAL_TLS_CLIENT1_CA_CERT: *authority
+      TEMPORAL_TLS_CLIENT2_CA_CERT: *authority
+      TEMPORAL_TLS_SERVER_CERT: *certificate
+      TEMPORAL_TLS_SERVER_KEY: *certificate
+      TEMPORAL_TLS_SERVER_CA_CERT: *authority
+      TEMPORAL_TLS_INTERNODE_SERVER_NAME: localhost
     volumes:
+      - *credential
       - ./deploy/compose:/deploy:ro
     ports:
       - 127.0.0.1:7233:7233
@@ -88,26 +120,34 @@ services:
       start_period: 60s
     depends_on:
       schema: {condition: service_completed_successfully}
+      credential: {condition: service_completed_successfully}
 
   namespace: &namespace
     <<: *job
     command: [sh, /deploy/namespace.sh]
-    environment:
-      TEMPORAL_ADDRESS: temporal:7233
-      TEMPORAL_NAMESPACE: default
+    group_add: *readers
+    environment: *client
+    volumes:
+      - *credential
+      - ./deploy/compose:/deploy:ro
     depends_on:
       temporal: {condition: service_healthy}
 
   ui:
-    image: temporalio/ui:2.34.0
+    <<: *slipway
     restart: unless-stopped
+    command: [slipway, ui, --listen, ":8233"]
     environment:
-      TEMPORAL_ADDRESS: temporal:7233
-      TEMPORAL_NOTIFY_ON_NEW_VERSION: "false"
+      <<: *client
+      SLIPWAY_STATE_DIR: /tmp/state
+      SLIPWAY_UI_URL: *ui
+    volumes:
+      - *credential
     ports:
-      - 127.0.0.1:8233:8080
+      - 127.0.0.1:8233:8233
     healthcheck:
-      test: [CMD, nc, -z, 127.0.0.1, "8080"]
+      # Docker keeps what a check prints, and this one would print the token.
+      test: [CMD-SHELL, "slipway ui >/dev/null"]
       interval: 10s
     depends_on:
       temporal: {condition: service_healthy}
@@ -129,6 +169,7 @@ services:
     environment: *settings
     volumes:
       - workers:/var/lib/slipway
+      - *credential
     depends_on:
       key: {condition: service_completed_successfully}
       namespace: {condition: service_completed_successfully}
@@ -164,12 +205,14 @@ services:
     environment: *rehearsal
     volumes:
       - sandbox:/var/lib/slipway
+      - *credential
     depends_on:
       # A new sandbox has new ports and credentials.
       sandbox: {condition: service_healthy, restart: true}
       sandbox-namespace: {condition: service_completed_successfully}
 
 volumes:
+  credential:
   database:
   workers:
   sandbox:

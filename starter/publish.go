@@ -11,17 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/worker"
 	"github.com/slipway-dev/slipway/worker/engine"
 	"github.com/slipway-dev/slipway/worker/statedir"
 	"github.com/slipway-dev/slipway/worker/webui"
 )
 
-const (
-	serveLock = "serve.lock"
-	serveFile = "serve.json"
-)
+// serveName is the name under which `serve` is found in its state directory.
+const serveName = "serve"
 
 // serving is what `serve` tells the other commands of its state directory.
 type serving struct {
@@ -32,18 +29,16 @@ type serving struct {
 	Pins    api.Pins `json:"pins"`
 }
 
-// link opens a page of the Web UI.
-func (s *serving) link(path string) string {
-	return s.UI + path + "?" + webui.TokenParameter + "=" + s.Token
-}
+// findServe returns nil unless a `serve` is up.
+func findServe(dir statedir.Dir) *serving { return findServing(dir, serveName) }
 
-// findServe returns nil unless a `serve` is up. One that was killed leaves its file, but not its lock.
-func findServe(dir statedir.Dir) *serving {
+// findServing returns nil unless the process of that name is up. One that was killed leaves its file, but not its lock.
+func findServing(dir statedir.Dir, name string) *serving {
 	var found serving
-	if dir == "" || dir.ReadJSON(serveFile, &found) != nil {
+	if dir == "" || dir.ReadJSON(name+".json", &found) != nil {
 		return nil
 	}
-	probe := flock.New(dir.Path(serveLock))
+	probe := flock.New(dir.Path(name + ".lock"))
 	defer func() { _ = probe.Close() }()
 	if free, err := probe.TryRLock(); free || err != nil {
 		return nil
@@ -51,20 +46,29 @@ func findServe(dir statedir.Dir) *serving {
 	return &found
 }
 
-// openPorts gives the embedded engine its fixed port and its Web UI.
-func (s *server) openPorts(ctx context.Context) error {
-	lock := flock.New(s.dir.Path(serveLock))
+// claim makes this process the one of that name in a state directory.
+func claim(ctx context.Context, dir statedir.Dir, name string) (release func(), err error) {
+	lock := flock.New(dir.Path(name + ".lock"))
 	// Long enough to get past another command's probe.
 	brief, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	if locked, _ := lock.TryLockContext(brief, 10*time.Millisecond); !locked {
-		return fmt.Errorf("`slipway serve` is already running for %s", s.dir)
+		return nil, fmt.Errorf("`slipway %s` is already running for %s", name, dir)
 	}
-	_ = os.Remove(s.dir.Path(serveFile))
-	s.closers = append(s.closers, func() {
-		_ = os.Remove(s.dir.Path(serveFile))
+	_ = os.Remove(dir.Path(name + ".json"))
+	return func() {
+		_ = os.Remove(dir.Path(name + ".json"))
 		_ = lock.Close()
-	})
+	}, nil
+}
+
+// openPorts gives the embedded engine its fixed port and its Web UI.
+func (s *server) openPorts(ctx context.Context) error {
+	release, err := claim(ctx, s.dir, serveName)
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, release)
 
 	listener, err := engine.Listen(ctx, int(s.port))
 	if err != nil {
@@ -86,7 +90,7 @@ func (s *server) openUI(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w; choose another with --ui-port", err)
 	}
-	ui, err := webui.Start(listener, conn)
+	ui, err := webui.Start(listener, conn, engine.Namespace)
 	if err != nil {
 		return err
 	}
@@ -98,18 +102,13 @@ func (s *server) openUI(ctx context.Context) error {
 // publish tells people and other commands where the ports are.
 func (s *server) publish() error {
 	s.say("Temporal: %s (for the temporal CLI: eval \"$(slipway env)\")", s.published.Address)
-	if s.logs.format == jsonLogs || s.Getenv("JOURNAL_STREAM") != "" {
-		// Others read these logs.
-		s.say("Web UI: %s (for a link that opens it: slipway ui)", s.published.UI)
-	} else {
-		s.say("Web UI: %s", s.published.link("/"))
-	}
+	s.say("Web UI: %s", s.uiNote(&s.published, "/"))
 	s.published.Pins = s.Connections.All()
 	described, err := json.Marshal(s.published)
 	if err != nil {
 		return err
 	}
-	return s.dir.Write(serveFile, described)
+	return s.dir.Write(serveName+".json", described)
 }
 
 // requireServe finds the `serve` of this shell's state directory.
@@ -124,7 +123,7 @@ func (a *app) requireServe() (statedir.Dir, *serving, error) {
 	}
 	found := findServe(dir)
 	if found == nil {
-		return "", nil, fmt.Errorf("`slipway serve` is not running for %s; start it first", dir)
+		return dir, nil, fmt.Errorf("`slipway serve` is not running for %s; start it first", dir)
 	}
 	return dir, found, nil
 }
@@ -138,30 +137,12 @@ func (a *app) env() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			for _, variable := range append([][2]string{
+			return a.printExports(append([][2]string{
 				{"TEMPORAL_ADDRESS", found.Address},
 				{"TEMPORAL_NAMESPACE", engine.Namespace},
 				{worker.OwnAddressVariable, found.Address},
 				{"SLIPWAY_STATE_DIR", string(dir)},
-			}, engine.ClientVariables(dir)...) {
-				if _, err := fmt.Fprintf(a.Stdout, "export %s=%s\n", variable[0], text.Shell(variable[1])); err != nil {
-					return err
-				}
-			}
-			return nil
-		},
-	}
-}
-
-func (a *app) ui() *cobra.Command {
-	return &cobra.Command{
-		Use: "ui", Short: "Print a link that opens the Web UI of `slipway serve`", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			_, found, err := a.requireServe()
-			if err == nil {
-				a.out.Note("%s", found.link("/"))
-			}
-			return err
+			}, engine.ClientVariables(dir)...))
 		},
 	}
 }

@@ -185,11 +185,11 @@ func checkPins(run, have api.Pins, whose string, all bool) error {
 	return nil
 }
 
-// link is a run's page in the Web UI, or "" if there is no UI.
+// link says, for standard error, where a run's page in the Web UI is. It is "" if there is no UI.
 func (s *session) link(id, runID string) string {
 	page := fmt.Sprintf("/namespaces/%s/workflows/%s/%s", url.PathEscape(s.Namespace), url.PathEscape(id), runID)
 	if serving := findServe(s.dir); serving != nil {
-		return serving.link(page)
+		return s.uiNote(serving, page)
 	}
 	if base := s.Getenv("SLIPWAY_UI_URL"); base != "" {
 		return strings.TrimRight(base, "/") + page

@@ -37,6 +37,13 @@ func uiLink(t *testing.T, p *harness.Process) *url.URL {
 	return link
 }
 
+// tokenLink is the link that `slipway ui` prints.
+func tokenLink(sh *harness.Shell) *url.URL {
+	link, err := url.Parse(strings.TrimSpace(sh.Run("ui").Expect(0).Stdout))
+	require.NoError(sh.T, err)
+	return link
+}
+
 // listeningOn lists the TCP addresses that a process listens on, all of which must be on loopback.
 func listeningOn(t *testing.T, p *harness.Process) (addresses []string) {
 	proc := fmt.Sprintf("/proc/%d/", p.Cmd.Process.Pid)
@@ -148,9 +155,28 @@ func fetch(t *testing.T, method, address string, headers ...string) (code int, h
 	return response.StatusCode, response.Header, string(content)
 }
 
+func TestAccessTheTokenIsPrintedOnlyAtATerminal(t *testing.T) {
+	sh := newWorld(t).Shell()
+	serve := startServe(sh)
+	token := tokenLink(sh).Query().Get("token")
+	require.NotEmpty(t, token)
+	for name, said := range map[string]string{
+		"a run":                  sh.Run(enrollCommand(t, "--dry-run")...).Stderr,
+		"a run at CI's terminal": atTerminal(t, sh.With("CI", "true"), "", api.ExitRefused),
+		"status":                 sh.Run("status", enrollID).Stderr,
+		"serve":                  serve.Stderr.String(),
+	} {
+		assert.Contains(t, said, "Web UI: http://", name)
+		assert.NotContains(t, said, token, name)
+	}
+	assert.Contains(t, atTerminal(t, sh, "", api.ExitRefused), "?token="+token)
+}
+
 func TestAccessWebUI(t *testing.T) {
 	t.Parallel()
-	link := uiLink(t, startServe(harness.NewShell(t)))
+	sh := harness.NewShell(t)
+	startServe(sh)
+	link := tokenLink(sh)
 	base := "http://" + link.Host
 
 	code, header, _ := fetch(t, http.MethodGet, base+"//other.example/a%2Fb?query=x&"+link.RawQuery)

@@ -24,6 +24,8 @@ type composeService struct {
 	Image       string
 	Build       *struct{ Dockerfile string }
 	Command     []string
+	Tmpfs       []string
+	GroupAdd    []string `json:"group_add"`
 	Environment map[string]string
 	Deploy      struct{ Replicas int }
 	Healthcheck struct{ Test []string }
@@ -74,6 +76,11 @@ func TestRealComposeFile(t *testing.T) {
 	for name, service := range services {
 		if service.Build == nil {
 			assert.Regexp(t, `^(temporalio/)?[a-z-]+:[\d.]+$`, service.Image, name)
+		}
+		for _, volume := range service.Volumes {
+			if volume.Source == "credential" && service.Build == nil {
+				assert.Equal(t, []string{"10001"}, service.GroupAdd, "%s must be able to read the credential", name)
+			}
 		}
 		for _, port := range service.Ports {
 			published = append(published, port.HostIP+":"+port.Published)

@@ -27,7 +27,7 @@ func TestRealProduction(t *testing.T) {
 	t.Parallel()
 	s := newStack(t)
 	// Every `up` runs the jobs again.
-	s.job("schema")
+	s.job("schema", "credential")
 	s.job("namespace", "sandbox-namespace")
 	s.job("namespace")
 	s.job("key")
@@ -67,7 +67,7 @@ func enrollThroughOutages(t *testing.T, s *stack, recipient string) {
 
 	// The fleet cannot end before the last outage has. One more machine has a run of its own, to be cancelled in an outage.
 	setFaults(w, maas.Faults{CommissioningHangs: true}, machines, machines+1)
-	operator := harness.NewShell(t).With("TEMPORAL_ADDRESS", s.instead["TEMPORAL_ADDRESS"], "SLIPWAY_AGE_RECIPIENT", recipient)
+	operator := s.operator().With("SLIPWAY_AGE_RECIPIENT", recipient)
 	extra := w.Rack.Server(machines + 1)
 	single := operator.Start("machine", "enroll", "--yes", "-f", operator.File("extra.yaml", fmt.Sprintf(
 		"{hostname: node41, pxe_mac_address: '%s', power_type: ipmi, power_parameters: {power_address: %s, power_user: %s, power_pass: %s}}",

@@ -27,6 +27,8 @@ type stack struct {
 	// instead replaces the variables that name another container or a fixed port.
 	instead  map[string]string
 	nextPort int
+	// ui is the address of the Web UI.
+	ui string
 
 	database, server *harness.Process
 	postgres         func(program string, args ...string) *harness.Process
@@ -44,6 +46,7 @@ func newStack(t *testing.T) *stack {
 	s.base = withSlipway(harness.NewShell(t).With("PATH", bin+":"+inRepository(t, "deploy/compose")+":"+os.Getenv("PATH")))
 
 	database, frontend := s.port(), s.port()
+	s.ui = "127.0.0.1:" + s.port()
 	s.instead = map[string]string{
 		"SQL_HOST": "127.0.0.1", "SQL_PORT": database, "POSTGRES_SEEDS": "127.0.0.1", "DB_PORT": database,
 		"BIND_ON_IP": "127.0.0.1", "TEMPORAL_ADDRESS": "127.0.0.1:" + frontend,
@@ -56,7 +59,7 @@ func newStack(t *testing.T) *stack {
 
 	s.createDatabase()
 	s.startDatabase()
-	s.job("schema")
+	s.job("schema", "credential")
 	s.startServer()
 	return s
 }
@@ -75,6 +78,13 @@ func (s *stack) port() string {
 	return ""
 }
 
+// operator is a shell on the host that has a copy of the credential.
+func (s *stack) operator() *harness.Shell {
+	sh := harness.NewShell(s.t).With("TEMPORAL_ADDRESS", s.instead["TEMPORAL_ADDRESS"])
+	tool(s.t, s.base.Dir, "cp", "-R", "credential", filepath.Join(sh.Dir, "tls"))
+	return sh.Source(sh.Run("credential", "tls").Expect(0).Stdout)
+}
+
 // container is one instance of a service.
 type container struct {
 	*harness.Shell
@@ -85,7 +95,10 @@ type container struct {
 func (s *stack) container(name string) container {
 	service, found := s.services[name]
 	require.True(s.t, found, name)
-	mounts := []string{"$$", "$"}
+	mounts := []string{"$$", "$", "127.0.0.1:8233", s.ui, ":8233", s.ui}
+	for _, target := range service.Tmpfs {
+		mounts = append(mounts, target, s.t.TempDir())
+	}
 	for _, volume := range service.Volumes {
 		if volume.Type == "volume" {
 			volume.Source = filepath.Join(s.base.Dir, volume.Source)

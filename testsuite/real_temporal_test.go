@@ -109,8 +109,8 @@ func TestRealWebUI(t *testing.T) {
 	sh := w.Shell()
 	startServe(sh)
 	command := hangEnrollment(w, sh)
-	printed := uiLink(t, command).String()
-	link, _, _ := strings.Cut(printed, "?")
+	link := uiLink(t, command).String()
+	printed := link + "?" + tokenLink(sh).RawQuery
 	browser := openBrowser(t)
 
 	pageShows(browser, t, link, "needs its token")

@@ -22,12 +22,13 @@ import (
 func TestRealWebUIIsLockedFiltersAndShowsText(t *testing.T) {
 	w := newWorld(t)
 	sh := w.Shell()
-	link := uiLink(t, startServe(sh))
+	startServe(sh)
+	link := tokenLink(sh)
 	base := "http://" + link.Host
 	w.MAAS.Seed(maas.Seed{Server: 2, Status: maas.Ready, Hostname: "node02"})
 	sh.Run("machine", "decommission", "node02", "--yes").Expect(0)
 	stickWithWords(w, sh, markup)
-	page, _, _ := strings.Cut(uiLink(t, sh.Start("status", enrollID)).String(), "?")
+	page := uiLink(t, sh.Start("status", enrollID)).String()
 	terminate := base + "/api/v1/namespaces/default/workflows/" + url.PathEscape(enrollID) + "/terminate"
 
 	site := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) {

@@ -1,4 +1,4 @@
-// Package webui serves the Temporal Web UI for the embedded engine, to those who have its token.
+// Package webui serves the Temporal Web UI to those who have its token.
 package webui
 
 import (
@@ -17,8 +17,6 @@ import (
 	"github.com/temporalio/ui-server/v2/ui"
 	"go.temporal.io/api/workflowservice/v1"
 	"google.golang.org/grpc"
-
-	"github.com/slipway-dev/slipway/worker/engine"
 )
 
 // Server is a running Web UI.
@@ -29,9 +27,9 @@ type Server struct {
 	http  *http.Server
 }
 
-// Start serves the UI on a listener, for the engine behind a connection.
-func Start(listener net.Listener, temporal *grpc.ClientConn) (*Server, error) {
-	pages, err := routes(temporal)
+// Start serves the UI on a listener, for the Temporal behind a connection. It opens on the namespace.
+func Start(listener net.Listener, temporal *grpc.ClientConn, namespace string) (*Server, error) {
+	pages, err := routes(temporal, namespace)
 	if err != nil {
 		return nil, fmt.Errorf("start the Web UI: %w", err)
 	}
@@ -44,9 +42,9 @@ func Start(listener net.Listener, temporal *grpc.ClientConn) (*Server, error) {
 }
 
 // routes puts the UI together from its parts. Its own server would open a port that asks for nothing.
-func routes(temporal *grpc.ClientConn) (http.Handler, error) {
+func routes(temporal *grpc.ClientConn, namespace string) (http.Handler, error) {
 	config, err := uiconfig.NewConfigProviderWithRefresh(&uiconfig.Config{
-		TemporalGRPCAddress: temporal.Target(), DefaultNamespace: engine.Namespace, EnableUI: true, DisableNewsFetch: true,
+		TemporalGRPCAddress: temporal.Target(), DefaultNamespace: namespace, EnableUI: true, DisableNewsFetch: true,
 	})
 	if err != nil {
 		return nil, err
