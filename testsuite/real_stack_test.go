@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -96,9 +97,6 @@ func (s *stack) container(name string) container {
 	service, found := s.services[name]
 	require.True(s.t, found, name)
 	mounts := []string{"$$", "$", "127.0.0.1:8233", s.ui, ":8233", s.ui}
-	for _, target := range service.Tmpfs {
-		mounts = append(mounts, target, s.t.TempDir())
-	}
 	for _, volume := range service.Volumes {
 		if volume.Type == "volume" {
 			volume.Source = filepath.Join(s.base.Dir, volume.Source)
@@ -112,6 +110,8 @@ func (s *stack) container(name string) container {
 			value = other
 		} else if name == "SLIPWAY_METRICS_ADDRESS" {
 			value = "127.0.0.1:" + s.port()
+		} else if slices.Contains(service.Tmpfs, filepath.Dir(value)) {
+			value = filepath.Join(s.t.TempDir(), filepath.Base(value))
 		}
 		c.Env[name] = c.mounts.Replace(value)
 	}
