@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// PowerTarget is the machine that power parameters switch, spelt one way and with no account.
+// PowerTarget is the machine that power parameters switch, spelt one way and with no account or token.
 type PowerTarget struct {
 	Address string
 	// Unit picks a machine where a chassis or a VM host has one address for many.
@@ -23,7 +23,6 @@ func (t PowerTarget) Overlaps(other PowerTarget) bool {
 
 var (
 	webScheme = regexp.MustCompile(`(?i)^https?://`)
-	urlUser   = regexp.MustCompile(`(^|//)[^/@]*@`)
 	// usualPort is that of IPMI or of HTTPS, after a name, an IPv4 address or a bracket.
 	usualPort = regexp.MustCompile(`^([^:/]+|\[.*\]):(623|443)$`)
 	// padding is the zeros that some BMCs show before each part of their address.
@@ -32,13 +31,13 @@ var (
 
 // Target returns what the parameters switch.
 func (p PowerParameters) Target() PowerTarget {
-	address := strings.TrimRight(cmp.Or(p.Address, p.OnURI), "/")
-	address = usualPort.ReplaceAllString(webScheme.ReplaceAllString(urlUser.ReplaceAllString(address, "$1"), ""), "$1")
+	address := strings.TrimRight(URL(cmp.Or(p.Address, p.OnURI)).Public(), "/")
+	address = usualPort.ReplaceAllString(webScheme.ReplaceAllString(address, ""), "$1")
 	unit := cmp.Or(p.NodeID, p.ID)
 	if p.InstanceName != "" {
 		unit = cmp.Or(p.Project, "default") + "/" + p.InstanceName
 	}
-	return PowerTarget{Address: strings.ToLower(plainIP(address)), Unit: unit}
+	return PowerTarget{Address: strings.ToLower(plainIP(strings.TrimSuffix(address, "."))), Unit: unit}
 }
 
 // plainIP gives an IP address its one spelling, and leaves anything else as it is.
@@ -66,3 +65,9 @@ func (p PowerParameters) For(kind PowerType) PowerParameters {
 
 // hasBMC reports whether the type's power_address is a host, and not a URL.
 func (t PowerType) hasBMC() bool { return t == PowerIPMI || t == PowerRedfish || t == PowerAMT }
+
+// isHost also refuses a number such as 192.0.7, which the drivers' resolver would take for 192.0.0.7.
+func isHost(address string) bool {
+	_, notIP := netip.ParseAddr(address)
+	return !strings.Contains(address, "/") && (notIP == nil || strings.Trim(address, "0123456789.") != "")
+}

@@ -127,6 +127,7 @@ func TestThePlanChecksWhatMAASCanTellIt(t *testing.T) {
 		"MAAS calls it amd64":                   func(in *api.EnrollInput) { in.Architecture = "x86_64" },
 		"choose from LAN, LAN_2_0":              func(in *api.EnrollInput) { in.PowerParameters.Driver = "lanplus" },
 		"with no http://":                       func(in *api.EnrollInput) { in.PowerParameters.Address = "http://198.18.0.1/redfish/v1" },
+		"such as 192.0.2.7":                     func(in *api.EnrollInput) { in.PowerParameters.Address = "198.18.2" },
 		"at most 15": func(in *api.EnrollInput) {
 			in.Layout = &api.Layout{Bridges: []api.Bridge{{Name: "br-storage-north", Parent: api.PXE}}}
 		},

@@ -110,7 +110,7 @@ func NewClient(settings Settings) (*Client, error) {
 	}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		// An eviction's Retry-After is about one disruption budget.
-		return front.Screen(c.limiter.Heed(next, func(r *http.Request) bool { return !strings.HasSuffix(r.URL.Path, "/eviction") }), isOwn)
+		return front.Screen(c.limiter.Heed(task.Listen(next), func(r *http.Request) bool { return !strings.HasSuffix(r.URL.Path, "/eviction") }), isOwn)
 	})
 
 	// Bodies are plain JSON. The scheme needs only Status, to decode errors.

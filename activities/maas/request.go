@@ -145,7 +145,7 @@ func (c *Client) open(ctx context.Context) (*gomaasapi.Client, error) {
 		return nil, api.Errorf(api.InvalidSettings, "the API key for MAAS is missing or malformed").
 			WithHint("set MAAS_API_KEY, or the connection's api_key, to an administrator's key: three parts joined by colons")
 	}
-	client, err := gomaas.GetClientWithTransport(c.url, key, "2.0", &callTransport{ctx: ctx, next: front.Screen(c.transport, isOwn)})
+	client, err := gomaas.GetClientWithTransport(c.url, key, "2.0", &callTransport{ctx: ctx, next: front.Screen(task.Listen(c.transport), isOwn)})
 	if err != nil {
 		return nil, api.Errorf(api.InvalidSettings, "cannot make a client for %s: %v", c.url, err)
 	}

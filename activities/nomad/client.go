@@ -90,7 +90,7 @@ func NewClient(s Settings) (*Client, error) {
 	}); err != nil {
 		return nil, api.Errorf(api.InvalidSettings, "the TLS settings for Nomad cannot be used: %v", err)
 	}
-	client.Transport = front.Screen(c.limiter.Heed(transport, nil), isOwn)
+	client.Transport = front.Screen(c.limiter.Heed(task.Listen(transport), nil), isOwn)
 	if c.api, err = nomadapi.NewClient(&nomadapi.Config{Address: address, Region: s.Region, HttpClient: client}); err != nil {
 		return nil, api.Errorf(api.InvalidSettings, "the settings for Nomad cannot be used: %v", err)
 	}

@@ -13,8 +13,11 @@ import (
 	"github.com/slipway-dev/slipway/internal/text"
 )
 
-// peekLength is enough for the words of any error.
-const peekLength = 512
+const (
+	// peekLength is enough to tell whose words they are.
+	peekLength  = 512
+	quoteLength = 300
+)
 
 // Reply is an answer, with the start of its body.
 type Reply struct {
@@ -83,7 +86,10 @@ func describe(r Reply) string {
 		return "a redirect to " + to.Scheme + "://" + to.Host + to.Path
 	case r.Page():
 		return fmt.Sprintf("a web page (%d)", r.StatusCode)
+	case r.Words == "" || len(r.Words) > quoteLength:
+		// Cut short, an echoed secret would no longer be recognised and hidden.
+		return strconv.Itoa(r.StatusCode)
 	default:
-		return strings.TrimSuffix(fmt.Sprintf("%d: %s", r.StatusCode, text.Clip(text.Line(r.Words), 200)), ": ")
+		return fmt.Sprintf("%d: %s", r.StatusCode, text.Line(r.Words))
 	}
 }
