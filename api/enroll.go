@@ -22,7 +22,7 @@ type EnrollInput struct {
 	Tags            []string        `json:"tags,omitempty" jsonschema:"Tags to add; missing ones are created."`
 	Commissioning   Commissioning   `json:"commissioning,omitzero" jsonschema:"Which scripts and tests commissioning runs."`
 	Adopt           bool            `json:"adopt,omitempty" jsonschema:"Take over a machine with this MAC that MAAS lists but has not commissioned."`
-	AllowPoweredOn  bool            `json:"allow_powered_on,omitempty" jsonschema:"Restart a redfish, virsh, lxd or webhook machine that is on, although its power settings could be those of another."`
+	AllowPoweredOn  bool            `json:"allow_powered_on,omitempty" jsonschema:"Restart a machine that is on, although its power settings could be those of another. An ipmi or amt machine that is given by its IP address does not need this."`
 	KeepOnFailure   bool            `json:"keep_on_failure,omitempty" jsonschema:"After a failure, keep the machine in MAAS for debugging and end stuck."`
 	Layout          *Layout         `json:"layout,omitempty" jsonschema:"The network and storage configuration, applied once the machine is commissioned."`
 	Deploy          *Deploy         `json:"deploy,omitempty" jsonschema:"Install an operating system, which overwrites the disks."`

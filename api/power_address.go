@@ -16,6 +16,12 @@ type PowerTarget struct {
 
 func (t PowerTarget) String() string { return strings.TrimSpace(t.Address + " " + t.Unit) }
 
+// IsIP reports whether the address is a number, and not a name.
+func (t PowerTarget) IsIP() bool {
+	_, err := netip.ParseAddr(t.Address)
+	return err == nil
+}
+
 // Overlaps reports whether two targets can be one machine. A chassis that is given no unit switches its first.
 func (t PowerTarget) Overlaps(other PowerTarget) bool {
 	return t.Address != "" && t.Address == other.Address && (t.Unit == other.Unit || t.Unit == "" || other.Unit == "")

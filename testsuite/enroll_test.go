@@ -224,6 +224,19 @@ func TestEnrollDoesNotRestartANeighbourOnTheSameVMHost(t *testing.T) {
 	assert.Equal(t, before, w.Rack.Server(2))
 }
 
+func TestAdoptionDoesNotRestartANeighbourEither(t *testing.T) {
+	w := newWorld(t)
+	w.Rack.Update(1, rack.PoweredBy("virsh"))
+	w.MAAS.SetFaults(2, maas.Faults{NeverNetboots: true})
+	neighbour := w.Rack.Update(2, rack.PoweredBy("virsh"), func(s *rack.Server) { s.On = true })
+	before := w.MAAS.Seed(maas.Seed{Server: 1})
+	in := virshEnrollment(w, 1)
+	in.Adopt, in.PowerParameters = true, virshEnrollment(w, 2).PowerParameters
+	harness.Expect(t, w.Run(in), api.RolledBack, api.MachineInUse)
+	assert.Equal(t, before, row(w, before.SystemID))
+	assert.Equal(t, neighbour, w.Rack.Server(2))
+}
+
 func TestEnrollRestartsAMachineThatIsOnIfAllowed(t *testing.T) {
 	w := newWorld(t)
 	w.Rack.Update(1, rack.PoweredBy("virsh"))

@@ -79,6 +79,7 @@ func TestFleetReportAndFailuresByCause(t *testing.T) {
 	sh.Run("fleet", "enroll", "-f", file, "--report", file, "--yes").Expect(api.ExitInvalid, "would overwrite")
 	sh.Run("fleet", "enroll", "-f", file, "--report", "out.csv", "--parallel", "1", "--max-failures", "2", "--yes").
 		Expect(api.ExitRolledBack, "2 BMCUnreachable in test-bmc: node02, node04", "2 done, 2 rolled back, 1 not started")
+	assert.Equal(t, []string{"run-fleet/enroll-rack partial"}, found(sh, "--resource", "enroll-rack"))
 	written := readBack(sh, "out.csv")
 	table, err := csv.NewReader(strings.NewReader(written)).ReadAll()
 	require.NoError(t, err)

@@ -63,7 +63,7 @@ func (e *enroll) Plan(r *run.Run) ([]run.Step, error) {
 	}
 	if found.Start != maas.StartEnrolled {
 		if e.in.PowerType != api.PowerManual {
-			steps = append(steps, e.testBMC(e.in.Hostname, e.mustBeOff(found.Start)))
+			steps = append(steps, e.testBMC(e.in.Hostname, e.mustBeOff(r, found)))
 		}
 		steps = append(steps, e.reportingStatus(e.commission(found.Start)))
 	}
@@ -85,11 +85,17 @@ func (e *enroll) Plan(r *run.Run) ([]run.Step, error) {
 	return steps, nil
 }
 
-// mustBeOff guards against a slip in power settings that are easy to confuse, such as a VM's name, which could restart a machine in service.
-// A row that was there before is often on for a reason: it is enlisting itself, or an earlier run started it.
-func (e *enroll) mustBeOff(start maas.Start) bool {
+// mustBeOff guards against a slip that would restart a machine in service, in settings that are easy to
+// confuse or that the plan cannot compare with those of other machines: a VM's name, or a BMC's DNS name.
+// A row is on for a reason if it is enlisting itself, or an earlier run started it.
+func (e *enroll) mustBeOff(r *run.Run, found maas.Enrollment) bool {
 	ownAddress := e.in.PowerType == api.PowerIPMI || e.in.PowerType == api.PowerAMT
-	return start == maas.StartFresh && !ownAddress && !e.in.AllowPoweredOn
+	idle := found.Start == maas.StartFresh
+	if r.Since(run.SecondEdition) {
+		ownAddress = ownAddress && e.in.PowerParameters.Target().IsIP()
+		idle = idle || found.Start == maas.StartAdopted && !found.Row.Status.In(maas.Commissioning, maas.Testing)
+	}
+	return idle && !ownAddress && !e.in.AllowPoweredOn
 }
 
 // requireClosed makes sure that a marked row is a leftover. A real run knows by its locks; a dry run has none.

@@ -26,7 +26,7 @@ type deploymentUpdate struct {
 }
 
 func (u *deploymentUpdate) Locks(*run.Run) ([]run.Lock, error) {
-	return []run.Lock{{System: zos.System, Kind: "contract", Name: u.Input.Subject()}}, nil
+	return []run.Lock{{System: zos.System, Site: zos.Site, Kind: "contract", Name: u.Input.Subject()}}, nil
 }
 
 func (u *deploymentUpdate) Plan(r *run.Run) ([]run.Step, error) {

@@ -64,7 +64,7 @@ func TestARedirectIsNeverFollowed(t *testing.T) {
 		http.Redirect(w, r, "/elsewhere", http.StatusMovedPermanently)
 	})), newBench(t, rack.New(0)), "")
 	err := b.deleteMachine(b.ctx, "abc123")
-	assert.True(t, api.IsType(err, api.InvalidSettings), "%v", err)
+	assert.True(t, api.IsType(err, api.SystemUnavailable), "%v", err)
 	assert.Equal(t, 1, calls)
 }
 

@@ -14,6 +14,18 @@ import (
 	"github.com/slipway-dev/slipway/api"
 )
 
+// Site reads the hash of the chain's first block, which is the same at each of its addresses.
+var Site = task.Read(Tasks, "ZOSNameSite", "Ask the chain for its first block", func(c *Client, ctx context.Context, _ task.None) (string, error) {
+	return readChain(ctx, c, api.Errorf(api.NotFound, "the chain has no first block"), func(chain *substrate.Substrate) (string, error) {
+		conn, _, err := chain.GetClient()
+		if err != nil {
+			return "", err
+		}
+		genesis, err := conn.RPC.Chain.GetBlockHash(0)
+		return genesis.Hex()[2:18], err
+	})
+})
+
 // onChain makes a call on the shared chain connection, and drops that connection if the call fails.
 func onChain[T any](ctx context.Context, c *Client, call func(*substrate.Substrate) (T, error)) (T, error) {
 	c.mu.Lock()

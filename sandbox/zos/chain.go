@@ -2,6 +2,7 @@ package zos
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"sync"
 	"time"
@@ -16,6 +17,8 @@ import (
 // chain is the part of TFChain's state that deployments need.
 type chain struct {
 	metadata *types.Metadata
+	// genesis tells this chain from any other. Every block has its hash.
+	genesis types.Hash
 
 	mu        sync.Mutex
 	twins     map[uint32]*substrate.Twin
@@ -49,6 +52,7 @@ func newChain() *chain {
 	pallet("TfgridModule", "update_twin", entry("TwinIdByAccountID", true), entry("Twins", true), entry("Nodes", true))
 	pallet("SmartContractModule", "update_node_contract", entry("Contracts", true))
 	return &chain{
+		genesis:  blake2b.Sum256([]byte(rand.Text())),
 		metadata: &types.Metadata{MagicNumber: types.MagicNumber, Version: 14, AsMetadataV14: described},
 		twins:    map[uint32]*substrate.Twin{}, nodes: map[uint32]*substrate.Node{}, contracts: map[uint64]*substrate.Contract{},
 	}
@@ -118,7 +122,10 @@ const runtimeVersion = 1
 func (c *chain) signer(extrinsic types.Extrinsic) *substrate.Twin {
 	signed := extrinsic.Signature
 	payload := mustEncode(types.ExtrinsicPayloadV4{
-		ExtrinsicPayloadV3: types.ExtrinsicPayloadV3{Method: mustEncode(extrinsic.Method), Era: signed.Era, Nonce: signed.Nonce, Tip: signed.Tip, SpecVersion: runtimeVersion},
+		ExtrinsicPayloadV3: types.ExtrinsicPayloadV3{
+			Method: mustEncode(extrinsic.Method), Era: signed.Era, Nonce: signed.Nonce, Tip: signed.Tip, SpecVersion: runtimeVersion,
+			GenesisHash: c.genesis, BlockHash: c.genesis,
+		},
 		TransactionVersion: runtimeVersion,
 	})
 	if len(payload) > 256 {

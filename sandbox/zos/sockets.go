@@ -137,7 +137,7 @@ func (c *chain) answer(request rpcRequest) []string {
 	failure := func(message string) []string {
 		return []string{fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":{"code":1010,"message":%q}}`, request.ID, message)}
 	}
-	hash := fmt.Sprintf(`"%#x"`, [32]byte{})
+	hash := fmt.Sprintf(`"%#x"`, c.genesis[:])
 	switch request.Method {
 	case "state_getMetadata":
 		return []string{result(fmt.Sprintf(`"%#x"`, mustEncode(c.metadata)))}

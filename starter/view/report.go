@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -122,16 +123,18 @@ func (p *Printer) Ending(report api.Report) {
 		tone, meaning = green, text.Count(len(report.Steps), "step")+" to take; nothing was changed"
 	case api.Invalid, api.Refused, api.Busy:
 		meaning = "nothing was changed"
-	case api.RolledBack:
+	case api.RolledBack, api.Partial:
 		tone, meaning = yellow, "this run's work is undone"
-	case api.Partial:
-		tone, meaning = yellow, "its irreversible steps that are done stand; the rest is undone or was not begun"
+		// By the steps, since a stored report of the first release says rolled_back for both.
+		if slices.ContainsFunc(report.Steps, func(s api.Step) bool { return s.Irreversible && s.State == api.StepDone }) {
+			meaning = "its irreversible steps that are done stand; the rest is undone or was not begun"
+		}
 	case api.Stuck:
 		meaning = fmt.Sprintf("mend the cause and `slipway retry %s`, or `slipway abandon %[1]s`", text.Shell(report.ID))
 	case api.Abandoned:
 		meaning = "a new run can carry on from what is left"
 	}
-	if isFleet && report.Outcome == api.Partial {
+	if isFleet && (report.Outcome == api.Partial || report.Outcome == api.RolledBack && fleet.Counts[api.Done] > 0) {
 		meaning = "the machines that ended well stand; the others are undone or untouched"
 	} else if isFleet && report.Outcome == api.Planned {
 		meaning = text.Count(fleet.Counts[api.Planned], "machine") + " to change; nothing was changed"

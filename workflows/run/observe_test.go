@@ -13,7 +13,7 @@ import (
 )
 
 func TestResourcesStayWithinTemporalsLimit(t *testing.T) {
-	r := &Run{state: &state{subject: "data", input: &api.DeleteVolumesInput{Volumes: []string{"Data", "logs"}}}}
+	r := &Run{state: &state{subject: "data,logs", input: &api.DeleteVolumesInput{Volumes: []string{"Data", "logs"}}}}
 	for i := range 500 {
 		// JSON writes each of these brackets in six bytes.
 		r.wanted = append(r.wanted, Lock{Name: fmt.Sprintf("prod/<%d>", i)})

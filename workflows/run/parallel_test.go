@@ -37,7 +37,7 @@ func TestAParallelFailureUndoesTheOthersAndStartsNoMore(t *testing.T) {
 	}
 	s.failures["drain a"] = errBroken
 	report := s.play(`{}`)
-	assert.Equal(t, api.Partial, report.Outcome)
+	assert.Equal(t, api.RolledBack, report.Outcome)
 	assert.Equal(t, errBroken.Type, report.Error.Type)
 	assert.Empty(t, s.world)
 	assert.Equal(t, []string{"drain b", "drain a"}, s.undone)
@@ -57,7 +57,7 @@ func TestAParallelFailureLetsACommittedUnitFinishBeforeTheRunSticks(t *testing.T
 func TestACancelFinishesEveryParallelUnitInHand(t *testing.T) {
 	s := sideBySide(t, 2, "a", "b", "c")
 	s.RegisterDelayedCallback(s.CancelWorkflow, 90*time.Second)
-	assert.Equal(t, api.RolledBack, s.play(`{}`).Outcome)
+	assert.Equal(t, api.Partial, s.play(`{}`).Outcome)
 	assert.ElementsMatch(t, []string{"drain a", "wipe a", "delete a", "drain b", "wipe b", "delete b"}, s.world)
 	assert.Empty(t, s.undone)
 }
