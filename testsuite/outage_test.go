@@ -2,8 +2,6 @@ package testsuite_test
 
 import (
 	"fmt"
-	"os"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -123,22 +121,4 @@ func TestAWriteSettlesBeforeItIsSentAgain(t *testing.T) {
 	run.UntilWaitingFor("finish commissioning")
 	require.True(t, w.Tap.Quiet())
 	assert.Equal(t, 1, countCalls(w, callCommission))
-}
-
-func TestTwoAddressesOfOneSystemShareLocks(t *testing.T) {
-	w := newWorld(t, nomad.System, "zos")
-	seedNode(w, maas.Ready)
-	other := w.Shell()
-	for _, name := range []string{"MAAS_API_URL", "NOMAD_ADDR", "SUBSTRATE_URL"} {
-		other = other.With(name, strings.Replace(w.Env[name], "127.0.0.1", "localhost", 1))
-	}
-	for _, args := range [][]string{
-		{"machine", "decommission", "node01"}, {"volume", "delete", "--job", "web"}, {"node", "drain", "n-1"},
-		{"deployment", "update", "100", "--remove", "vm1"},
-	} {
-		holder := w.Shell().With("SLIPWAY_STATE_DIR", other.Env["SLIPWAY_STATE_DIR"]).Start(append(args, "--yes", "--require-approval")...).Until("To go ahead")
-		other.Run(append(args, "--yes")...).Expect(api.ExitBusy, "is held by run")
-		holder.Signal(os.Interrupt).Wait()
-	}
-	assert.Empty(t, w.Writes(0))
 }

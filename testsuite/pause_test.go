@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/maas"
 	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/testsuite/harness"
+	nt "github.com/slipway-dev/slipway/testsuite/nomadtest"
 )
 
 // pauseAfter holds a run up after an activity, for longer than its checks hold, while something happens.
@@ -102,4 +103,13 @@ func TestEnrollDoesNotAdoptARowThatItHasNotLocked(t *testing.T) {
 	in.Adopt = true
 	harness.Expect(t, w.Run(in), api.Refused, api.ChangedMeanwhile)
 	assert.Empty(t, w.Writes(0))
+}
+
+func TestALaterStepRepeatsItsGuardAfterAPause(t *testing.T) {
+	w := newWorld(t, "nomad")
+	n := sandboxNomad(w)
+	n.CreateVolumes("a", "b")
+	pauseAfter(w, "NomadCheckUnclaimed", func() { n.Run("latecomer", nt.Mounts("b")) })
+	harness.Expect(t, w.Run(&api.DeleteVolumesInput{Volumes: []string{"a", "b"}}), api.RolledBack, api.VolumeInUse)
+	assertVolumesKept(n, "a", "b")
 }

@@ -32,15 +32,17 @@ const (
 	LoseReply
 	// Late breaks the connection at once and delivers the call after Tap.LateBy.
 	Late
-	// NoRoute, NoBackend, Redirect and SignIn have a front end answer in the simulator's place, with
-	// a plain 404, a plain 503, a 302 and a page with 200. Where the call is not HTTP, they are Drop.
+	// NoRoute has a front end answer with a plain 404.
 	NoRoute
+	// NoBackend has it answer with a plain 503.
 	NoBackend
+	// Redirect has it answer with a 302.
 	Redirect
+	// SignIn has it answer with 200 and a page.
 	SignIn
 )
 
-// FrontEnds are the fates in which a front end answers.
+// FrontEnds are the fates in which a front end answers. Where the call is not HTTP, they are Drop.
 var FrontEnds = []Fate{NoRoute, NoBackend, Redirect, SignIn}
 
 // Tap carries calls. The zero value, like a nil Tap, delivers everything.

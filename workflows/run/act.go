@@ -92,8 +92,11 @@ func (r *Run) act(op Operation) (api.Outcome, *api.Error) {
 			if err == nil {
 				break
 			}
-			if failed.stale && r.onPlanAlone() {
-				return r.proceed(op, r.planAgain(op))
+			if errors.Is(err, errPaused) {
+				if r.onPlanAlone() {
+					return r.proceed(op, r.planAgain(op))
+				}
+				continue
 			}
 			failure := r.explain(failed, err)
 			if r.mayUndoAfter(failed, err) {
@@ -126,11 +129,7 @@ func (r *Run) isCommitted(step *progress) bool { return slices.Contains(r.commit
 // perform runs one step: its lock, its guard, then its Do.
 func (r *Run) perform(step *progress) error {
 	began := r.Now()
-	step.stale = false
 	err := r.attempt(step)
-	if err != nil && step.stale && !r.onPlanAlone() {
-		err = r.attempt(step)
-	}
 	r.measure(step, began)
 	// Not deferred: it blocks, which is not allowed while the SDK unloads a workflow.
 	r.unlockStep(step)
@@ -187,6 +186,10 @@ func (r *Run) attempt(step *progress) error {
 	}
 	if tooLate || nothing && !commits && !wasCommitted && r.Since(SecondEdition) {
 		step.started = wasStarted
+	}
+	if tooLate {
+		step.state = api.StepPlanned
+		return errPaused
 	}
 	if err == nil {
 		step.state = api.StepDone

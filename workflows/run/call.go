@@ -183,7 +183,7 @@ func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], 
 		r.Unsettled()
 	}
 	if changes {
-		r.step.writes, r.step.stale = failure.Writes, r.step.stale || failure.Stale
+		r.noteChange(failure)
 	}
 	switch {
 	case err == nil:

@@ -1,9 +1,9 @@
 package run
 
 import (
-	"slices"
 	"time"
 
+	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 )
 
@@ -11,6 +11,9 @@ import (
 // worker died, or it came back from a backup. So a step's first change has a time
 // to start by. If it misses that, the step's guard runs again; and if it was to be
 // the run's first change, the whole plan is made again.
+
+// errPaused is a step that missed its time. Like a cancellation, it makes parallel steps give way without failing.
+var errPaused = api.Errorf(api.Cancelled, "the run was paused")
 
 // freshFor is how long a check holds. No run that is being worked on pauses so long.
 func (r *Run) freshFor() time.Duration { return 3 * r.setup.Timing.Request }
@@ -31,10 +34,17 @@ func (r *Run) noteWait() {
 	}
 }
 
-// onPlanAlone reports whether the run has done nothing yet that a new plan would take for a change.
-func (r *Run) onPlanAlone() bool {
-	return !r.plannedAt.IsZero() && !slices.ContainsFunc(r.steps, func(s *progress) bool { return s.started })
+// noteChange keeps what the step's next change must know of this one, whose failure is zero if it succeeded.
+func (r *Run) noteChange(failure task.Failure) {
+	if r.step.writes = failure.Writes; failure.Stale {
+		r.step.stale = true
+	} else {
+		r.plannedAt = time.Time{}
+	}
 }
+
+// onPlanAlone reports whether the run has neither changed anything nor waited, so that a new plan should be the same.
+func (r *Run) onPlanAlone() bool { return !r.plannedAt.IsZero() }
 
 // expectFresh sets the step's time to start by, before its guard runs.
 func (r *Run) expectFresh(step *progress) {
