@@ -76,8 +76,12 @@ func (s *Server) replace(old *corev1.Pod) {
 		Name: fmt.Sprintf("%s-%d", owner.Name, s.version), Namespace: old.Namespace, Labels: old.Labels, OwnerReferences: old.OwnerReferences,
 	}}
 	pod.Spec.NodeName = ""
+	tolerant := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return t.Key == corev1.TaintNodeUnschedulable || t.Key == "" && t.Operator == corev1.TolerationOpExists
+	})
 	for _, node := range all[*corev1.Node](s) {
-		fits := s.kubelets[node.Name] && !node.Spec.Unschedulable && !metav1.HasLabel(node.ObjectMeta, controlPlaneLabel)
+		selected := labels.SelectorFromSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels))
+		fits := s.kubelets[node.Name] && selected && (tolerant || !node.Spec.Unschedulable) && !metav1.HasLabel(node.ObjectMeta, controlPlaneLabel)
 		if fits && (pod.Spec.NodeName == "" || len(s.podsOn(node.Name)) < len(s.podsOn(pod.Spec.NodeName))) {
 			pod.Spec.NodeName = node.Name
 		}

@@ -14,6 +14,9 @@ import (
 
 // evict takes any pod, a DaemonSet's too. It spends the budget before it checks the precondition.
 func (s *Server) evict(pod *corev1.Pod, options *metav1.DeleteOptions, dryRun bool) error {
+	if err := s.admitEviction(pod, dryRun); err != nil {
+		return err
+	}
 	if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodPending && !finished(pod) {
 		if err := s.spendBudget(pod, dryRun); err != nil {
 			return err

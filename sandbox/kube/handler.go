@@ -1,6 +1,8 @@
 package kube
 
 import (
+	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,17 +29,16 @@ const reviews = "selfsubjectaccessreviews"
 // request is a path such as /api/v1/namespaces/NAMESPACE/RESOURCE/NAME/SUB, taken apart.
 type request struct {
 	*http.Request
-	namespace, resource, name, sub string
+	group, namespace, resource, name, sub string
 }
 
 func parse(r *http.Request) request {
 	parts := strings.Split(strings.Trim(r.URL.Path, "/"), "/")
-	prefix := 2
-	if parts[0] == "apis" {
-		prefix = 3
+	parsed, prefix := request{Request: r}, 2
+	if parts[0] == "apis" && len(parts) > 1 {
+		parsed.group, prefix = parts[1], 3
 	}
 	parts = parts[min(prefix, len(parts)):]
-	parsed := request{Request: r}
 	if len(parts) > 2 && parts[0] == "namespaces" {
 		parsed.namespace, parts = parts[1], parts[2:]
 	}
@@ -56,7 +57,7 @@ func (r request) groupResource() schema.GroupResource {
 
 func describe(raw *http.Request) wire.Call {
 	r := parse(raw)
-	name := r.Method + " " + r.resource
+	name := r.Method + " " + cmp.Or(r.resource, r.group)
 	if r.name != "" {
 		name += strings.TrimSuffix("/{name}/"+r.sub, "/")
 	}
@@ -74,6 +75,11 @@ func (s *Server) handler(health func() Health) http.Handler {
 		}
 		defer s.lock()()
 		code, reply, err := s.serve(parse(raw), state)
+		w.Header().Set("Audit-Id", rand.Text())
+		if errors.Is(err, errNoGroup) {
+			http.NotFound(w, raw)
+			return
+		}
 		if failure, ok := errors.AsType[*apierrors.StatusError](err); ok {
 			status := failure.ErrStatus
 			status.Kind, status.APIVersion = "Status", "v1"
@@ -87,21 +93,29 @@ func (s *Server) handler(health func() Health) http.Handler {
 	})
 }
 
-// serve returns a reply that encodes as JSON, or a *StatusError.
+// serve returns a reply that encodes as JSON, a *StatusError or errNoGroup.
 func (s *Server) serve(r request, state Health) (code int, reply any, err error) {
 	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if token == s.IDToken() {
+		token = s.admin
+	}
+	kinds := s.served()
 	i := slices.IndexFunc(kinds, func(k *kind) bool { return k.plural == r.resource })
 	switch {
 	case token != s.admin && token != s.viewer:
 		return 0, nil, apierrors.NewUnauthorized("Unauthorized")
+	case slices.Contains(s.forbidden, cmp.Or(r.resource, r.group)):
+		return 0, nil, forbidden(r)
 	case r.resource == "":
-		return discover(r.URL.Path)
+		return s.discover(r.URL.Path)
 	case r.resource == reviews:
 		return review(r, token == s.admin)
 	case !r.reads() && token != s.admin:
 		return 0, nil, forbidden(r)
 	case state == NoEtcd:
 		return 0, nil, apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0)
+	case r.group != "" && !slices.ContainsFunc(kinds, func(k *kind) bool { return k.version.Group == r.group }):
+		return 0, nil, errNoGroup
 	case i < 0:
 		return 0, nil, errNoRoute
 	case r.name == "" && r.Method == http.MethodGet:
@@ -137,6 +151,9 @@ func (s *Server) serve(r request, state Health) (code int, reply any, err error)
 	}
 }
 
+// errNoGroup is answered in plain text, so that only the audit ID tells it from a proxy's 404.
+var errNoGroup = errors.New("no such API group")
+
 var errNoRoute = apierrors.NewGenericServerResponse(http.StatusNotFound, "", schema.GroupResource{}, "", "", 0, false)
 
 func success(code int32, details *metav1.StatusDetails) *metav1.Status {
@@ -166,13 +183,13 @@ func review(r request, admin bool) (int, any, error) {
 }
 
 func forbidden(r request) error {
-	verb := map[string]string{http.MethodPost: "create", http.MethodPatch: "patch", http.MethodDelete: "delete"}[r.Method]
+	verb := map[string]string{http.MethodGet: "list", http.MethodPost: "create", http.MethodPatch: "patch", http.MethodDelete: "delete"}[r.Method]
 	scope := "at the cluster scope"
 	if r.namespace != "" {
 		scope = fmt.Sprintf("in the namespace %q", r.namespace)
 	}
 	return apierrors.NewForbidden(r.groupResource(), r.name,
-		fmt.Errorf(`User "slipway" cannot %s resource %q in API group "" %s`, verb, strings.TrimSuffix(r.resource+"/"+r.sub, "/"), scope)) //nolint:staticcheck // Kubernetes's words
+		fmt.Errorf(`User "slipway" cannot %s resource %q in API group %q %s`, verb, strings.TrimSuffix(r.resource+"/"+r.sub, "/"), r.group, scope)) //nolint:staticcheck // Kubernetes's words
 }
 
 func namespaceTerminating(r request) error {

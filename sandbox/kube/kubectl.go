@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,13 +13,18 @@ import (
 )
 
 // discover answers the paths by which kubectl learns what the server has.
-func discover(path string) (int, any, error) {
+func (s *Server) discover(path string) (int, any, error) {
 	groups := metav1.APIGroupList{TypeMeta: metav1.TypeMeta{Kind: "APIGroupList", APIVersion: "v1"}}
 	resources := metav1.APIResourceList{TypeMeta: metav1.TypeMeta{Kind: "APIResourceList", APIVersion: "v1"}}
-	for _, k := range kinds {
+	for _, k := range s.served() {
 		served := metav1.GroupVersionForDiscovery{GroupVersion: k.version.String(), Version: k.version.Version}
-		if k.version.Group != "" {
-			groups.Groups = append(groups.Groups, metav1.APIGroup{Name: k.version.Group, Versions: []metav1.GroupVersionForDiscovery{served}, PreferredVersion: served})
+		group := metav1.APIGroup{Name: k.version.Group, Versions: []metav1.GroupVersionForDiscovery{served}, PreferredVersion: served}
+		if path == "/apis/"+group.Name {
+			group.Kind, group.APIVersion = "APIGroup", "v1"
+			return http.StatusOK, group, nil
+		}
+		if group.Name != "" && !slices.ContainsFunc(groups.Groups, func(g metav1.APIGroup) bool { return g.Name == group.Name }) {
+			groups.Groups = append(groups.Groups, group)
 		}
 		if path == "/api/"+served.GroupVersion || path == "/apis/"+served.GroupVersion {
 			resources.GroupVersion = served.GroupVersion
@@ -38,7 +44,7 @@ func discover(path string) (int, any, error) {
 	case resources.GroupVersion != "":
 		return http.StatusOK, resources, nil
 	default:
-		return 0, nil, errNoRoute
+		return 0, nil, errNoGroup
 	}
 }
 

@@ -17,6 +17,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/slipway-dev/slipway/sandbox/pki"
 	"github.com/slipway-dev/slipway/sandbox/wire"
 )
@@ -37,14 +39,17 @@ type Server struct {
 	ca            pki.Pair
 	admin, viewer string
 
-	mu          sync.Mutex
-	closed      bool
-	servers     []*http.Server
-	objects     map[key]Object
-	version     int
-	kubelets    map[string]bool
-	terminating map[string]bool
-	evictions   []string
+	mu            sync.Mutex
+	closed        bool
+	servers       []*http.Server
+	objects       map[key]Object
+	version       int
+	kubelets      map[string]bool
+	terminating   map[string]bool
+	evictions     []string
+	installed     map[schema.GroupVersion]bool
+	forbidden     []string
+	cordonsPinned bool
 }
 
 // New makes an empty cluster. Listen gives it an address.
@@ -52,7 +57,7 @@ func New(o Options) *Server {
 	o.Phase = cmp.Or(o.Phase, time.Second)
 	return &Server{
 		options: o, ca: pki.NewCA("kubernetes"), admin: rand.Text(), viewer: rand.Text(),
-		objects: map[key]Object{}, kubelets: map[string]bool{}, terminating: map[string]bool{},
+		objects: map[key]Object{}, kubelets: map[string]bool{}, terminating: map[string]bool{}, installed: map[schema.GroupVersion]bool{},
 	}
 }
 
@@ -89,6 +94,11 @@ func (s *Server) Kubeconfig(address string) []byte { return s.kubeconfig(address
 
 // ViewerKubeconfig returns the kubeconfig of the user "slipway", who may only read.
 func (s *Server) ViewerKubeconfig(address string) []byte { return s.kubeconfig(address, s.viewer) }
+
+// IDToken returns the administrator's token in the form of an OpenID Connect provider's.
+func (s *Server) IDToken() string {
+	return "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp":4102444800}`)) + "." + s.admin
+}
 
 func (s *Server) kubeconfig(address, token string) []byte {
 	return fmt.Appendf(nil, `apiVersion: v1

@@ -38,6 +38,9 @@ var kinds = []*kind{
 	{corev1.SchemeGroupVersion, "persistentvolumeclaims", "pvc", true, reflect.TypeFor[*corev1.PersistentVolumeClaim]()},
 	{policyv1.SchemeGroupVersion, "poddisruptionbudgets", "pdb", true, reflect.TypeFor[*policyv1.PodDisruptionBudget]()},
 	{storagev1.SchemeGroupVersion, "volumeattachments", "va", false, reflect.TypeFor[*storagev1.VolumeAttachment]()},
+	{longhorn, "volumes", "lhv", true, reflect.TypeFor[*Volume]()},
+	{longhorn, "replicas", "lhr", true, reflect.TypeFor[*Replica]()},
+	{rook, "cephclusters", "ceph", true, reflect.TypeFor[*CephCluster]()},
 }
 
 func (k *kind) name() string { return k.goType.Elem().Name() }
@@ -69,7 +72,7 @@ func (s *Server) put(o Object) {
 	s.version++
 	o.SetResourceVersion(strconv.Itoa(s.version))
 	o.GetObjectKind().SetGroupVersionKind(k.version.WithKind(k.name()))
-	s.objects[keyOf(o)] = o
+	s.objects[keyOf(o)], s.installed[k.version] = o, true
 }
 
 func (s *Server) drop(o Object) {
@@ -140,6 +143,12 @@ func Get[T Object](s *Server, namespace, name string) T {
 func (s *Server) Evictions() []string {
 	defer s.lock()()
 	return slices.Clone(s.evictions)
+}
+
+// Forbid takes every user's right to a resource or an API group's discovery away.
+func (s *Server) Forbid(resourceOrGroup string) {
+	defer s.lock()()
+	s.forbidden = append(s.forbidden, resourceOrGroup)
 }
 
 // TerminateNamespace starts deleting a namespace, and never finishes.

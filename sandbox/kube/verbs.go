@@ -94,6 +94,7 @@ func (s *Server) patch(r request, old Object) (int, any, error) {
 	if err := applyPatch(r, old, o); err != nil {
 		return 0, nil, apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity, "", schema.GroupResource{}, "", err.Error(), 0, false)
 	}
+	s.mutate(old, o)
 	switch {
 	case o.GetResourceVersion() != old.GetResourceVersion():
 		return 0, nil, apierrors.NewConflict(r.groupResource(), r.name,
