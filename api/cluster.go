@@ -44,8 +44,10 @@ const (
 	MachineBusy ErrorType = "MachineBusy"
 	// UnmanagedPods means that a node runs pods that nothing would start again.
 	UnmanagedPods ErrorType = "UnmanagedPods"
-	// LocalData means that a node holds emptyDir volumes or local persistent volumes.
+	// LocalData means that a node holds emptyDir volumes.
 	LocalData ErrorType = "LocalData"
+	// VolumeLoss means that a node holds a volume or a hostPath that the plan has not given up.
+	VolumeLoss ErrorType = "VolumeLoss"
 	// WipeNotConfirmed means that a machine did not come back from its reset in maintenance mode with its data gone.
 	WipeNotConfirmed ErrorType = "WipeNotConfirmed"
 	// NameTaken means that the cluster already has a member or a Node with a joiner's hostname or address.
@@ -54,10 +56,12 @@ const (
 
 // ScaleDownOptions say how nodes are taken out of a cluster.
 type ScaleDownOptions struct {
-	AllowDead          bool     `json:"allow_dead,omitempty" jsonschema:"State that any named node which does not answer is powered off. Its disk is not wiped."`
-	AllowLocalData     bool     `json:"allow_local_data,omitempty" jsonschema:"Go ahead although emptyDir volumes or local persistent volumes will be lost."`
-	AllowUnmanagedPods bool     `json:"allow_unmanaged_pods,omitempty" jsonschema:"Go ahead although pods without a controller will be lost."`
-	WipeTimeout        Duration `json:"wipe_timeout,omitempty" nonzero:"give a time such as 20m" jsonschema:"How long a machine may take to return in maintenance mode; 20m if not given."`
+	AllowDead            bool     `json:"allow_dead,omitempty" jsonschema:"State that any named node which does not answer is powered off. Its disk is not wiped."`
+	AllowLocalData       bool     `json:"allow_local_data,omitempty" jsonschema:"Go ahead although emptyDir volumes will be lost."`
+	AllowVolumeLoss      bool     `json:"allow_volume_loss,omitempty" jsonschema:"Give up the local persistent volumes and hostPath data that the plan lists."`
+	AllowDegradedStorage bool     `json:"allow_degraded_storage,omitempty" jsonschema:"Do not wait for Longhorn or Rook to be healthy before each node."`
+	AllowUnmanagedPods   bool     `json:"allow_unmanaged_pods,omitempty" jsonschema:"Go ahead although pods without a controller will be lost."`
+	WipeTimeout          Duration `json:"wipe_timeout,omitempty" nonzero:"give a time such as 20m" jsonschema:"How long a machine may take to return in maintenance mode; 20m if not given."`
 	ResetOptions
 }
 

@@ -10,3 +10,6 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  # Needed only where Longhorn or Rook is installed.
+  - {apiGroups: [longhorn.io], resources: [volumes, replicas], verbs: [list]}
+  - {apiGroups: [ceph.rook.io], resources: [cephclusters], verbs: [list]}

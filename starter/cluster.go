@@ -16,6 +16,7 @@ func (a *app) cluster() *cobra.Command {
 			flags: []flag{
 				{field: "nodes", name: "node"},
 				{field: "allow_dead"}, {field: "allow_local_data"}, {field: "allow_unmanaged_pods"},
+				{field: "allow_volume_loss"}, {field: "allow_degraded_storage"},
 				{field: "missing_ok"}, {field: "parallel"}, {field: "wipe_timeout"},
 				{field: "wipe_data_disks"}, {field: "self_configuring"},
 			},

@@ -19,6 +19,8 @@ var decommissionFlags = []flag{
 	{field: "evacuate.allow_unplaced", needsParent: true},
 	{field: "evacuate.allow_dead", needsParent: true, usage: "go ahead although the node does not answer; it is powered off through MAAS first"},
 	{field: "evacuate.allow_local_data", needsParent: true},
+	{field: "evacuate.allow_volume_loss", needsParent: true},
+	{field: "evacuate.allow_degraded_storage", needsParent: true},
 	{field: "evacuate.allow_unmanaged_pods", needsParent: true},
 	{field: "evacuate.wipe_timeout", needsParent: true},
 	{field: "evacuate.wipe_data_disks", needsParent: true},

@@ -23,11 +23,11 @@ func BenchmarkClusterWaits(b *testing.B) {
 		// hold starts a run that has to wait. Its release returns once the condition holds.
 		hold func(w talosWorld) (in api.Input, release func())
 	}{
-		{"budget", "KubeAwaitEvictable", "to drain", func(w talosWorld) (api.Input, func()) {
+		{"budget", "KubeDrain", "to drain", func(w talosWorld) (api.Input, func()) {
 			w.holdDrain("cp-3")
 			return scaleDownOf("cp-3"), func() { w.Kube.Delete(kube.Budget("db", 0)) }
 		}},
-		{"volume", "KubeAwaitEvictable", "to drain", func(w talosWorld) (api.Input, func()) {
+		{"volume", "KubeDrain", "to drain", func(w talosWorld) (api.Input, func()) {
 			volume := kube.AttachedVolume("data", "cp-3")
 			w.Kube.Put(volume...)
 			return scaleDownOf("cp-3"), func() { w.Kube.Delete(volume[2]) }
@@ -82,6 +82,10 @@ func BenchmarkClusterWaits(b *testing.B) {
 				release()
 				released := time.Now()
 				lag := (<-ended).Sub(released)
+				for lag < 0 && len(ended) > 0 || lag < -100*time.Millisecond {
+					// A drain's first call only lists the pods.
+					lag = (<-ended).Sub(released)
+				}
 				total, worst = total+lag, max(worst, lag)
 				run.Terminate()
 			}

@@ -2,6 +2,7 @@ package testsuite_test
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox/kube"
+	"github.com/slipway-dev/slipway/sandbox/wire"
 	"github.com/slipway-dev/slipway/testsuite/harness"
 )
 
@@ -18,6 +20,17 @@ var byStatefulSet = kube.ControlledBy("StatefulSet")
 
 func (w talosWorld) holdDrain(node string) {
 	w.Kube.Put(kube.Pod("db-"+node, "db", node, byStatefulSet), kube.Budget("db", 9))
+}
+
+// onceEvicted makes something happen at the first call after an eviction.
+func (w talosWorld) onceEvicted(happen func()) {
+	once := sync.OnceFunc(happen)
+	w.Tap.Decide(func(wire.Call) wire.Fate {
+		if len(w.Kube.Evictions()) > 0 {
+			once()
+		}
+		return wire.Deliver
+	})
 }
 
 func TestScaleDownNamesWhatHoldsADrain(t *testing.T) {
@@ -66,7 +79,7 @@ func TestScaleDownDrainsWithinBudgetsAndWaitsForVolumes(t *testing.T) {
 	report := run.Wait()
 	harness.Expect(t, report, api.Done)
 	w.assertRemoved("w-1")
-	run.Record("evicted-in-turns")
+	run.Record("drained-within-a-budget")
 	assert.ElementsMatch(t, []string{"default/db-a", "default/db-b", "default/web-a"}, w.Kube.Evictions())
 	assert.ElementsMatch(t, w.Kube.Evictions(), clusterOutput(t, report).Nodes[0].Evicted)
 }
@@ -86,7 +99,7 @@ func TestScaleDownKeepsAVolumesLastNodeWhileAnotherRunTakesTheOther(t *testing.T
 	theirs.Spec.Unschedulable = true
 	metav1.SetMetaDataAnnotation(&theirs.ObjectMeta, "slipway.dev/cordoned-by", "another run")
 	w.before("KubeCordon", func() { w.Kube.Put(theirs) })
-	harness.Expect(t, w.Run(scaleDownOf("w-2")), api.RolledBack, api.LocalData)
+	harness.Expect(t, w.Run(scaleDownOf("w-2")), api.RolledBack, api.VolumeLoss)
 	w.assertServing("w-2")
 }
 
@@ -96,7 +109,7 @@ func TestScaleDownNeedsConsentToLoseAnything(t *testing.T) {
 	scratch.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 	w.Kube.Put(kube.Pod("debug", "debug", "w-1"), scratch, volumeOn("w-2", "w-3"))
 
-	w.assertRefused(scaleDownOf("w-2", "w-3"), api.LocalData, "volume pv-data of claim default/data")
+	w.assertRefused(scaleDownOf("w-2", "w-3"), api.VolumeLoss, "volume pv-data of claim default/data")
 	in := scaleDownOf("w-1", "w-2")
 	w.assertRefused(in, api.UnmanagedPods, "default/debug", "allow_unmanaged_pods and allow_local_data")
 	in.AllowUnmanagedPods = true
@@ -116,7 +129,7 @@ func TestScaleDownSeesPodsThatArriveLate(t *testing.T) {
 	})
 	t.Run("unless they would be lost", func(t *testing.T) {
 		w := newTalosWorld(t)
-		w.before("KubeEvict", func() { w.Kube.Put(kube.Pod("late", "late", "w-1")) })
+		w.onceEvicted(func() { w.Kube.Put(kube.Pod("late", "late", "w-1")) })
 		report := w.Run(scaleDownOf("w-1"))
 		harness.Expect(t, report, api.RolledBack, api.UnmanagedPods)
 		assert.Equal(t, []string{"pods that were evicted from w-1 do not move back: default/web-a"}, report.Warnings)

@@ -160,7 +160,7 @@ func TestScaleDownDeletesOnlyItsOwnNode(t *testing.T) {
 	}
 	t.Run("adopted during the drain", func(t *testing.T) {
 		w := newTalosWorld(t)
-		w.before("KubeEvict", adopt(w))
+		w.before("KubeDrain", adopt(w))
 		report := w.Run(scaleDownOf("w-1"))
 		harness.Expect(t, report, api.RolledBack, api.IdentityMismatch)
 		w.assertServing("w-1")

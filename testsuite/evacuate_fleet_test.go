@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/api"
@@ -26,7 +27,17 @@ func TestEvacuateFleetIsJudgedAsAWhole(t *testing.T) {
 	w.assertRefused(evacuatingFleet("n-1", "n-2"), api.NowhereToGo, "--allow-unplaced")
 
 	w.Kube.Put(volumeOn("w-2", "w-3"))
-	w.assertRefused(evacuatingFleet("w-2", "w-3"), api.LocalData, "pv-data")
+	w.assertRefused(evacuatingFleet("w-2", "w-3"), api.VolumeLoss, "pv-data")
+	consenting := evacuatingFleet("w-2", "w-3")
+	for i := range consenting.Decommission {
+		consenting.Decommission[i].Evacuate.AllowLocalData = true
+	}
+	w.assertRefused(consenting, api.VolumeLoss, "pv-data")
+	for i := range consenting.Decommission {
+		consenting.Decommission[i].Evacuate.AllowVolumeLoss = true
+	}
+	consenting.DryRun = true
+	assert.Contains(t, w.Run(consenting).Warnings, "lost for good with w-3: volume pv-data of claim default/data")
 	w.Kube.Delete(volumeOn("w-2"))
 
 	for _, name := range []string{"cp-1", "cp-2", "cp-3"} {

@@ -87,6 +87,7 @@ func TestRealCluster(t *testing.T) {
 		run  func(realTalosWorld)
 	}{
 		{"a disruption budget holds a drain", realBudgetHoldsADrain},
+		{"Longhorn is installed", realLonghornIsInstalled},
 		{"a member freezes", realMemberFreezes},
 		{"a member is killed, removed and added again", realMemberIsKilled},
 		{"three members become one under writes", realShrinkUnderWrites},
@@ -113,6 +114,47 @@ func realBudgetHoldsADrain(w realTalosWorld) {
 	harness.Expect(w.T, run.Wait(), api.Done)
 	w.expect("cp-1 cp-2 cp-3", "cp-1 cp-2 cp-3 w-2 w-3")
 	assert.Equal(w.T, "w-2 w-2", w.kubectl("get", "pods", "-o", "jsonpath={.items[*].spec.nodeName}"))
+}
+
+// longhornKind stands in for one of Longhorn's definitions, with no operator behind it.
+const longhornKind = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[1]ss.longhorn.io}
+spec:
+  group: longhorn.io
+  scope: Namespaced
+  names: {plural: %[1]ss, kind: %[2]s}
+  versions: [{name: v1beta2, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+---`
+
+// The stage before has shown that a real server's 404 for an unknown group is taken as its own.
+func realLonghornIsInstalled(w realTalosWorld) {
+	unknown := w.shell.StartProgram("kubectl", "get", "--raw", "/apis/longhorn.io", "-v=8").Wait().Expect(1).Stderr
+	assert.Contains(w.T, unknown, "404 page not found")
+	assert.Contains(w.T, unknown, "Audit-Id")
+
+	kinds := w.shell.File("longhorn.yaml", fmt.Sprintf(longhornKind, "volume", "Volume")+fmt.Sprintf(longhornKind, "replica", "Replica"))
+	w.kubectl("create", "--validate=false", "-f", kinds)
+	w.kubectl("wait", "--for=condition=Established", "-f", kinds)
+	w.kubectl("create", "--validate=false", "-f", w.shell.File("volume.yaml",
+		"apiVersion: longhorn.io/v1beta2\nkind: Volume\nmetadata: {name: data}\nstatus: {state: attached, robustness: degraded}\n"))
+	report := w.Run(scaleDownBriefly("w-2"))
+	harness.Expect(w.T, report, api.RolledBack, api.TimedOut)
+	assert.Contains(w.T, report.Error.Message, "Longhorn volume data is degraded")
+
+	// The budget holds the drain, so the turn is taken and given back.
+	w.kubectl("patch", "volumes.longhorn.io", "data", "--type=merge", "-p", `{"status": {"robustness": "healthy"}}`)
+	w.kubectl("patch", "pdb", "db", "--type=merge", "-p", `{"spec": {"minAvailable": 2}}`)
+	report = w.Run(scaleDownBriefly("w-2"))
+	harness.Expect(w.T, report, api.RolledBack, api.TimedOut)
+	assert.Contains(w.T, report.Error.Message, "is held by a budget")
+	assert.NotContains(w.T, w.kubectl("get", "node", "w-2", "-o", "yaml"), "slipway.dev/")
+
+	w.kubectl("patch", "clusterrole", "slipway", "--type=json", "-p", `[{"op": "replace", "path": "/rules/6/apiGroups", "value": ["other.example"]}]`)
+	harness.Expect(w.T, w.Run(scaleDownOf("w-2")), api.Refused, api.PermissionDenied)
+	w.kubectl("delete", "-f", kinds)
+	w.expect("cp-1 cp-2 cp-3", "cp-1 cp-2 cp-3 w-2 w-3")
 }
 
 func realMemberFreezes(w realTalosWorld) {

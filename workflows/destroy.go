@@ -19,8 +19,9 @@ var Destroy = run.Define(run.Spec[*api.DestroyInput, api.ClusterOutput]{
 })
 
 const (
+	// defaultWipesAtOnce is in no history, yet decides the order of its events: another value needs a new run.Edition.
 	defaultWipesAtOnce = 10
-	// maxDestroyed keeps the run's history well within Temporal's limits.
+	// maxDestroyed keeps the run's history well within Temporal's limits. A lower value needs a new run.Edition too.
 	maxDestroyed = 300
 )
 
@@ -106,6 +107,11 @@ func (d *destroy) Plan(r *run.Run) ([]run.Step, error) {
 	if len(v.kube.Nodes)+len(v.Peers)+len(d.in.Nodes) == 0 && !d.in.AllowDead && r.Since(run.SecondEdition) {
 		return nil, api.Errorf(api.SystemUnavailable, "neither Kubernetes nor discovery lists the cluster's machines, so its workers would be left unwiped").
 			WithHint("give the machines' addresses in `nodes`, or set allow_dead to leave any that are not found")
+	}
+	if v.Trouble == nil && v.kube.Trouble != nil && len(d.in.Nodes) == 0 && !d.in.AllowDead && r.Since(run.SecondEdition) {
+		// With etcd at work, Kubernetes is likelier out of reach than gone, and discovery forgets a machine that is off.
+		return nil, api.Errorf(api.SystemUnavailable, "Kubernetes may know machines that would be left unwiped, but %s", v.kube.Trouble.Message).
+			WithHint("bring it back; or give the machines' addresses in `nodes`, or set allow_dead to leave any that are not found")
 	}
 	if len(v.kube.Nodes) == 0 {
 		// Without Nodes there is nothing to compare, and nothing is taken from Kubernetes.

@@ -113,16 +113,37 @@ func (j *jointJudge) judgeTalos(r *run.Run, v *clusterView, leavers []fleetLeave
 	if len(members) > 0 && rest.Fragility() != "" {
 		r.Warn("%s", rest.Fragility())
 	}
-	request := kube.RemovalRequest{Leaving: leaverNames(leavers), Via: v.controlPlanes(entries), OnlyShared: true}
+	return judgeVolumes(r, leavers, v.controlPlanes(entries))
+}
+
+// judgeVolumes refuses a list that would lose a volume which no one row would, and lists what the rows give up.
+func judgeVolumes(r *run.Run, leavers []fleetLeaver, via []string) error {
+	shared := kube.RemovalRequest{Leaving: leaverNames(leavers), Via: via, OnlyShared: true, Consent: kube.Consent{Volumes: volumeConsent(r, false)}}
+	given := kube.RemovalRequest{Leaving: shared.Leaving, Via: via, OnlyVolumes: true, Consent: kube.Consent{Volumes: volumeConsent(r, true)}}
 	for _, l := range leavers {
-		if !l.options.AllowLocalData {
-			request.Nodes = append(request.Nodes, l.Name)
+		switch {
+		case l.options.AllowLocalData && !r.Since(run.SecondEdition):
+		case l.options.AllowVolumeLoss:
+			given.Nodes = append(given.Nodes, l.Name)
+		default:
+			shared.Nodes = append(shared.Nodes, l.Name)
 		}
 	}
-	if len(leavers) == 1 || len(request.Nodes) == 0 {
+	if len(leavers) > 1 && len(shared.Nodes) > 0 {
+		if err := run.Call(kube.CheckRemoval, shared)(r); err != nil {
+			return err
+		}
+	}
+	if len(given.Nodes) == 0 {
 		return nil
 	}
-	return run.Call(kube.CheckRemoval, request)(r)
+	all, err := run.Do(r, kube.CheckRemoval, given)
+	for i, losses := range all {
+		for _, volume := range losses.Volumes {
+			r.Warn("lost for good with %s: %s", given.Nodes[i], volume)
+		}
+	}
+	return err
 }
 
 // judgeRoom refuses a list of several nodes that leaves none to take their work.

@@ -3,13 +3,13 @@ package workflows
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slipway-dev/slipway/activities/kube"
 	"github.com/slipway-dev/slipway/activities/talos"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/reach"
-	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
@@ -22,6 +22,7 @@ var ScaleDown = run.Define(run.Spec[*api.ScaleDownInput, api.ClusterOutput]{
 	},
 })
 
+// defaultWorkersAtOnce is in no history, yet decides the order of its events: another value needs a new run.Edition.
 const defaultWorkersAtOnce = 3
 
 type scaleDown struct {
@@ -33,6 +34,8 @@ type scaleDown struct {
 	warned bool
 	// erasedLater is true when the same run goes on to erase the disks by other means.
 	erasedLater bool
+	// stores are those, of Longhorn and Rook, that the cluster uses.
+	stores []string
 }
 
 // resolve finds the named nodes. One that the cluster does not list gets a bare entry: it may be half removed.
@@ -109,7 +112,7 @@ func (s *scaleDown) Plan(r *run.Run) ([]run.Step, error) {
 			workers = append(workers, l.steps()...)
 		}
 	}
-	return slices.Concat(cordons, ailing, run.InParallel(cmp.Or(s.in.Parallel, defaultWorkersAtOnce), workers), controlPlanes), nil
+	return slices.Concat(cordons, ailing, run.InParallel(s.lanes(r), workers), controlPlanes), nil
 }
 
 // requireWiped judges a request when no cluster answers, as after a destroy. Only maintenance mode then proves that a node is out.
@@ -249,24 +252,51 @@ func (s *scaleDown) checkEtcd(r *run.Run, v *clusterView, leavers []*leaver) err
 	return nil
 }
 
-func (s *scaleDown) consent() kube.Consent {
-	return kube.Consent{UnmanagedPods: s.in.AllowUnmanagedPods, LocalData: s.in.AllowLocalData}
+// volumeConsent is that of a plan. A run of the first edition has none, and goes by allow_local_data.
+func volumeConsent(r *run.Run, allowed bool) *kube.VolumeConsent {
+	if !r.Since(run.SecondEdition) {
+		return nil
+	}
+	return &kube.VolumeConsent{Any: allowed}
 }
 
+// checkLosses refuses what the request does not allow, and binds each node to the volumes that it has now.
 func (s *scaleDown) checkLosses(r *run.Run, leavers []*leaver) error {
-	request := kube.RemovalRequest{Consent: s.consent(), Via: leavers[0].target.Via}
+	consent := kube.Consent{UnmanagedPods: s.in.AllowUnmanagedPods, LocalData: s.in.AllowLocalData, Volumes: volumeConsent(r, s.in.AllowVolumeLoss)}
+	request := kube.RemovalRequest{Consent: consent, Via: leavers[0].target.Via}
+	var checked []*leaver
 	for _, l := range leavers {
 		request.Leaving = append(request.Leaving, l.node.Name)
 		// A wiped machine has nothing left to lose.
 		if l.target.State != talos.Maintenance {
-			request.Nodes = append(request.Nodes, l.node.Name)
+			request.Nodes, checked = append(request.Nodes, l.node.Name), append(checked, l)
 		}
 	}
 	all, err := run.Do(r, kube.CheckRemoval, request)
+	s.stores = nil
 	for i, losses := range all {
+		l := checked[i]
 		if lost := slices.Concat(losses.UnmanagedPods, losses.LocalData); len(lost) > 0 {
-			r.Warn("lost for good with %s: %s", request.Nodes[i], text.Few(lost, 10))
+			r.Warn("lost for good with %s: %s", l.node.Name, strings.Join(lost, ", "))
+		}
+		if l.consent, s.stores = consent, losses.Stores; consent.Volumes != nil {
+			l.consent.Volumes = &kube.VolumeConsent{Planned: true}
+		}
+		for _, volume := range losses.Volumes {
+			l.consent.Volumes.Names = append(l.consent.Volumes.Names, volume.Name)
+			l.lost.add("lost for good", volume.String())
 		}
 	}
 	return err
+}
+
+// lanes is how many workers go at once.
+func (s *scaleDown) lanes(r *run.Run) int {
+	if len(s.stores) == 0 {
+		return cmp.Or(s.in.Parallel, defaultWorkersAtOnce)
+	}
+	if s.in.Parallel > 1 {
+		r.Warn("the nodes go one at a time, since they may hold copies of one volume of %s", strings.Join(s.stores, " or "))
+	}
+	return 1
 }

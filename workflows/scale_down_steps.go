@@ -7,13 +7,10 @@ import (
 	"github.com/slipway-dev/slipway/activities/kube"
 	"github.com/slipway-dev/slipway/activities/talos"
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
 const (
-	// evictionRounds is twice the pods that a node runs by default, each of which a budget may let go alone.
-	evictionRounds = 220
 	// silenceLimit outlasts the 50 s after which Kubernetes gives a kubelet up.
 	silenceLimit = 2 * time.Minute
 	// settleLimit bounds the wait for etcd to agree on a removal, and for a Node's finalizers.
@@ -28,6 +25,13 @@ type leaver struct {
 	// member is nil if etcd has none for it.
 	member *talos.Member
 	result *api.ClusterNode
+
+	// consent covers the volumes that the plan names, which lost describes.
+	consent kube.Consent
+	lost    lines
+	// evicting are the pods of a drain that is under way, and controllers those of all pods that it has taken up.
+	evicting    []kube.Pod
+	controllers []string
 }
 
 func (l *leaver) alive() bool { return l.target.State == talos.Configured }
@@ -36,6 +40,9 @@ func (l *leaver) alive() bool { return l.target.State == talos.Configured }
 func (l *leaver) steps() []run.Step {
 	var steps []run.Step
 	if l.alive() && l.node.UID != "" {
+		if len(l.stores) > 0 {
+			steps = append(steps, l.awaitStorage())
+		}
 		steps = append(steps, l.drain())
 	}
 	if l.member != nil {
@@ -56,6 +63,9 @@ func (l *leaver) steps() []run.Step {
 	if l.node.UID != "" || l.alive() && !l.target.Unregistered {
 		steps = append(steps, l.deleteNode())
 	}
+	if i := slices.IndexFunc(steps, func(s run.Step) bool { return s.Irreversible }); i >= 0 {
+		steps[i].Details = append(steps[i].Details, l.lost...)
+	}
 	return run.InUnit(l.result.Name, markRemoved(l.result, steps))
 }
 
@@ -69,57 +79,6 @@ func (l *leaver) cordon() []run.Step {
 		Do:       run.Call(kube.Cordon, l.node),
 		Undo:     run.Call(kube.Uncordon, l.node),
 	}}
-}
-
-func (l *leaver) drain() run.Step {
-	return run.Step{
-		Name: "drain", Summary: "Evict the pods on " + l.node.Name + ", and wait for their volumes to detach",
-		// Two runs can each plan to leave a volume to the other's node. Each cordons before it looks again, so one sees the other.
-		Guard: func(r *run.Run) error {
-			self := []string{l.node.Name}
-			_, err := run.Do(r, kube.CheckRemoval, kube.RemovalRequest{Nodes: self, Leaving: self, Consent: l.consent(), Via: l.target.Via})
-			return err
-		},
-		Do: l.evictAll,
-		Undo: func(r *run.Run) error {
-			if len(l.result.Evicted) > 0 {
-				r.Warn("pods that were evicted from %s do not move back: %s", l.node.Name, text.Few(l.result.Evicted, 10))
-			}
-			return nil
-		},
-	}
-}
-
-// evictAll returns once the node is empty. It is also the guard of what follows the drain, since pods can still arrive.
-func (l *leaver) evictAll(r *run.Run) error {
-	request := kube.DrainRequest{Target: l.node, Consent: l.consent()}
-	for range evictionRounds {
-		request.Pods = nil
-		pods, err := run.Wait(r, kube.AwaitEvictable, l.node.Name+" to drain", request)
-		if err != nil || len(pods) == 0 {
-			return err
-		}
-		request.Pods = pods
-		refused, err := run.Do(r, kube.Evict, request)
-		if err != nil {
-			r.Warn("pods that may or may not have been evicted from %s: %s", l.node.Name, text.Few(podNames(pods), 10))
-			return err
-		}
-		for _, pod := range pods {
-			if !slices.Contains(refused, pod) && !slices.Contains(l.result.Evicted, pod.String()) {
-				l.result.Evicted = append(l.result.Evicted, pod.String())
-			}
-		}
-	}
-	return api.Errorf(api.ChangedMeanwhile, "pods keep arriving on %s although it is cordoned, such as %s", l.node.Name, request.Pods[0]).
-		WithHint("their controller sets nodeName or tolerates the cordon; change or stop it")
-}
-
-func podNames(pods []kube.Pod) (names []string) {
-	for _, pod := range pods {
-		names = append(names, pod.String())
-	}
-	return names
 }
 
 // requireGone holds allow_dead to its word: neither Talos nor Kubernetes may hear from the machine.

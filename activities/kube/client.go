@@ -113,6 +113,10 @@ func NewClient(settings Settings) (*Client, error) {
 		return front.Screen(c.limiter.Heed(next, func(r *http.Request) bool { return !strings.HasSuffix(r.URL.Path, "/eviction") }), isOwn)
 	})
 
+	if err := useAuthProvider(config, settings); err != nil {
+		return nil, invalid("cannot be used: %v", err)
+	}
+
 	// Bodies are plain JSON. The scheme needs only Status, to decode errors.
 	scheme := runtime.NewScheme()
 	config.GroupVersion = &schema.GroupVersion{Version: "v1"}

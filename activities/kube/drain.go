@@ -2,29 +2,26 @@ package kube
 
 import (
 	"context"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
 )
 
-// The activities of a drain. They take turns, so that no pod is evicted after a cancellation.
+// The activities of a drain.
 var (
-	// AwaitEvictable waits until a node's pods are gone and their volumes detached, or returns the pods that may be evicted now.
-	AwaitEvictable = task.Wait(Tasks, "KubeAwaitEvictable", (*Client).awaitEvictable)
-	// Evict evicts pods, and returns those that it was not allowed to after all.
-	Evict = task.Change(Tasks, "KubeEvict", "Evict pods", (*Client).evict)
+	// Drain evicts the request's pods and waits until they are gone. It returns the node's other pods that
+	// are to be evicted; if there are none, it waits for the volumes to detach. The pods are in the request
+	// so that an attempt after a lost one does not evict their replacements.
+	Drain = task.Wait(Tasks, "KubeDrain", (*Client).drain)
+	// ListEvicted returns those of the request's pods that are gone or going, after a Drain that was cut short.
+	ListEvicted = task.Read(Tasks, "KubeListEvicted", "See which pods were evicted", (*Client).listEvicted)
 )
 
 // Pod identifies a pod.
@@ -32,16 +29,30 @@ type Pod struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	UID       string `json:"uid"`
+	// Controller is what would start it again, such as "ReplicaSet default/web".
+	Controller string `json:"controller,omitempty"`
 }
 
 func (p Pod) String() string { return p.Namespace + "/" + p.Name }
 
-// DrainRequest is the input of AwaitEvictable and Evict.
+func identify(pod *corev1.Pod) Pod {
+	controller := "pod " + podName(pod)
+	if owner := metav1.GetControllerOf(pod); owner != nil {
+		controller = owner.Kind + " " + pod.Namespace + "/" + owner.Name
+	}
+	return Pod{Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID), Controller: controller}
+}
+
+// DrainRequest is the input of a drain's activities.
 type DrainRequest struct {
 	Target
 	Consent Consent `json:"consent"`
 	// Pods are those to evict.
 	Pods []Pod `json:"pods,omitempty"`
+	// Evicted are the controllers that have had their pods evicted. One that puts a pod back would do so for ever.
+	Evicted []string `json:"evicted,omitempty"`
+	// Last leaves any further pods where they are.
+	Last bool `json:"last,omitempty"`
 }
 
 // cordoned makes sure that the Node is the target's and takes no new pods. It returns false if there is none.
@@ -54,8 +65,10 @@ func (s *session) cordoned(ctx context.Context, t Target) (bool, error) {
 	return node != nil, err
 }
 
-func (c *Client) awaitEvictable(ctx context.Context, in DrainRequest) (evictable []Pod, err error) {
+func (c *Client) drain(ctx context.Context, in DrainRequest) (next []Pod, err error) {
+	var left []string
 	err = task.Poll(ctx, func() (seen string, err error) {
+		next, left = nil, nil
 		s := c.via(in.Via)
 		if exists, err := s.cordoned(ctx, in.Target); !exists {
 			return "", err
@@ -65,82 +78,89 @@ func (c *Client) awaitEvictable(ctx context.Context, in DrainRequest) (evictable
 			return "", err
 		}
 		// A pod may have arrived since the plan.
-		if err := in.Consent.Allow(in.Name, PodLosses(pods)); err != nil {
+		losses := PodLosses(pods)
+		losses.Volumes = hostPaths(pods)
+		if err := in.Consent.Allow(in.Name, losses); err != nil {
 			return "", err
 		}
-		var held []string
-		if evictable, held, err = s.sortPods(ctx, pods); err != nil || len(evictable) > 0 {
-			return "", err
+		var due []Pod
+		due, next, left = in.sort(pods)
+		held, err := s.evictEach(ctx, due)
+		if len(held) > 0 || len(next) == 0 {
+			held = append(held, terminating(pods)...)
 		}
-		if len(held) == 0 {
+		if err == nil && len(held)+len(next) == 0 {
 			held, err = s.attachedVolumes(ctx, in.Name, pods)
 		}
-		return text.Few(held, 5), err
+		if err != nil || len(held) > 0 {
+			return text.Few(held, 5), err
+		}
+		// So may a volume, and a drain can take hours.
+		holdings, err := s.holdings(ctx)
+		if err != nil {
+			return "", err
+		}
+		return "", in.Consent.Allow(in.Name, Losses{Volumes: holdings.lostWith(in.Name, []string{in.Name}, pods)})
 	})
-	return evictable, err
+	if len(left) > 0 && len(next) == 0 {
+		task.Warn(ctx, "pods came back to %s in spite of its cordon, and are not evicted again but stop with it: those of %s", in.Name, text.Few(left, 10))
+	}
+	return next, err
 }
 
-// sortPods tries each eviction as a dry run, which spends no budget, and says what holds the rest.
-func (s *session) sortPods(ctx context.Context, pods []corev1.Pod) (evictable []Pod, held []string, err error) {
-	var terminating []string
+// sort divides a node's running pods into those to evict now, those to evict next, and the controllers of those to leave.
+func (in DrainRequest) sort(pods []corev1.Pod) (due, next []Pod, left []string) {
 	for _, found := range pods {
-		pod := Pod{Namespace: found.Namespace, Name: found.Name, UID: string(found.UID)}
-		switch {
-		case stays(&found):
-		case found.DeletionTimestamp != nil && len(found.Finalizers) > 0:
-			terminating = append(terminating, "pod "+pod.String()+" is Terminating (finalizers: "+strings.Join(found.Finalizers, " ")+")")
-		case found.DeletionTimestamp != nil:
-			terminating = append(terminating, "pod "+pod.String()+" is Terminating")
+		switch pod := identify(&found); {
+		case stays(&found) || found.DeletionTimestamp != nil:
+		case slices.ContainsFunc(in.Pods, func(p Pod) bool { return p.UID == pod.UID }):
+			due = append(due, pod)
+		case !in.Last && !slices.Contains(in.Evicted, pod.Controller):
+			next = append(next, pod)
+		case !slices.Contains(left, pod.Controller):
+			left = append(left, pod.Controller)
+		}
+	}
+	return due, next, left
+}
+
+// evictEach sends every eviction, and says for each pod why it may still be there.
+func (s *session) evictEach(ctx context.Context, pods []Pod) ([]string, error) {
+	var held, going []string
+	for _, pod := range pods {
+		switch hold, err := s.evictPod(ctx, pod, nil); {
+		case err != nil:
+			return nil, err
+		case hold != "":
+			held = append(held, "pod "+pod.String()+" "+hold)
 		default:
-			switch hold, err := s.evictPod(ctx, pod, url.Values{"dryRun": {metav1.DryRunAll}}); {
-			case err != nil:
-				return nil, nil, err
-			case hold != "":
-				held = append(held, "pod "+pod.String()+" "+hold)
-			default:
-				evictable = append(evictable, pod)
-			}
+			going = append(going, "pod "+pod.String()+" is Terminating")
 		}
 	}
-	return evictable, append(held, terminating...), nil
+	return append(held, going...), nil
 }
 
-// evictPod returns what holds a pod, or "" if it is evicted or gone.
-func (s *session) evictPod(ctx context.Context, pod Pod, query url.Values) (hold string, err error) {
-	eviction := policyv1.Eviction{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: metav1.NewPreconditionDeleteOptions(pod.UID),
-	}
-	_, err = send(ctx, s, request{method: http.MethodPost, path: "/api/v1/namespaces/" + pod.Namespace + "/pods/" + pod.Name + "/eviction", query: query}, eviction)
-	budget, byBudget := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause)
-	switch {
-	case err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) && strings.Contains(err.Error(), "UID in the precondition"):
-		return "", nil
-	case byBudget:
-		return "is held by a budget (" + strings.TrimSuffix(budget.Message, ".") + ")", nil
-	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		return "waits for its namespace to be deleted", nil
-	case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
-		return "cannot be evicted while more than one disruption budget covers it" + s.budgetsOf(ctx, pod), nil
-	default:
-		return "", classify(err, "evict pod "+pod.String())
-	}
-}
-
-// budgetsOf names the budgets that cover a pod, which the server's error does not. It is "" if they cannot be read.
-func (s *session) budgetsOf(ctx context.Context, pod Pod) string {
-	budgets, unlisted := list[policyv1.PodDisruptionBudget](ctx, s, "/apis/policy/v1/namespaces/"+pod.Namespace+"/poddisruptionbudgets", "")
-	pods, unread := list[corev1.Pod](ctx, s, "/api/v1/namespaces/"+pod.Namespace+"/pods", "metadata.name="+pod.Name)
-	if unlisted != nil || unread != nil || len(pods) == 0 {
-		return ""
-	}
-	var names []string
-	for _, budget := range budgets {
-		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil && selector.Matches(labels.Set(pods[0].Labels)) {
-			names = append(names, budget.Name)
+func terminating(pods []corev1.Pod) (held []string) {
+	for _, pod := range pods {
+		switch {
+		case stays(&pod) || pod.DeletionTimestamp == nil:
+		case len(pod.Finalizers) > 0:
+			held = append(held, "pod "+podName(&pod)+" is Terminating (finalizers: "+strings.Join(pod.Finalizers, " ")+")")
+		default:
+			held = append(held, "pod "+podName(&pod)+" is Terminating")
 		}
 	}
-	return " (" + strings.Join(names, " and ") + ")"
+	return held
+}
+
+func (c *Client) listEvicted(ctx context.Context, in DrainRequest) ([]Pod, error) {
+	pods, err := c.via(in.Via).pods(ctx, in.Name)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(in.Pods, func(pod Pod) bool {
+		return slices.ContainsFunc(pods, func(p corev1.Pod) bool { return string(p.UID) == pod.UID && p.DeletionTimestamp == nil })
+	}), nil
 }
 
 // attachedVolumes lists what is attached to a node, apart from the volumes of the pods that stay.
@@ -169,38 +189,28 @@ func (s *session) attachedVolumes(ctx context.Context, node string, staying []co
 	return attached, err
 }
 
+// claimsOf names the claims that a pod mounts.
+func claimsOf(pod *corev1.Pod) (claims []string) {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.PersistentVolumeClaim != nil {
+			claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
+		} else if volume.Ephemeral != nil {
+			claims = append(claims, pod.Name+"-"+volume.Name)
+		}
+	}
+	return claims
+}
+
 func (s *session) volumesOf(ctx context.Context, pods []corev1.Pod) (volumes []string, err error) {
 	for _, pod := range pods {
-		for _, volume := range pod.Spec.Volumes {
-			name := pod.Name + "-" + volume.Name
-			if volume.PersistentVolumeClaim != nil {
-				name = volume.PersistentVolumeClaim.ClaimName
-			} else if volume.Ephemeral == nil {
-				continue
-			}
+		for _, name := range claimsOf(&pod) {
 			claim, err := get[corev1.PersistentVolumeClaim](ctx, s, "/api/v1/namespaces/"+pod.Namespace+"/persistentvolumeclaims/"+name, nil)
 			if err == nil {
 				volumes = append(volumes, claim.Spec.VolumeName)
-			} else if !apierrors.IsNotFound(err) {
+			} else if !isGone(err, name) {
 				return nil, classify(err, "read claim "+pod.Namespace+"/"+name)
 			}
 		}
 	}
 	return volumes, nil
-}
-
-func (c *Client) evict(ctx context.Context, in DrainRequest) (refused []Pod, err error) {
-	s := c.via(in.Via)
-	if exists, err := s.cordoned(ctx, in.Target); !exists {
-		return in.Pods, err
-	}
-	for _, pod := range in.Pods {
-		// Pods that share a budget all pass the dry run, though only some may go.
-		if hold, err := s.evictPod(ctx, pod, nil); err != nil {
-			return nil, err
-		} else if hold != "" {
-			refused = append(refused, pod)
-		}
-	}
-	return refused, nil
 }

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -10,12 +11,9 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/internal/text"
 )
 
 // CheckRemoval checks the kubeconfig's rights, and that no node would take with it what the request does not allow.
@@ -25,7 +23,21 @@ var CheckRemoval = task.Read(Tasks, "KubeCheckRemoval", "Check for unmanaged pod
 type Consent struct {
 	UnmanagedPods bool `json:"unmanaged_pods,omitempty"`
 	LocalData     bool `json:"local_data,omitempty"`
+	// Volumes is nil in a run of the first edition, whose LocalData covers persistent volumes, and which knows no others.
+	Volumes *VolumeConsent `json:"volumes,omitempty"`
 }
+
+// VolumeConsent says which volumes may be lost.
+type VolumeConsent struct {
+	// Any is for a plan, which goes on to name them.
+	Any bool `json:"any,omitempty"`
+	// Planned is true after the plan, and Names are then those that it named.
+	Planned bool     `json:"planned,omitempty"`
+	Names   []string `json:"names,omitempty"`
+}
+
+// maxListed bounds a plan's list of losses. The list is never cut, and a history, which has a limit in bytes, holds it many times.
+const maxListed = 128 << 10
 
 // RemovalRequest is the input of CheckRemoval.
 type RemovalRequest struct {
@@ -36,12 +48,17 @@ type RemovalRequest struct {
 	Via     []string `json:"via,omitempty"`
 	// OnlyShared leaves out what each node would lose if it went alone.
 	OnlyShared bool `json:"only_shared,omitempty"`
+	// OnlyVolumes leaves out unmanaged pods and emptyDirs.
+	OnlyVolumes bool `json:"only_volumes,omitempty"`
 }
 
 // Losses are what no controller brings back.
 type Losses struct {
 	UnmanagedPods []string `json:"unmanaged_pods,omitempty"`
 	LocalData     []string `json:"local_data,omitempty"`
+	Volumes       []Volume `json:"volumes,omitempty"`
+	// Stores are those, of Longhorn and Rook, that may lose a copy with the node.
+	Stores []string `json:"stores,omitempty"`
 }
 
 // stays reports whether a pod belongs to its node, so that evicting it would only have it made again there.
@@ -68,57 +85,33 @@ func PodLosses(pods []corev1.Pod) (losses Losses) {
 	return losses
 }
 
-// StrandedVolumes lists the volumes in use that a node can reach and no node that stays can.
-func StrandedVolumes(volumes []corev1.PersistentVolume, nodes []corev1.Node, node string, leaving []string) (stranded []string) {
-	// A node that another run has cordoned is on its way out too.
-	remains := func(n corev1.Node) bool {
-		return !slices.Contains(leaving, n.Name) && (!n.Spec.Unschedulable || n.Annotations[CordonAnnotation] == "")
-	}
-	for _, volume := range volumes {
-		claim, affinity := volume.Spec.ClaimRef, volume.Spec.NodeAffinity
-		if claim == nil || affinity == nil || affinity.Required == nil {
-			continue
-		}
-		reaches := func(n corev1.Node) bool {
-			return slices.ContainsFunc(affinity.Required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
-				return meets(n.Labels, term.MatchExpressions) && meets(labels.Set{"metadata.name": n.Name}, term.MatchFields)
-			})
-		}
-		if slices.ContainsFunc(nodes, func(n corev1.Node) bool { return n.Name == node && reaches(n) }) &&
-			!slices.ContainsFunc(nodes, func(n corev1.Node) bool { return remains(n) && reaches(n) }) {
-			stranded = append(stranded, "volume "+volume.Name+" of claim "+claim.Namespace+"/"+claim.Name)
-		}
-	}
-	return stranded
-}
-
-var operators = map[corev1.NodeSelectorOperator]selection.Operator{
-	corev1.NodeSelectorOpExists: selection.Exists, corev1.NodeSelectorOpDoesNotExist: selection.DoesNotExist,
-	corev1.NodeSelectorOpGt: selection.GreaterThan, corev1.NodeSelectorOpLt: selection.LessThan,
-}
-
-func meets(set labels.Set, requirements []corev1.NodeSelectorRequirement) bool {
-	return !slices.ContainsFunc(requirements, func(r corev1.NodeSelectorRequirement) bool {
-		// By hand, because a node's name may be too long for a label's value.
-		if listed := set.Has(r.Key) && slices.Contains(r.Values, set[r.Key]); r.Operator == corev1.NodeSelectorOpIn || r.Operator == corev1.NodeSelectorOpNotIn {
-			return listed != (r.Operator == corev1.NodeSelectorOpIn)
-		}
-		requirement, err := labels.NewRequirement(r.Key, operators[r.Operator], r.Values)
-		return err != nil || !requirement.Matches(set)
-	})
-}
-
-// Allow refuses the losses that a request has not allowed.
+// Allow refuses the losses that a request has not allowed, and names each.
 func (c Consent) Allow(node string, losses Losses) error {
 	var refusals, flags []string
-	kind := api.LocalData
-	if len(losses.UnmanagedPods) > 0 && !c.UnmanagedPods {
-		kind, flags = api.UnmanagedPods, append(flags, "allow_unmanaged_pods")
-		refusals = append(refusals, node+" runs pods that no controller would start again: "+text.Few(losses.UnmanagedPods, 5))
+	var kind api.ErrorType
+	refuse := func(as api.ErrorType, flag, why string, names []string) {
+		if len(names) > 0 {
+			kind, flags, refusals = cmp.Or(kind, as), append(flags, flag), append(refusals, node+" "+why+": "+strings.Join(names, ", "))
+		}
 	}
-	if len(losses.LocalData) > 0 && !c.LocalData {
-		flags = append(flags, "allow_local_data")
-		refusals = append(refusals, node+" holds data that exists nowhere else: "+text.Few(losses.LocalData, 5))
+	if !c.UnmanagedPods {
+		refuse(api.UnmanagedPods, "allow_unmanaged_pods", "runs pods that no controller would start again", losses.UnmanagedPods)
+	}
+	if !c.LocalData {
+		refuse(api.LocalData, "allow_local_data", "holds data that exists nowhere else", losses.LocalData)
+	}
+	if consent := c.Volumes; consent != nil && !consent.Any {
+		var kept []string
+		for _, volume := range losses.Volumes {
+			if !slices.Contains(consent.Names, volume.Name) {
+				kept = append(kept, volume.String())
+			}
+		}
+		if consent.Planned {
+			refuse(api.VolumeLoss, "allow_volume_loss in a new run", "holds volumes that the plan did not name", kept)
+		} else {
+			refuse(api.VolumeLoss, "allow_volume_loss", "holds volumes that no node that stays has", kept)
+		}
 	}
 	if len(refusals) == 0 {
 		return nil
@@ -132,36 +125,64 @@ func (s *session) pods(ctx context.Context, node string) ([]corev1.Pod, error) {
 
 func (c *Client) checkRemoval(ctx context.Context, in RemovalRequest) ([]Losses, error) {
 	s := c.via(in.Via)
-	nodes, err := list[corev1.Node](ctx, s, nodesPath, "")
+	read := s.holdings
+	if in.Consent.Volumes == nil {
+		read = s.persistentVolumes
+	}
+	h, err := read(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if err := s.requireRights(ctx); err != nil {
 		return nil, err
 	}
-	volumes, err := list[corev1.PersistentVolume](ctx, s, "/api/v1/persistentvolumes", "")
-	if err != nil {
-		return nil, err
-	}
-	losses := make([]Losses, len(in.Nodes))
+	all, size := make([]Losses, len(in.Nodes)), 0
 	for i, node := range in.Nodes {
-		stranded := StrandedVolumes(volumes, nodes, node, in.Leaving)
-		if in.OnlyShared {
-			own := StrandedVolumes(volumes, nodes, node, []string{node})
-			stranded = slices.DeleteFunc(stranded, func(volume string) bool { return slices.Contains(own, volume) })
-		} else {
-			pods, err := s.pods(ctx, node)
-			if err != nil {
+		var pods []corev1.Pod
+		if !in.OnlyShared {
+			if pods, err = s.pods(ctx, node); err != nil {
 				return nil, err
 			}
-			losses[i] = PodLosses(pods)
 		}
-		losses[i].LocalData = append(losses[i].LocalData, stranded...)
-		if err := in.Consent.Allow(node, losses[i]); err != nil {
+		all[i] = in.losses(h, node, pods)
+		if size += all[i].size(); size > maxListed && in.Consent.Volumes != nil {
+			return nil, api.Errorf(api.RequestRejected, "the list of what would be lost passes %d KiB at %s, which is more than one run can keep", maxListed>>10, node).
+				WithHint("name fewer nodes in a run, or move the data first")
+		}
+		if err := in.Consent.Allow(node, all[i]); err != nil {
 			return nil, err
 		}
 	}
-	return losses, nil
+	return all, nil
+}
+
+func (in RemovalRequest) losses(h holdings, node string, pods []corev1.Pod) (losses Losses) {
+	if !in.OnlyVolumes {
+		losses = PodLosses(pods)
+	}
+	if in.Consent.Volumes == nil {
+		pods = nil
+	}
+	volumes := h.lostWith(node, in.Leaving, pods)
+	if in.OnlyShared {
+		own := h.lostWith(node, []string{node}, nil)
+		volumes = slices.DeleteFunc(volumes, func(v Volume) bool { return slices.ContainsFunc(own, func(o Volume) bool { return o.Name == v.Name }) })
+	}
+	if in.Consent.Volumes != nil {
+		losses.Volumes, losses.Stores = volumes, h.names()
+		return losses
+	}
+	for _, volume := range volumes {
+		losses.LocalData = append(losses.LocalData, volume.Name)
+	}
+	return losses
+}
+
+func (l Losses) size() (bytes int) {
+	for _, volume := range l.Volumes {
+		bytes += len(volume.String())
+	}
+	return bytes + len(strings.Join(slices.Concat(l.UnmanagedPods, l.LocalData), ", "))
 }
 
 // requireRights finds out now what would otherwise fail after the wipe.

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-dev/slipway/activities/task"
@@ -23,7 +22,7 @@ var (
 	Survey = task.Read(Tasks, "KubeSurvey", "List the Kubernetes Nodes", (*Client).survey)
 	// Cordon marks a Node unschedulable in this run's name, unless someone else has already.
 	Cordon = task.Change(Tasks, "KubeCordon", "Cordon the Node", (*Client).cordon)
-	// Uncordon lifts this run's own cordon, and no other.
+	// Uncordon lifts this run's own cordon, and no other, and gives up its turn at the storage.
 	Uncordon = task.Change(Tasks, "KubeUncordon", "Lift the cordon", (*Client).uncordon)
 	// DeleteNode deletes the Node of the target's installation. It returns true once that is gone.
 	DeleteNode = task.Change(Tasks, "KubeDeleteNode", "Delete the Node", (*Client).deleteNode)
@@ -87,7 +86,8 @@ func csiDrivers(node *corev1.Node) []string {
 
 func (c *Client) survey(ctx context.Context, via []string) (Cluster, error) {
 	nodes, err := list[corev1.Node](ctx, c.via(via), nodesPath, "")
-	if err != nil && !task.IsFinal(err) && task.Attempt(ctx) == 1 {
+	// A plan judges an outage that is more than a blip. A step waits it out.
+	if inStep := task.ScopeOf(ctx).Patience.Failures > 0; err != nil && !task.IsFinal(err) && (inStep || task.Attempt(ctx) == 1) {
 		return Cluster{}, err
 	}
 	found := Cluster{Trouble: task.Report(ctx, err)}
@@ -114,7 +114,7 @@ func (c *Client) survey(ctx context.Context, via []string) (Cluster, error) {
 // node returns the Node of that name, or nil.
 func (s *session) node(ctx context.Context, name string) (*corev1.Node, error) {
 	node, err := get[corev1.Node](ctx, s, nodesPath+"/"+name, nil)
-	if apierrors.IsNotFound(err) {
+	if isGone(err, name) {
 		return nil, nil
 	}
 	return node, classify(err, "read Node "+name)
@@ -134,46 +134,68 @@ func (s *session) own(ctx context.Context, t Target) (*corev1.Node, error) {
 	return node, nil
 }
 
-// cordonPatch names the UID and the version, so that one which arrives late changes nothing.
-type cordonPatch struct {
+// nodePatch names the UID and the version, so that one which arrives late changes nothing.
+type nodePatch struct {
 	Metadata struct {
 		UID             string             `json:"uid"`
 		ResourceVersion string             `json:"resourceVersion"`
 		Annotations     map[string]*string `json:"annotations"`
 	} `json:"metadata"`
 	Spec struct {
-		Unschedulable *bool `json:"unschedulable"`
-	} `json:"spec"`
+		Unschedulable *bool `json:"unschedulable,omitempty"`
+	} `json:"spec,omitzero"`
 }
 
-// setCordon cordons a Node under a mark, or lifts the cordon if mark is nil.
-func (s *session) setCordon(ctx context.Context, node *corev1.Node, mark *string) error {
-	var patch cordonPatch
-	patch.Metadata.UID, patch.Metadata.ResourceVersion = string(node.UID), node.ResourceVersion
-	patch.Metadata.Annotations = map[string]*string{CordonAnnotation: mark}
-	if mark != nil {
-		patch.Spec.Unschedulable = new(true)
+// setMarks sets a Node's annotations, or removes those that are nil. The cordon goes with CordonAnnotation.
+// It returns the Node as it was stored, which a webhook may have changed.
+func (s *session) setMarks(ctx context.Context, node *corev1.Node, marks map[string]*string) (*corev1.Node, error) {
+	var patch nodePatch
+	patch.Metadata.UID, patch.Metadata.ResourceVersion, patch.Metadata.Annotations = string(node.UID), node.ResourceVersion, marks
+	if mark, changes := marks[CordonAnnotation]; changes {
+		patch.Spec.Unschedulable = new(mark != nil)
 	}
-	_, err := send(ctx, s, request{method: http.MethodPatch, path: nodesPath + "/" + node.Name}, patch)
-	return classify(err, "change the cordon of Node "+node.Name)
+	stored := new(corev1.Node)
+	reply, err := send(ctx, s, request{method: http.MethodPatch, path: nodesPath + "/" + node.Name}, patch)
+	if err == nil {
+		err = json.Unmarshal(reply, stored)
+	}
+	return stored, classify(err, "change Node "+node.Name)
 }
 
 func (c *Client) cordon(ctx context.Context, t Target) (task.None, error) {
 	s := c.via(t.Via)
 	node, err := s.own(ctx, t)
-	if node == nil || node.Spec.Unschedulable {
-		return task.None{}, err
+	if node != nil && !node.Spec.Unschedulable {
+		_, err = s.setMarks(ctx, node, map[string]*string{CordonAnnotation: new(task.ScopeOf(ctx).Owner.Mark())})
 	}
-	return task.None{}, s.setCordon(ctx, node, new(task.ScopeOf(ctx).Owner.Mark()))
+	return task.None{}, err
 }
 
 func (c *Client) uncordon(ctx context.Context, t Target) (task.None, error) {
-	s := c.via(t.Via)
+	s, mark := c.via(t.Via), task.ScopeOf(ctx).Owner.Mark()
 	node, err := s.node(ctx, t.Name)
-	if err != nil || node == nil || node.Annotations[CordonAnnotation] != task.ScopeOf(ctx).Owner.Mark() {
+	if err != nil || node == nil {
 		return task.None{}, err
 	}
-	return task.None{}, s.setCordon(ctx, node, nil)
+	own := map[string]*string{}
+	for _, name := range []string{CordonAnnotation, TurnAnnotation} {
+		if node.Annotations[name] == mark {
+			own[name] = nil
+		}
+	}
+	if len(own) == 0 {
+		return task.None{}, nil
+	}
+	stored, err := s.setMarks(ctx, node, own)
+	if _, lifts := own[CordonAnnotation]; err != nil || !lifts || !stored.Spec.Unschedulable {
+		return task.None{}, err
+	}
+	// Without its mark, a retry would take the cordon for someone else's.
+	if _, err := s.setMarks(ctx, stored, map[string]*string{CordonAnnotation: &mark}); err != nil {
+		return task.None{}, err
+	}
+	return task.None{}, api.Errorf(api.RequestRejected, "Kubernetes took the change, but Node %s is still cordoned", t.Name).
+		WithHint("see whether an admission webhook keeps it so")
 }
 
 func (c *Client) deleteNode(ctx context.Context, t Target) (gone bool, err error) {
@@ -184,7 +206,7 @@ func (c *Client) deleteNode(ctx context.Context, t Target) (gone bool, err error
 	}
 	// The version too, because a Node that is adopted keeps its UID.
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &node.UID, ResourceVersion: &node.ResourceVersion}}
-	if _, err = send(ctx, s, request{method: http.MethodDelete, path: nodesPath + "/" + t.Name}, options); apierrors.IsNotFound(err) {
+	if _, err = send(ctx, s, request{method: http.MethodDelete, path: nodesPath + "/" + t.Name}, options); isGone(err, t.Name) {
 		return true, nil
 	}
 	return len(node.Finalizers) == 0, classify(err, "delete Node "+t.Name)

@@ -152,8 +152,15 @@ func codeOf(err error) int {
 // isOwn reports whether a reply is an API server's, and not that of a proxy or a sign-in page.
 // An API server gives each request an audit ID, and nearly every reply is an object with a kind.
 func isOwn(r front.Reply) bool {
-	object := strings.HasPrefix(r.Words, "{") && (r.StatusCode/100 == 2 || strings.Contains(r.Words, `"kind"`))
+	// Any other JSON would read as an empty list. A custom resource starts with its apiVersion.
+	object := strings.HasPrefix(r.Words, "{") && (strings.Contains(r.Words, `"kind"`) || r.StatusCode/100 == 2 && strings.Contains(r.Words, `"apiVersion"`))
 	return object || r.Header.Get("Audit-Id") != "" || r.StatusCode == http.StatusTooManyRequests
+}
+
+// isGone reports whether the server says that it has no object of that name. Another 404 is about the path.
+func isGone(err error, name string) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == name
 }
 
 // classify judges the error of a request. In a change, silence leaves the outcome unknown.
@@ -162,11 +169,15 @@ func classify(err error, what string) error {
 	switch code := codeOf(err); {
 	case err == nil || task.IsFinal(err):
 		return err
+	case isSignedOut(err):
+		return api.Errorf(api.PermissionDenied, "the kubeconfig's OIDC token has run out, and was not renewed").WithHint("sign in again, and restart the worker")
 	case untrusted:
 		return task.Again(api.Errorf(api.SystemUnavailable, "no trusted Kubernetes API server would %s: %v", what, err).
 			WithHint("give the cluster's CA as the kubeconfig's certificate-authority"))
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:
 		return api.Errorf(api.PermissionDenied, "Kubernetes refused to %s: %v", what, err).WithHint(rbacHint)
+	case code == http.StatusNotFound:
+		return task.Outage(task.Again(fmt.Errorf("no Kubernetes API server would %s: %w", what, err)))
 	case code == http.StatusConflict || code == http.StatusTooManyRequests || code == http.StatusGone:
 		seconds, _ := apierrors.SuggestsClientDelay(err)
 		return task.AgainAfter(fmt.Errorf("could not %s just now: %w", what, err), time.Duration(min(seconds, 60))*time.Second)

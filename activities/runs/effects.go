@@ -52,7 +52,9 @@ func (s *Survey) add(page int, member api.Member) {
 		note(row.AllowNamesake, "take a node of the same name for another machine", false)
 		if e := row.Evacuate; e.On() {
 			note(e.AllowDead, "give up a node that does not answer", false)
-			note(e.AllowLocalData, "lose local volumes", false)
+			note(e.AllowLocalData, "lose emptyDir volumes", false)
+			note(e.AllowVolumeLoss, "lose local volumes and hostPath data", true)
+			note(e.AllowDegradedStorage, "take a node from storage that is not healthy", false)
 			note(e.AllowUnmanagedPods, "lose pods without a controller", false)
 			note(e.WipeDataDisks, "wipe a Talos node's data disks", true)
 			note(e.AllowUnplaced, "stop work that has nowhere to go", false)

@@ -1,0 +1,25 @@
+package kube
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway-dev/slipway/api"
+)
+
+func TestAFirstEditionRequestKeepsItsMeaning(t *testing.T) {
+	var h holdings
+	require.NoError(t, json.Unmarshal([]byte(`[{"metadata": {"name": "w-1"}}]`), &h.nodes))
+	require.NoError(t, json.Unmarshal([]byte(`[{"metadata": {"name": "pv"}, "spec": {"claimRef": {"namespace": "a", "name": "b"},
+		"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["w-1"]}]}]}}}}]`), &h.volumes))
+	var stored RemovalRequest
+	require.NoError(t, json.Unmarshal([]byte(`{"nodes": ["w-1"], "leaving": ["w-1"], "consent": {"local_data": true}}`), &stored))
+
+	losses := stored.losses(h, "w-1", nil)
+	assert.Equal(t, Losses{LocalData: []string{"volume pv of claim a/b"}}, losses)
+	require.NoError(t, stored.Consent.Allow("w-1", losses))
+	assert.True(t, api.IsType(Consent{}.Allow("w-1", losses), api.LocalData))
+}
