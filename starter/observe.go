@@ -1,11 +1,11 @@
 package starter
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -52,14 +52,9 @@ func (s *session) observe(ctx context.Context, id, runID string) (*observation, 
 	}
 	o := observed(described.GetWorkflowExecutionInfo())
 	o.queue = described.GetExecutionConfig().GetTaskQueue().GetName()
-	// Of several waits the report shows the oldest, so that one's sighting must come last.
-	pending := described.GetPendingActivities()
-	slices.SortFunc(pending, func(a, b *workflowpb.PendingActivityInfo) int {
-		return b.GetScheduledTime().AsTime().Compare(a.GetScheduledTime().AsTime())
-	})
-	for _, activity := range pending {
-		if details := activity.GetHeartbeatDetails().GetPayloads(); len(details) > 0 && o.report.Waiting != nil {
-			_ = json.Unmarshal(details[0].GetData(), &o.report.Waiting.Seen)
+	for _, activity := range described.GetPendingActivities() {
+		if wait := o.report.Waiting; wait != nil {
+			wait.Seen = cmp.Or(sighting(activity, wait.For), wait.Seen)
 		}
 		// An activity whose worker was stopped is in no trouble, nor is a wait that is running again.
 		if failure := activity.GetLastFailure(); failure != nil && failure.GetMessage() != context.Canceled.Error() &&
@@ -69,6 +64,18 @@ func (s *session) observe(ctx context.Context, id, runID string) (*observation, 
 	}
 	s.observeWindow(ctx, o)
 	return o, nil
+}
+
+// sighting is what an activity last saw, unless it waits for something else. A call that meets an outage does not say what it waits for.
+func sighting(activity *workflowpb.PendingActivityInfo, waitingFor string) (seen string) {
+	details, its := activity.GetHeartbeatDetails().GetPayloads(), waitingFor
+	if len(details) > 1 {
+		_ = json.Unmarshal(details[1].GetData(), &its)
+	}
+	if len(details) > 0 && its == waitingFor {
+		_ = json.Unmarshal(details[0].GetData(), &seen)
+	}
+	return seen
 }
 
 // observeWhole is observe with the output of a closed run, which only its result has.

@@ -110,6 +110,7 @@ func TestScaleDownNeedsConsentToLoseAnything(t *testing.T) {
 	w.Kube.Put(kube.Pod("debug", "debug", "w-1"), scratch, volumeOn("w-2", "w-3"))
 
 	w.assertRefused(scaleDownOf("w-2", "w-3"), api.VolumeLoss, "volume pv-data of claim default/data")
+	w.assertRefused(scaleDownOf("w-1", "w-2", "w-3"), api.UnmanagedPods, "default/debug", "volume pv-data", "and allow_volume_loss")
 	in := scaleDownOf("w-1", "w-2")
 	w.assertRefused(in, api.UnmanagedPods, "default/debug", "allow_unmanaged_pods and allow_local_data")
 	in.AllowUnmanagedPods = true

@@ -291,7 +291,9 @@ func TestDecommissionSparesAMachineThatSomeoneTakesMidRun(t *testing.T) {
 		meanwhile(w, "POST machines/{id}/ release", func() {
 			meanwhile(w, "GET machines/{id}/ query_power_state", func() { assert.NoError(t, w.MAAS.Do("node01", "allocate")) })
 		})
-		harness.Expect(t, w.Run(retirement("")), api.Stuck, api.ChangedMeanwhile)
+		report := w.Run(retirement(""))
+		harness.Expect(t, report, api.Stuck, api.ChangedMeanwhile)
+		assert.False(t, harness.Output[api.DecommissionOutput](t, report).Erased)
 		assert.Equal(t, maas.Allocated, row(w, "node01").Status)
 	})
 }

@@ -164,8 +164,10 @@ func TestADeploymentThatMAASTurnsDownIsUndone(t *testing.T) {
 	}
 	t.Run("a new machine goes again", func(t *testing.T) {
 		w := turnDown(t)
-		harness.Expect(t, w.Run(deployment(w)), api.RolledBack, api.RequestRejected)
+		run := w.Start(deployment(w))
+		harness.Expect(t, run.Wait(), api.RolledBack, api.RequestRejected)
 		assertNoTrace(w, 1)
+		run.Record("deploy-turned-down")
 	})
 	t.Run("an enrolled one is Ready again", func(t *testing.T) {
 		w := turnDown(t)

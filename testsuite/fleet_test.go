@@ -326,9 +326,9 @@ func TestFleetPlanNamesTheRisksThatRowsAccept(t *testing.T) {
 	w := newWorld(t)
 	harness.Expect(t, w.Run(enrollment(w, 1)), api.Done)
 	report := w.StartRaw(api.RunFleet, `{"dry_run": true, "canary": 0,
-		"decommission": [{"machine": "node01", "evacuate": {"allow_local_data": true}}, {"machine": "gone", "erase": "none"}]}`).Wait()
+		"decommission": [{"machine": "node01", "evacuate": {"allow_volume_loss": true}}, {"machine": "gone", "erase": "none"}]}`).Wait()
 	harness.Expect(t, report, api.Planned)
-	assert.Subset(t, report.Steps[0].Details, []string{"lose local volumes: 1 of 2", "ask for no erase of the disks: 1 of 2"})
+	assert.Subset(t, report.Steps[0].Details, []string{"lose local volumes and hostPath data: 1 of 2", "ask for no erase of the disks: 1 of 2"})
 }
 
 // The machines that hang are still running when the window continues as new, and must be neither lost nor started again.

@@ -62,6 +62,6 @@ func TestWaitingMachinesShareOneWatcher(t *testing.T) {
 	// A deleted machine has no event, so only the slow check behind the watcher finds it.
 	assert.NoError(t, w.MAAS.Delete("node06"))
 	setFaults(w, maas.Faults{}, all...)
-	output := expectFleet(t, fleet.Wait(), api.RolledBack, counts{api.Done: 5, api.RolledBack: 1}, 0)
+	output := expectFleet(t, fleet.Wait(), api.Partial, counts{api.Done: 5, api.RolledBack: 1}, 0)
 	assert.Equal(t, api.ChangedMeanwhile, output.Failures[0].Error.Type)
 }

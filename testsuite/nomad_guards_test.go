@@ -73,6 +73,8 @@ var volumeGuardScenarios = map[string]func(nomadSite){
 		assertVolumesDeleted(s.World, "data")
 	},
 	"a mistyped name is refused, never taken for gone": func(s nomadSite) {
+		s.CreateVolumes("listed")
+		s.refuses(&api.DeleteVolumesInput{Volumes: []string{"listed,other"}, MissingOK: true}, api.NotFound, "looks like a list")
 		s.runWeb(nomad.Behaviour{})
 		s.refuses(&api.DeleteVolumesInput{Volumes: []string{"dta"}, StopJobs: []string{"web"}}, api.NotFound, `did you mean "data"?`)
 		s.refuses(&api.DeleteVolumesInput{Volumes: []string{"data?x"}}, api.NotFound)

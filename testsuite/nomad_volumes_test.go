@@ -247,6 +247,7 @@ var volumeScenarios = map[string]func(nomadSite){
 		assertVolumesDeleted(s.World, "data")
 		assertVolumesKept(s.World, "logs")
 		assert.Contains(s, nomadWarnings(report), "job web stays stopped")
+		assert.Equal(s, api.StepDone, report.Steps[0].State, "the stop is not undone")
 		assert.True(s, *s.Job("web").Stop)
 	},
 	"a failure after the first delete reports each volume, and a new run carries on": func(s nomadSite) {

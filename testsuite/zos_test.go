@@ -163,7 +163,7 @@ func TestZOSALightNodeIsCurrent(t *testing.T) {
 	w := zosWorld(t)
 	const mycelium = `"mycelium":{"hex_key":"00112233445566778899aabbccddeeff"}`
 	w.ZOS.Seed(w.ZOS.Light, 300, zos.Disk("mydisk1", 1), zos.NewWorkload("net", "network-light", `{"subnet":"10.2.2.0/24",`+mycelium+`}`))
-	report := w.Run(zosUpdate(w, 300, zosDescribe))
+	report := w.RunAndRecord("light-node", zosUpdate(w, 300, zosDescribe))
 	harness.Expect(t, report, api.Done)
 	assert.Equal(t, []string{"mydisk1 no_op confirmed"}, zosVerdicts(t, report))
 	assert.Equal(t, "0.3.18", harness.Output[api.UpdateDeploymentOutput](t, report).NodeVersion)

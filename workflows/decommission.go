@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slipway-dev/slipway/activities/maas"
+	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
@@ -28,6 +29,7 @@ type decommission struct {
 	locked []string
 	// planned is true once Row is the machine that a plan was made for.
 	planned bool
+	erased  bool
 }
 
 func (d *decommission) Locks(r *run.Run) ([]run.Lock, error) {
@@ -162,7 +164,8 @@ func (d *decommission) release(found maas.RetirementPlan) run.Step {
 			done, err := l.do(r)
 			if err == nil {
 				d.out.EraseDone, d.out.ReleaseEndedAt = done.Erase, r.Now()
-				d.out.Erased = done.Erase != api.EraseNone && !done.Unproven
+				d.erased = done.Erase != api.EraseNone && !done.Unproven
+				d.out.Erased = d.erased
 			}
 			return err
 		},
@@ -170,14 +173,23 @@ func (d *decommission) release(found maas.RetirementPlan) run.Step {
 	}
 }
 
-func (d *decommission) unchanged(r *run.Run) error { return run.Call(maas.CheckUnchanged, d.Row)(r) }
+// ifUnchanged runs an activity that first checks the row. The receipt does not vouch for disks that someone may have used since.
+func (d *decommission) ifUnchanged(r *run.Run, activity task.Def[maas.Row, task.None]) error {
+	_, err := run.Do(r, activity, d.Row)
+	if err == nil || api.IsType(err, api.ChangedMeanwhile) {
+		d.out.Erased = d.erased && err == nil
+	}
+	return err
+}
+
+func (d *decommission) unchanged(r *run.Run) error { return d.ifUnchanged(r, maas.CheckUnchanged) }
 
 func (d *decommission) powerOff() run.Step {
 	return run.Step{
 		Name: "power-off", Summary: "Make sure that " + d.Hostname + " is powered off", Forward: true,
 		Guard: d.unchanged,
 		Do: func(r *run.Run) error {
-			err := run.Call(maas.PowerOff, d.Row)(r)
+			err := d.ifUnchanged(r, maas.PowerOff)
 			if err == nil {
 				d.out.PoweredOff, d.out.PoweredOffAt = true, r.Now()
 			}
@@ -191,7 +203,7 @@ func (d *decommission) deleteRecord() run.Step {
 		Name: "delete-record", Summary: fmt.Sprintf("Delete %s (%s) from MAAS", d.Hostname, d.SystemID), Irreversible: true,
 		Guard: d.unchanged,
 		Do: func(r *run.Run) error {
-			err := run.Call(maas.Delete, d.Row)(r)
+			err := d.ifUnchanged(r, maas.Delete)
 			if err == nil {
 				d.out.RecordDeleted, d.out.RecordDeletedAt = true, r.Now()
 			}

@@ -115,7 +115,9 @@ func (d *volumeDeletion) stop(job nomad.PlannedJob) run.Step {
 		Undo: func(r *run.Run) error {
 			stopped.Deleted = d.deleted
 			restarted, err := run.Do(r, nomad.RestartJobs, stopped)
-			d.out.Restarted = append(d.out.Restarted, restarted...)
+			if d.out.Restarted = append(d.out.Restarted, restarted...); len(d.deleted) > 0 && len(restarted) < len(stopped.Jobs) {
+				r.LeaveStanding()
+			}
 			return err
 		},
 		Leftover: jobWords(job) + " may be stopped; `nomad job history` shows the version to revert to",

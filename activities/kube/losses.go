@@ -85,13 +85,34 @@ func PodLosses(pods []corev1.Pod) (losses Losses) {
 	return losses
 }
 
+// refusal gathers the losses of every node, so that nobody passes a flag knowing only the first node's.
+type refusal struct {
+	kind         api.ErrorType
+	lines, flags []string
+}
+
+func (r refusal) err() error {
+	if len(r.lines) == 0 {
+		return nil
+	}
+	return api.Errorf(r.kind, "%s", strings.Join(r.lines, "\n")).WithHint("move them first, or give them up with %s", strings.Join(r.flags, " and "))
+}
+
 // Allow refuses the losses that a request has not allowed, and names each.
 func (c Consent) Allow(node string, losses Losses) error {
-	var refusals, flags []string
-	var kind api.ErrorType
+	var r refusal
+	r.add(c, node, losses)
+	return r.err()
+}
+
+func (r *refusal) add(c Consent, node string, losses Losses) {
 	refuse := func(as api.ErrorType, flag, why string, names []string) {
-		if len(names) > 0 {
-			kind, flags, refusals = cmp.Or(kind, as), append(flags, flag), append(refusals, node+" "+why+": "+strings.Join(names, ", "))
+		if len(names) == 0 {
+			return
+		}
+		r.kind, r.lines = cmp.Or(r.kind, as), append(r.lines, node+" "+why+": "+strings.Join(names, ", "))
+		if !slices.Contains(r.flags, flag) {
+			r.flags = append(r.flags, flag)
 		}
 	}
 	if !c.UnmanagedPods {
@@ -113,10 +134,6 @@ func (c Consent) Allow(node string, losses Losses) error {
 			refuse(api.VolumeLoss, "allow_volume_loss", "holds volumes that no node that stays has", kept)
 		}
 	}
-	if len(refusals) == 0 {
-		return nil
-	}
-	return api.Errorf(kind, "%s", strings.Join(refusals, "\n")).WithHint("move them first, or give them up with %s", strings.Join(flags, " and "))
 }
 
 func (s *session) pods(ctx context.Context, node string) ([]corev1.Pod, error) {
@@ -136,6 +153,7 @@ func (c *Client) checkRemoval(ctx context.Context, in RemovalRequest) ([]Losses,
 	if err := s.requireRights(ctx); err != nil {
 		return nil, err
 	}
+	var refused refusal
 	all, size := make([]Losses, len(in.Nodes)), 0
 	for i, node := range in.Nodes {
 		var pods []corev1.Pod
@@ -149,9 +167,10 @@ func (c *Client) checkRemoval(ctx context.Context, in RemovalRequest) ([]Losses,
 			return nil, api.Errorf(api.RequestRejected, "the list of what would be lost passes %d KiB at %s, which is more than one run can keep", maxListed>>10, node).
 				WithHint("name fewer nodes in a run, or move the data first")
 		}
-		if err := in.Consent.Allow(node, all[i]); err != nil {
-			return nil, err
-		}
+		refused.add(in.Consent, node, all[i])
+	}
+	if err := refused.err(); err != nil {
+		return nil, err
 	}
 	return all, nil
 }

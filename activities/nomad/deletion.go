@@ -110,6 +110,8 @@ func selectVolumes(in api.DeleteVolumesInput, namespace string, all []*nomadapi.
 			s.Volumes = append(s.Volumes, id)
 		case named && elsewhere[id] != "":
 			return s, absent.WithHint("namespace %s has one; set namespace if you mean that", elsewhere[id])
+		case named && slices.ContainsFunc(strings.FieldsFunc(id, isListSeparator), func(part string) bool { return slices.Contains(here, part) }):
+			return s, absent.WithHint("it looks like a list; give each volume as an argument of its own")
 		case named && !in.MissingOK:
 			return s, absent.WithHint("%s", suggest(id, here))
 		default:
@@ -125,6 +127,8 @@ func selectVolumes(in api.DeleteVolumesInput, namespace string, all []*nomadapi.
 	}
 	return s, nil
 }
+
+func isListSeparator(r rune) bool { return strings.ContainsRune(",; ", r) }
 
 // volumesOfJob checks that the request's jobs exist, and returns the CSI volumes of its job, missing ones included.
 func volumesOfJob(in api.DeleteVolumesInput, namespace string, here []string, jobs []job) (ids []string, err error) {

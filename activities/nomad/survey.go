@@ -87,7 +87,7 @@ func (s survey) guard(refs []VolumeRef) error {
 	for _, v := range s.volumes {
 		if !slices.Contains(refs, refOf(v)) {
 			return api.Errorf(api.ChangedMeanwhile, "volume %s is no longer the one that was planned: someone else made a new one of that ID", v.ID).
-				WithHint("run again if the new one should be deleted too")
+				WithHint("if the new one should be deleted too, start another run, after `abandon` if this one is stuck")
 		}
 		if users := s.users(v); len(users) > 0 {
 			return api.Errorf(api.VolumeInUse, "volume %s is wanted again, by %s", v.ID, s.describeUsers(v, users)).

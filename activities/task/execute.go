@@ -76,7 +76,9 @@ func execute[C Connection, In, Out any](ctx context.Context, env *Env, def Def[I
 		return Reply[Out]{}, a.failure(errStale)
 	}
 
-	a.recall(ctx)
+	if a.kind != KindWait {
+		a.recall(ctx)
+	}
 	work, stop := a.start(ctx)
 	var out Out
 	connection, err := a.connect(def.System)
@@ -170,7 +172,7 @@ func (a *attempt) start(ctx context.Context) (context.Context, func()) {
 
 func (a *attempt) heartbeat(ctx context.Context) {
 	if seen := a.seen.Load(); seen != nil {
-		activity.RecordHeartbeat(ctx, *seen)
+		activity.RecordHeartbeat(ctx, *seen, a.scope.WaitingFor)
 		return
 	}
 	activity.RecordHeartbeat(ctx)

@@ -21,6 +21,10 @@ type progress struct {
 	locks []*stepLock
 	// writes are those of a change that has failed, for its retry or its undo.
 	writes task.Writes
+	// unsure is true if that change may have taken effect all the same.
+	unsure bool
+	// stands is true if its Undo has left some of its work in place.
+	stands bool
 	// startBy is when the step's checks are too old for its first change, and stale is true if that has happened.
 	startBy time.Time
 	stale   bool
@@ -79,6 +83,9 @@ func (r *Run) Unsettled() { r.unsureUntil = r.Now().Add(r.setup.Timing.Settle) }
 
 // SetLeftover replaces the Leftover of the step in hand, once more is known. "" means that nothing is left.
 func (r *Run) SetLeftover(leftover string) { r.step.Leftover = leftover }
+
+// LeaveStanding lets an Undo say that it has, on purpose, not undone all of its step. The step is then reported as done.
+func (r *Run) LeaveStanding() { r.step.stands = true }
 
 // act carries out the steps, and returns the outcome with its cause.
 func (r *Run) act(op Operation) (api.Outcome, *api.Error) {
@@ -276,9 +283,13 @@ func (r *Run) undo(step *progress) error {
 	if err == nil {
 		err = step.Undo(handle)
 	}
-	step.state = api.StepUndone
-	if err != nil {
+	switch {
+	case err != nil:
 		step.state = api.StepUndoFailed
+	case step.stands:
+		step.state = api.StepDone
+	default:
+		step.state = api.StepUndone
 	}
 	r.measure(step, began)
 	return err
@@ -313,7 +324,11 @@ func (r *Run) leftovers() []string {
 		if step.started && step.Leftover != "" && !slices.Contains(left, step.Leftover) {
 			left = append(left, step.Leftover)
 		}
-		left = append(left, "not done: "+step.Summary)
+		if step.unsure {
+			left = append(left, "may or may not be done: "+step.Summary)
+		} else {
+			left = append(left, "not done: "+step.Summary)
+		}
 	}
 	return left
 }
