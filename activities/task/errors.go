@@ -45,6 +45,14 @@ func IsFinal(err error) bool {
 	return known && !passing
 }
 
+// retryOf returns how an error was marked. One that is neither marked nor final is unsure.
+func retryOf(err error) *retryable {
+	if retry, marked := errors.AsType[*retryable](err); marked {
+		return retry
+	}
+	return &retryable{unsure: !IsFinal(err)}
+}
+
 // Failure is the detail of a failed activity.
 type Failure struct {
 	Error api.Error `json:"error"`
@@ -79,10 +87,7 @@ func (a *attempt) describe(err error) api.Error {
 // failure builds the error that Temporal sees. It has no cause, whose text would escape redaction.
 func (a *attempt) failure(err error) error {
 	failure := Failure{Error: a.describe(err), Writes: a.past.Writes, Stale: errors.Is(err, errStale)}
-	retry, marked := errors.AsType[*retryable](err)
-	if !marked {
-		retry = &retryable{unsure: !IsFinal(err)}
-	}
+	retry := retryOf(err)
 	options := temporal.ApplicationErrorOptions{NonRetryable: IsFinal(err)}
 	if a.kind == KindWait && time.Now().After(a.scope.Deadline) && !errors.Is(err, context.Canceled) {
 		options.NonRetryable = true

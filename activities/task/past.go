@@ -2,7 +2,6 @@ package task
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -29,8 +28,7 @@ type past struct {
 // Sent notes the result of a write under a name, and returns err, which must be classified.
 func Sent(ctx context.Context, name string, err error) error {
 	a := current(ctx)
-	retry, marked := errors.AsType[*retryable](err)
-	if (err == nil || marked && retry.unsure || !marked && !IsFinal(err)) && !slices.Contains(a.past.Writes.Names, name) {
+	if (err == nil || retryOf(err).unsure) && !slices.Contains(a.past.Writes.Names, name) {
 		a.past.Writes.Names = append(a.past.Writes.Names, name)
 	}
 	return err

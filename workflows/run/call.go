@@ -48,13 +48,12 @@ func Do[In, Out any](r *Run, def task.Def[In, Out], in In) (Out, error) {
 			options.Summary, request.Scope.StartBy = r.step.Summary, r.step.takeStartBy()
 		}
 	}
-	if r.step == nil || !r.Since(SecondEdition) {
-		out, failure := call(r, def, request, options)
-		return out, errorOf(failure)
+	patient := r.step != nil && r.Since(SecondEdition)
+	if patient {
+		request.Scope.Patience.Failures = int(options.RetryPolicy.MaximumAttempts)
 	}
-	request.Scope.Patience.Failures = int(options.RetryPolicy.MaximumAttempts)
 	out, failure := call(r, def, request, options)
-	if failure != nil && failure.Outage {
+	if patient && failure != nil && failure.Outage {
 		out, failure = outwait(r, def, request, options)
 	}
 	return out, errorOf(failure)

@@ -36,7 +36,9 @@ func (r *Run) noteWait() {
 
 // noteChange keeps what the step's next change must know of this one, whose failure is zero if it succeeded.
 func (r *Run) noteChange(failure task.Failure) {
-	if r.step.writes, r.step.unsure = failure.Writes, failure.Writes.Unknown || failure.Unsure && failure.Error.Type == api.SystemUnavailable; failure.Stale {
+	r.step.writes = failure.Writes
+	r.step.unsure = failure.Writes.Unknown || failure.Unsure && failure.Error.Type == api.SystemUnavailable
+	if failure.Stale {
 		r.step.stale = true
 	} else {
 		r.plannedAt = time.Time{}
