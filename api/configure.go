@@ -20,6 +20,7 @@ const (
 // ConfigureInput is the input of ConfigureMachine.
 type ConfigureInput struct {
 	Machine       string        `json:"machine" jsonschema:"A hostname, a system ID or any of the machine's MACs."`
+	Expect        Expected      `json:"expect,omitzero" jsonschema:"What else is known of the machine. It is refused if MAAS says otherwise."`
 	Recommission  bool          `json:"recommission,omitempty" jsonschema:"Commission it again first, then apply the layout, or else the configuration that it had."`
 	Commissioning Commissioning `json:"commissioning,omitzero" jsonschema:"Which scripts and tests the re-commission runs."`
 	Layout        *Layout       `json:"layout,omitempty"`

@@ -40,12 +40,13 @@ func (Erase) Values() []string { return []string{"none", "quick", "secure", "ful
 
 // DecommissionInput is the input of DecommissionMachine.
 type DecommissionInput struct {
-	Machine       string `json:"machine" jsonschema:"A hostname, a system ID or any of the machine's MACs."`
-	Erase         Erase  `json:"erase,omitempty" jsonschema:"How to erase the disks: none, quick (the default), secure or full."`
-	KeepRecord    bool   `json:"keep_record,omitempty" jsonschema:"Keep the machine in MAAS."`
-	RecordOnly    bool   `json:"record_only,omitempty" jsonschema:"Only delete the record, of a machine whose BMC is dead: no erase, no power-off."`
-	AllowDeployed bool   `json:"allow_deployed,omitempty" jsonschema:"Go ahead although the machine is allocated, or may hold an installed system."`
-	MissingOK     bool   `json:"missing_ok,omitempty" jsonschema:"Succeed if MAAS has no such machine."`
+	Machine       string   `json:"machine" jsonschema:"A hostname, a system ID or any of the machine's MACs."`
+	Expect        Expected `json:"expect,omitzero" jsonschema:"What else is known of the machine. It is refused if MAAS says otherwise."`
+	Erase         Erase    `json:"erase,omitempty" jsonschema:"How to erase the disks: none, quick (the default), secure or full."`
+	KeepRecord    bool     `json:"keep_record,omitempty" jsonschema:"Keep the machine in MAAS."`
+	RecordOnly    bool     `json:"record_only,omitempty" jsonschema:"Only delete the record, of a machine whose BMC is dead: no erase, no power-off."`
+	AllowDeployed bool     `json:"allow_deployed,omitempty" jsonschema:"Go ahead although the machine is allocated, or may hold an installed system."`
+	MissingOK     bool     `json:"missing_ok,omitempty" jsonschema:"Succeed if MAAS has no such machine."`
 
 	Evacuate            *Evacuation `json:"evacuate,omitempty" jsonschema:"First take the machine out of any Talos or Nomad cluster that it is in."`
 	AllowNamesake       bool        `json:"allow_namesake,omitempty" jsonschema:"State that a node which only shares the machine's name is another machine."`

@@ -13,6 +13,7 @@ const EnrollMachine = "EnrollMachine"
 type EnrollInput struct {
 	Hostname        string          `json:"hostname" jsonschema:"The machine's short name."`
 	PXEMACAddress   MAC             `json:"pxe_mac_address" jsonschema:"The MAC of the NIC that boots from the network."`
+	Serial          string          `json:"serial,omitempty" jsonschema:"The serial of the chassis. It is checked after commissioning, which catches a MAC or BMC of another machine."`
 	PowerType       PowerType       `json:"power_type" jsonschema:"How MAAS reaches the BMC."`
 	PowerParameters PowerParameters `json:"power_parameters,omitzero" jsonschema:"The BMC's address and credentials, under MAAS's names."`
 	Architecture    string          `json:"architecture,omitempty" jsonschema:"The architecture; amd64/generic if not given."`

@@ -28,7 +28,8 @@ const (
 
 // FleetInput is the input of RunFleet. Its timeout and wait_for_lock apply to each machine.
 type FleetInput struct {
-	Name string `json:"name,omitempty" jsonschema:"A name for the fleet, which goes into the run's ID."`
+	Name   string `json:"name,omitempty" jsonschema:"A name for the fleet, which goes into the run's ID."`
+	Source string `json:"source,omitempty" jsonschema:"Where the rows came from, such as the sheet of a workbook, for the plan to show."`
 	Inventory
 	Select      *Selection   `json:"select,omitempty" jsonschema:"Pick enrolled machines. The one row of configure or decommission, without its machine, then applies to each."`
 	Pages       *Pages       `json:"pages,omitempty" jsonschema:"An inventory that was uploaded as FleetPage workflows, in place of rows."`

@@ -2,9 +2,6 @@ package starter
 
 import (
 	"cmp"
-	"io"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -48,10 +45,11 @@ func (a *app) fleet() *cobra.Command {
 type fleetCommand struct {
 	*app
 	verb
-	set             *pflag.FlagSet
-	how             launch
-	files           []string
-	defaults, sheet string
+	set      *pflag.FlagSet
+	how      launch
+	files    []string
+	defaults string
+	list     listFlags
 	// own are the flags of the fleet, where the verb's are those of each row.
 	own []flag
 }
@@ -67,7 +65,7 @@ func (a *app) startFleet(v verb) *cobra.Command {
 	c := &fleetCommand{app: a, verb: v, set: command.Flags()}
 	c.set.SortFlags = false
 	c.set.StringArrayVarP(&c.files, "file", "f", nil, "read the machines from a CSV, TSV, xlsx, YAML or JSON `INVENTORY`, or - for standard input")
-	c.set.StringVar(&c.sheet, "sheet", "", "the `NAME` of the workbook's sheet, if several have machines")
+	c.list.declare(c.set)
 	c.set.StringVar(&c.defaults, "defaults", "", "read the values that rows share from a YAML or JSON `FILE`, where ${column} takes a row's value")
 	c.set.StringVar(&c.how.report, "report", "", "write a row for each machine to a .csv or .json `FILE`")
 	if v.workflow.Name != api.EnrollMachine {
@@ -128,10 +126,13 @@ func (c *fleetCommand) read() (*api.FleetInput, error) {
 
 func (c *fleetCommand) checkFlags(in *api.FleetInput) error {
 	invalid := func(format string, args ...any) *api.Error { return api.Errorf(api.InvalidInput, format, args...) }
-	for _, name := range []string{"defaults", "report", "sheet"} {
+	for _, name := range []string{"defaults", "report"} {
 		if given := c.set.Lookup(name); given.Changed && given.Value.String() == "" {
 			return invalid("--%s is empty; give it a value, or leave it out", name)
 		}
+	}
+	if err := c.list.check(c.set, in.Select != nil); err != nil {
+		return err
 	}
 	switch {
 	case c.set.Changed("tag") && len(in.Select.Tags) == 0:
@@ -141,8 +142,6 @@ func (c *fleetCommand) checkFlags(in *api.FleetInput) error {
 	case in.Select != nil && c.how.file != "":
 		return invalid("--zone, --pool and --tag pick machines in place of -f; give one or the other").
 			WithHint("a layout or other values for the picked machines go in --defaults")
-	case in.Select != nil && c.sheet != "":
-		return invalid("--sheet is for a workbook, and picked machines have none; leave it out")
 	case in.Select == nil && c.how.file == "" && c.workflow.Name == api.EnrollMachine:
 		return invalid("there are no machines; give an inventory with -f")
 	case in.Select == nil && c.how.file == "":
@@ -200,26 +199,4 @@ func (c *fleetCommand) readTemplate(in *api.FleetInput, defaults *input.Node) er
 	in.Add(row)
 	in.Name = c.use + " " + strings.ReplaceAll(in.Select.String(), " and ", " ")
 	return nil
-}
-
-func (c *fleetCommand) readInventory(in *api.FleetInput, defaults *input.Node) (err error) {
-	name, file := "stdin", c.Stdin
-	if c.how.file != "-" {
-		opened, err := os.Open(c.how.file)
-		if err != nil {
-			return api.Errorf(api.InvalidInput, "%v", err)
-		}
-		defer func() { _ = opened.Close() }()
-		name, file = c.how.file, io.Reader(opened)
-	}
-	var warnings []string
-	in.Inventory, warnings, err = inventory.Read(inventory.Request{
-		Name: name, File: file, Sheet: c.sheet, NewRow: c.workflow.NewInput, Defaults: defaults,
-		Override: c.override,
-	})
-	for _, warning := range warnings {
-		c.err.Warning(warning)
-	}
-	in.Name = c.use + " " + strings.TrimSuffix(filepath.Base(name), filepath.Ext(name))
-	return err
 }
