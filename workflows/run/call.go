@@ -30,6 +30,9 @@ const (
 
 // Do runs a read or a change. Its error is an *api.Error.
 func Do[In, Out any](r *Run, def task.Def[In, Out], in In) (Out, error) {
+	if r.direct != nil {
+		return readDirectly(r, def, in)
+	}
 	request := task.Request[In]{Input: in, Scope: r.scope(def.System)}
 	options := workflow.ActivityOptions{
 		Summary:             def.Summary,
@@ -153,7 +156,7 @@ func (r *Run) scope(system string) task.Scope {
 	if system == runs.System || system == checks.System {
 		return task.Scope{Owner: r.setup.Owner, Connection: api.DefaultConnection}
 	}
-	return task.Scope{Owner: r.setup.Owner, Connection: r.connectionName(), Pin: r.Pin(system), InFleet: r.inFleet()}
+	return task.Scope{Owner: r.setup.Owner, Connection: r.connectionName(), Pin: r.Pin(system), InFleet: r.setup.sparing()}
 }
 
 // call returns a nil failure on success.

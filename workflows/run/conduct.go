@@ -109,18 +109,10 @@ type StuckNotice struct {
 
 // tellStuck does not wait for the answer: the window may have ended, and looks for itself when it starts again.
 func (r *Run) tellStuck() {
-	if r.inFleet() {
+	if r.setup.sparing() {
 		notice := StuckNotice{ID: r.setup.Owner.ID, Ending: runs.EndingOf(r.report())}
-		workflow.SignalExternalWorkflow(r.detached().ctx, r.setup.Window, "", StuckSignal, notice)
+		workflow.SignalExternalWorkflow(r.detached().ctx, r.setup.Supervisor, "", StuckSignal, notice)
 	}
-}
-
-// windowOf returns the ID of the window that started a run, or "" for a run that is in no fleet.
-func windowOf(info *workflow.Info) string {
-	if info.ParentWorkflowExecution == nil || info.Memo.GetFields()[api.MemoFleet] == nil {
-		return ""
-	}
-	return info.ParentWorkflowExecution.ID
 }
 
 // Inherited is the part of a workflow's memo that a fleet hands down to its machines.

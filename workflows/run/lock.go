@@ -86,7 +86,7 @@ func (r *Run) lock(locks []Lock) error {
 	slices.SortFunc(r.locks, func(a, b *heldLock) int { return cmp.Compare(a.id, b.id) })
 	r.locks = slices.CompactFunc(r.locks, func(a, b *heldLock) bool { return a.id == b.id })
 
-	if r.inFleet() && r.takeAtOnce() {
+	if r.setup.sparing() && r.takeAtOnce() {
 		return nil
 	}
 	giveUp := r.Now().Add(time.Duration(r.options.WaitForLock))

@@ -19,7 +19,7 @@ func (r *Run) prepare(op Operation) error {
 		return err
 	}
 	// A fleet has indexed its machine's name at the start.
-	if r.wanted, r.indexed = locks, !r.inFleet(); r.indexed {
+	if r.wanted, r.indexed = locks, !r.setup.sparing(); r.indexed {
 		r.index(r.resources())
 	}
 	if !r.options.DryRun {

@@ -63,7 +63,7 @@ func (r *Run) waitingFor(wait api.Wait) (done func()) {
 
 // mirrorProgress is mirror between two waits. A fleet's machine leaves the memo as it is, since each write also rewrites Temporal's index.
 func (r *Run) mirrorProgress() {
-	if r.inFleet() {
+	if r.setup.sparing() {
 		workflow.SetCurrentDetails(r.root, details(r.report()))
 		return
 	}
@@ -94,7 +94,7 @@ func (r *Run) mirror() {
 // end releases the locks and closes the workflow with the report.
 func (r *Run) end(outcome api.Outcome, failure *api.Error) (api.Report, error) {
 	// Temporal ends the locks of a run that closes, and so does the next run that meets one. That costs half of a release.
-	if !r.inFleet() {
+	if !r.setup.sparing() {
 		r.unlock()
 	}
 	r.outcome, r.failure, r.waits = outcome, failure, nil

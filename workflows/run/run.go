@@ -74,6 +74,8 @@ type state struct {
 	indexed bool
 	// events counts those sent to the webhook.
 	events int
+	// direct is set in a preview, which has no workflow to run activities from.
+	direct task.Direct
 }
 
 // setup is recorded in history, so that a replay under other settings, or a
@@ -88,8 +90,7 @@ type setup struct {
 	StartedBy string `json:"started_by,omitempty"`
 	Indexed   bool   `json:"indexed,omitempty"`
 	Webhook   bool   `json:"webhook,omitempty"`
-	// Window is set for a machine of a fleet.
-	Window string `json:"window,omitempty"`
+	Profile
 	// Edition is zero in the runs of the first release.
 	Edition Edition `json:"edition,omitempty"`
 }
@@ -108,7 +109,7 @@ func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (
 			Invalid:   api.AsError(problems.First(task.MaxProblems).Err()),
 			StartedBy: text.Clip(memo.Read(info.Memo).StartedBy, maxName),
 			Indexed:   e.env.Indexed, Webhook: e.env.Webhook,
-			Window: windowOf(info), Edition: latest,
+			Profile: profileOf(info), Edition: latest,
 		}
 		if s.Invalid == nil {
 			var unpinned error
@@ -188,9 +189,6 @@ func (r *Run) detached() *Run {
 	handle.ctx, _ = workflow.NewDisconnectedContext(r.ctx)
 	return &handle
 }
-
-// inFleet is true for a machine of a fleet, which spares Temporal whatever it safely can: hundreds run at once.
-func (r *Run) inFleet() bool { return r.setup.Window != "" }
 
 func (r *Run) cancelled() bool { return r.root.Err() != nil }
 
