@@ -11,7 +11,7 @@ import (
 // TaskQueue is the queue that `slipway serve` polls.
 const TaskQueue = "slipway"
 
-// LockWorkflow is the type of the child workflow that holds one resource for a run.
+// LockWorkflow is the type of the child workflow that holds one resource for a run of the first release.
 const LockWorkflow = "ResourceLock"
 
 // The updates and the query that every run answers.

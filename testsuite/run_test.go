@@ -1,7 +1,6 @@
 package testsuite_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/client"
 
+	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox/maas"
 	"github.com/slipway-dev/slipway/sandbox/rack"
@@ -73,22 +73,6 @@ func TestLocksExcludeByHostnameAndByMAC(t *testing.T) {
 	waiter.Record("waited-for-lock")
 }
 
-func TestALockEndedByHandIsTakenAgain(t *testing.T) {
-	w := newWorld(t)
-	in := enrollment(w, 1)
-	in.KeepOnFailure = true
-	w.MAAS.SetFaults(1, maas.Faults{CommissioningFails: true})
-	run := w.Start(in)
-	harness.Expect(t, run.Wait(), api.Stuck)
-	locks := run.HeldLocks()
-	require.NoError(t, w.Client().TerminateWorkflow(t.Context(), locks[0], "", "by hand"))
-	harness.Eventually(t, "the run has heard of it", func() bool {
-		return strings.Contains(run.History().String(), "child_workflow_execution_terminated")
-	})
-	harness.Expect(t, run.Retry(), api.Stuck, api.CommissioningFailed)
-	assert.ElementsMatch(t, locks, run.HeldLocks())
-}
-
 func TestApproval(t *testing.T) {
 	waiting := func(t *testing.T, env ...string) (*harness.World, *harness.Run, string) {
 		w := newWorld(t)
@@ -137,7 +121,7 @@ func TestExpectPlan(t *testing.T) {
 	planning := w.Start(dry)
 	planned := planning.Wait()
 	harness.Expect(t, planned, api.Planned)
-	assert.NotContains(t, planning.History().String(), api.LockWorkflow, "a dry run takes no lock")
+	assert.NotContains(t, planning.History().String(), runs.TakeLocks.Name, "a dry run takes no lock")
 
 	// Each enrollment seals the password anew.
 	other, same := enrollment(w, 1), enrollment(w, 1)
@@ -201,7 +185,6 @@ func TestARunThatWasResetChangesNothingMore(t *testing.T) {
 			assert.Empty(t, w.Writes(calls))
 			require.NoError(t, run.Update(api.UpdateAbandon))
 
-			// The first run's locks are still there, and the next run ends them.
 			w.MAAS.SetFaults(1, maas.Faults{})
 			next := enrollment(w, 1)
 			next.WaitForLock = api.LockWait(time.Minute)

@@ -36,6 +36,14 @@ type Def[In, Out any] struct {
 	Summary string
 	System  string
 	Kind    Kind
+	// Local runs it as a local activity. Histories differ by it.
+	Local bool
+}
+
+// Locally returns the activity as a local one, which suits a short read: it cannot heartbeat, and a crash may repeat it.
+func (d Def[In, Out]) Locally() Def[In, Out] {
+	d.Local = true
+	return d
 }
 
 // None is the input or result of an activity that has none.

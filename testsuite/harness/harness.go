@@ -16,6 +16,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
+	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/starter"
 	"github.com/slipway-dev/slipway/starter/rehearse"
 	"github.com/slipway-dev/slipway/worker/engine"
@@ -32,6 +33,7 @@ var shared struct {
 	once   sync.Once
 	member *engine.Member
 	client client.Client
+	locks  runs.Client
 	err    error
 }
 
@@ -80,6 +82,7 @@ func sharedClient() (client.Client, error) {
 			MetricsHandler: registry.Handler(),
 			Identity:       "test", Logger: log.NewStructuredLogger(slog.New(slog.NewTextHandler(&logs, &slog.HandlerOptions{Level: slog.LevelDebug}))),
 		})
+		shared.locks.Temporal = shared.client
 	})
 	return shared.client, shared.err
 }

@@ -156,7 +156,8 @@ func (r *Run) Record(story string) {
 func (r *Run) HeldLocks() []string { return r.heldLocks(r.History()) }
 
 func (r *Run) heldLocks(history *historypb.History) []string {
-	var held []string
+	held, err := shared.locks.LocksOf(r.w.T.Context(), r.ID, r.RunID)
+	require.NoError(r.w.T, err)
 	for _, event := range history.GetEvents() {
 		if child := event.GetChildWorkflowExecutionStartedEventAttributes(); child.GetWorkflowType().GetName() == api.LockWorkflow {
 			lock := &Run{w: r.w, ID: child.GetWorkflowExecution().GetWorkflowId(), RunID: child.GetWorkflowExecution().GetRunId()}

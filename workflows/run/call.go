@@ -171,7 +171,7 @@ func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], 
 	}
 	options.HeartbeatTimeout = r.setup.Timing.Heartbeat
 	options.Summary = text.Markdown(text.Clip(options.Summary, 90))
-	err := workflow.ExecuteActivity(workflow.WithActivityOptions(r.ctx, options), def.Name, request).Get(r.ctx, &reply)
+	err := schedule(r.ctx, def, request, options).Get(r.ctx, &reply)
 	for _, warning := range reply.Warnings {
 		r.Warn("%s", warning)
 	}
@@ -195,6 +195,16 @@ func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], 
 	default:
 		return reply.Output, &failure
 	}
+}
+
+// schedule starts an activity, or a local one: that runs in the worker which has the run in hand, and costs one event in place of six.
+func schedule[In, Out any](ctx workflow.Context, def task.Def[In, Out], request task.Request[In], options workflow.ActivityOptions) workflow.Future {
+	if !def.Local {
+		return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), def.Name, request)
+	}
+	return workflow.ExecuteLocalActivity(workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
+		Summary: options.Summary, StartToCloseTimeout: options.StartToCloseTimeout, RetryPolicy: options.RetryPolicy,
+	}), def.Name, request)
 }
 
 // classify recovers what the activity said. If it said nothing, its outcome is unknown.

@@ -128,6 +128,7 @@ func (r *Run) stick(failure *api.Error, cancellable bool) decision {
 		r.decision = cancel
 	}
 	r.outcome, r.failure = "", nil
+	r.doubtLocks()
 	r.index(outcomeKey.ValueUnset())
 	r.deadline = r.Now().Add(r.setup.Timeout)
 	done()

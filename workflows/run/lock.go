@@ -2,23 +2,16 @@ package run
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
-)
-
-const (
-	releaseSignal = "release"
-	// releaseLimit bounds the wait for a lock to close. One that does not is ended by the next run that wants it.
-	releaseLimit = 30 * time.Second
 )
 
 // Lock names a resource, such as {"maas", "hostname", "node01"}.
@@ -30,28 +23,50 @@ type Lock struct {
 	Site task.Def[task.None, string]
 }
 
-type heldLock struct {
-	Lock
-	id    string
-	child workflow.ChildWorkflowFuture
+// locking is what a run knows of its locks.
+type locking struct {
+	// locks are held for the whole run, and stepLocks for one step.
+	locks     claim
+	stepLocks []*stepLock
+	// lockNames has the resource behind each ID, in words.
+	lockNames map[string]string
+	// claims counts those made so far.
+	claims int
+	// retaking is true while one of several parallel steps is taking the locks again.
+	retaking bool
 }
 
-// holdLock is the lock: Temporal allows one open workflow for each ID. Its parent is its holder.
-func holdLock(ctx workflow.Context) error {
-	workflow.GetSignalChannel(ctx, releaseSignal).Receive(ctx, nil)
-	return nil
+// claim is some locks that are taken together.
+type claim struct {
+	ids []string
+	// token is set from the first try at taking them until they are released.
+	token string
+	// held is true once they are taken, until that has to be checked again.
+	held bool
+	childLocks
 }
 
+// lockID is the ID of a lock under the system's address.
 func (r *Run) lockID(l Lock) string {
-	return "lock/" + l.System + "/" + r.On(cmp.Or(l.Connection, r.connection)).Pin(l.System) + "/" + l.Kind + "/" + l.Name
+	return r.lockIDAt(r.On(cmp.Or(l.Connection, r.connection)).Pin(l.System), l)
 }
 
-// nameLocks gives a lock an ID under the system's own name too, which is the same
-// however the system is reached. The ID under its address is the one that runs of the first edition know.
-func (r *Run) nameLocks(locks []Lock) error {
+func (r *Run) lockIDAt(system string, l Lock) string {
+	id := "lock/" + l.System + "/" + system + "/" + l.Kind + "/" + l.Name
+	if r.lockNames == nil {
+		r.lockNames = map[string]string{}
+	}
+	r.lockNames[id] = l.Kind + " " + l.Name
+	return id
+}
+
+// lockIDs returns the IDs of the locks, sorted. Each has one under the system's address, which runs
+// of the first edition know, and one under its own name, which is the same however it is reached.
+func (r *Run) lockIDs(locks []Lock) ([]string, error) {
+	var ids []string
 	sites := map[string]string{}
 	for _, l := range locks {
-		r.locks = append(r.locks, &heldLock{Lock: l, id: r.lockID(l)})
+		ids = append(ids, r.lockID(l))
 		if l.Site.Name == "" || !r.Since(SecondEdition) {
 			continue
 		}
@@ -59,13 +74,14 @@ func (r *Run) nameLocks(locks []Lock) error {
 		if _, asked := sites[key]; !asked {
 			site, err := Do(r.On(l.Connection), l.Site, task.None{})
 			if err != nil {
-				return err
+				return nil, err
 			}
 			sites[key] = site
 		}
-		r.locks = append(r.locks, &heldLock{Lock: l, id: "lock/" + l.System + "/site:" + sites[key] + "/" + l.Kind + "/" + l.Name})
+		ids = append(ids, r.lockIDAt(runs.SitePrefix+sites[key], l))
 	}
-	return nil
+	slices.Sort(ids)
+	return slices.Compact(ids), nil
 }
 
 // RequireLocked lets Plan refuse to act on a resource that has turned up since Locks.
@@ -78,145 +94,121 @@ func (r *Run) RequireLocked(locks ...Lock) error {
 	return nil
 }
 
-// lock takes all the locks or none, in one order for every run.
-func (r *Run) lock(locks []Lock) error {
-	if err := r.nameLocks(locks); err != nil {
-		return err
-	}
-	slices.SortFunc(r.locks, func(a, b *heldLock) int { return cmp.Compare(a.id, b.id) })
-	r.locks = slices.CompactFunc(r.locks, func(a, b *heldLock) bool { return a.id == b.id })
-
-	if r.setup.sparing() && r.takeAtOnce() {
+// lock takes all the locks or none.
+func (r *Run) lock(locks []Lock) (err error) {
+	// Whoever reserved a lock under the address has done so under the system's own name too.
+	if !slices.ContainsFunc(locks, func(l Lock) bool { return !slices.Contains(r.setup.Held, r.lockID(l)) }) {
+		r.locks = claim{ids: r.setup.Held, held: true}
 		return nil
 	}
+	if r.locks.ids, err = r.lockIDs(locks); err != nil {
+		return err
+	}
+	r.startChildrenAtOnce()
 	giveUp := r.Now().Add(time.Duration(r.options.WaitForLock))
 	for {
-		taken, err := r.takeLocks()
-		if taken == nil {
+		conflict, err := r.take(&r.locks)
+		if err != nil || conflict.Lock == "" {
 			return err
 		}
-		r.unlock()
+		r.releaseChildren(&r.locks)
 		if !r.Now().Before(giveUp) {
-			return err
+			return r.busy(conflict.Lock, conflict.Holder)
 		}
-		what := "the lock on " + taken.Kind + " " + taken.Name
-		if _, err := Wait(r, runs.AwaitLock, what, taken.id, Within(giveUp.Sub(r.Now()))); err != nil && !api.IsType(err, api.TimedOut) {
+		what := "the lock on " + r.lockName(conflict.Lock)
+		if _, err := Wait(r, runs.AwaitLock, what, conflict.Lock, Within(giveUp.Sub(r.Now()))); err != nil && !api.IsType(err, api.TimedOut) {
 			return err
 		}
 	}
 }
 
-// takeAtOnce saves a turn for each lock when all are free. If one is not, it gives the others back.
-func (r *Run) takeAtOnce() bool {
-	ctx, all := r.detached().ctx, true
-	for _, l := range r.locks {
-		l.child = l.start(ctx)
+// doubtLocks has the next step make sure of the locks. Someone may delete the table while a run waits for a person.
+func (r *Run) doubtLocks() {
+	r.locks.held = false
+	for _, l := range r.stepLocks {
+		l.held = false
 	}
-	for _, l := range r.locks {
-		if l.child.GetChildWorkflowExecution().Get(ctx, nil) != nil {
-			l.child, all = nil, false
-		}
-	}
-	if !all {
-		r.unlock()
-	}
-	return all
 }
 
-// retakeLocks replaces any lock that someone ended by hand.
+// retakeLocks takes the locks again, if they are in doubt.
 func (r *Run) retakeLocks() error {
 	_ = workflow.Await(r.detached().ctx, func() bool { return !r.retaking }) // a detached context never ends
 	r.retaking = true
 	defer func() { r.retaking = false }()
-	_, err := r.takeLocks()
+	conflict, err := r.take(&r.locks)
+	if err == nil && conflict.Lock != "" {
+		return r.busy(conflict.Lock, conflict.Holder)
+	}
 	return err
 }
 
-// takeLocks takes the locks that are not held. If another run has one, it returns that with the error.
-func (r *Run) takeLocks() (*heldLock, error) {
-	for _, l := range r.locks {
-		switch holder, err := r.take(l); {
-		case err != nil:
-			return nil, err
-		case holder.ID != "":
-			return l, busy(l.Lock, holder)
-		}
+// take takes a claim's locks unless they are held, and says if another run has one.
+func (r *Run) take(c *claim) (runs.Conflict, error) {
+	if !r.Since(SecondEdition) {
+		return r.takeChildren(c)
 	}
-	return nil, nil
-}
-
-// take takes a lock unless it is held, and returns the other run that has it, if one does.
-func (r *Run) take(l *heldLock) (runs.Holder, error) {
-	for l.child == nil || l.child.IsReady() {
-		err := r.startLock(l)
-		if err == nil {
-			break
-		}
-		if !temporal.IsWorkflowExecutionAlreadyStartedError(err) {
-			return runs.Holder{}, api.Errorf(api.Internal, "lock %s %s: %v", l.Kind, l.Name, err)
-		}
-		if holder, err := Do(r, runs.FindHolder, l.id); err != nil || holder.ID != "" {
-			return holder, err
-		}
+	if c.held || len(c.ids) == 0 {
+		return runs.Conflict{}, nil
 	}
-	return runs.Holder{}, nil
-}
-
-// start needs a detached context, because a cancelled run needs its locks for the undo.
-func (l *heldLock) start(ctx workflow.Context) workflow.ChildWorkflowFuture {
-	return workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-		WorkflowID:        l.id,
-		ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_TERMINATE,
-		StaticSummary:     text.Markdown(text.Clip("Lock "+l.Kind+" "+l.Name, 90)),
-	}), api.LockWorkflow)
-}
-
-func (r *Run) startLock(l *heldLock) error {
-	ctx := r.detached().ctx
-	l.child = nil
-	child := l.start(ctx)
-	if err := child.GetChildWorkflowExecution().Get(ctx, nil); err != nil {
-		return err
+	if c.token == "" {
+		r.claims++
+		c.token = fmt.Sprintf("%s/%d", r.setup.Owner.Run, r.claims)
 	}
-	l.child = child
-	return nil
+	// Detached, so that the claim cannot land after its release.
+	conflict, err := Do(r.detached(), runs.TakeLocks, runs.Taking{Token: c.token, Locks: c.ids})
+	c.held = err == nil && conflict.Lock == ""
+	return conflict, err
 }
 
-func busy(l Lock, holder runs.Holder) error {
-	id := text.Shell(holder.ID)
+func (r *Run) lockName(id string) string { return cmp.Or(r.lockNames[id], id) }
+
+// busy is the error for a lock, of those that the run has named, which another run holds.
+func (r *Run) busy(lockID string, holder runs.Holder) *api.Error {
+	by := "run " + holder.ID
+	if holder.Fleet != "" {
+		by += " of fleet " + holder.Fleet
+	}
 	if holder.Stuck {
-		return api.Errorf(api.ResourceBusy, "%s %s is held by run %s, which is stuck", l.Kind, l.Name, holder.ID).
-			WithHint("see `slipway status %s`, then `slipway retry %[1]s` or `slipway abandon %[1]s`", id)
+		by += ", which is stuck"
 	}
-	return api.Errorf(api.ResourceBusy, "%s %s is held by run %s", l.Kind, l.Name, holder.ID).
-		WithHint("finish it with `slipway resume %s`, stop it with `slipway cancel %[1]s`, or set wait_for_lock", id)
+	failure := api.Errorf(api.ResourceBusy, "%s is held by %s", r.lockName(lockID), by)
+	switch id := text.Shell(holder.ID); {
+	case holder.Fleet != "":
+		return failure.WithHint("see `slipway status %s`; `slipway cancel %[1]s` stops that fleet", text.Shell(holder.Fleet))
+	case holder.Stuck:
+		return failure.WithHint("see `slipway status %s`, then `slipway retry %[1]s` or `slipway abandon %[1]s`", id)
+	default:
+		return failure.WithHint("finish it with `slipway resume %s`, stop it with `slipway cancel %[1]s`, or set wait_for_lock", id)
+	}
 }
 
-// unlock frees the locks, and returns once the next run can take them.
-func (r *Run) unlock() {
-	locks := slices.Clone(r.locks)
-	for _, l := range r.stepLocks {
-		locks = append(locks, &l.heldLock)
-	}
-	r.release(locks)
-}
-
-func (r *Run) release(locks []*heldLock) {
-	ctx, stop := workflow.NewDisconnectedContext(r.ctx)
-	defer stop()
-	var closing []workflow.Future
-	for _, l := range locks {
-		if l.child != nil && !l.child.IsReady() {
-			l.child.SignalChildWorkflow(ctx, releaseSignal, nil)
-			closing = append(closing, l.child)
-		}
-		l.child = nil
-	}
-	if len(closing) == 0 {
+// unlockAtEnd frees the locks where closing would be too late: whoever hears
+// from the webhook that the run has ended may start the next one at once.
+func (r *Run) unlockAtEnd() {
+	if r.setup.sparing() || r.Since(SecondEdition) && !r.setup.Webhook {
 		return
 	}
-	options := workflow.AwaitOptions{Timeout: releaseLimit, TimerOptions: workflow.TimerOptions{Summary: "Release the locks"}}
-	_, _ = workflow.AwaitWithOptions(ctx, options, func() bool {
-		return !slices.ContainsFunc(closing, func(f workflow.Future) bool { return !f.IsReady() })
-	})
+	claims := []*claim{&r.locks}
+	for _, l := range r.stepLocks {
+		claims = append(claims, &l.claim)
+	}
+	r.release(claims...)
+}
+
+// release frees locks, and returns once the next run can take them.
+func (r *Run) release(claims ...*claim) {
+	r.releaseChildren(claims...)
+	var tokens []string
+	for _, c := range claims {
+		if c.token != "" {
+			tokens = append(tokens, c.token)
+		}
+		c.token, c.held = "", false
+	}
+	if len(tokens) == 0 {
+		return
+	}
+	if _, err := Do(r.detached(), runs.ReleaseLocks, tokens); err != nil {
+		workflow.GetLogger(r.root).Warn("cannot release a lock, so it is held until the run ends", "error", err)
+	}
 }

@@ -93,10 +93,7 @@ func (r *Run) mirror() {
 
 // end releases the locks and closes the workflow with the report.
 func (r *Run) end(outcome api.Outcome, failure *api.Error) (api.Report, error) {
-	// Temporal ends the locks of a run that closes, and so does the next run that meets one. That costs half of a release.
-	if !r.setup.sparing() {
-		r.unlock()
-	}
+	r.unlockAtEnd()
 	r.outcome, r.failure, r.waits = outcome, failure, nil
 	for _, step := range r.steps {
 		if step.state == api.StepPlanned && outcome != api.Planned {

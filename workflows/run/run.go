@@ -39,12 +39,8 @@ type state struct {
 	setup   setup
 	output  func() ([]byte, error)
 
-	locks []*heldLock
-	// stepLocks are those that cover one step.
-	stepLocks []*stepLock
-	// retaking is true while one of several parallel steps is replacing a lock.
-	retaking bool
-	steps    []*progress
+	locking
+	steps []*progress
 	// committed lists the units that are past their point of no return.
 	committed   []string
 	rollingBack bool

@@ -11,7 +11,7 @@ import (
 
 // stepLock is a lock that the run's steps take in turn.
 type stepLock struct {
-	heldLock
+	claim
 	// user is the step that has the lock or is waiting for it, while that step runs.
 	user *progress
 }
@@ -21,12 +21,12 @@ type stepLock struct {
 // return keeps the lock, since its change may be half made.
 func (r *Run) Lock(lock Lock) error {
 	id := r.lockID(lock)
-	if lock == (Lock{}) || slices.ContainsFunc(r.locks, func(l *heldLock) bool { return l.id == id }) {
+	if lock == (Lock{}) || slices.Contains(r.locks.ids, id) {
 		return nil
 	}
-	i := slices.IndexFunc(r.stepLocks, func(l *stepLock) bool { return l.id == id })
+	i := slices.IndexFunc(r.stepLocks, func(l *stepLock) bool { return l.ids[0] == id })
 	if i < 0 {
-		i, r.stepLocks = len(r.stepLocks), append(r.stepLocks, &stepLock{heldLock: heldLock{Lock: lock, id: id}})
+		i, r.stepLocks = len(r.stepLocks), append(r.stepLocks, &stepLock{claim: claim{ids: []string{id}}})
 	}
 	l := r.stepLocks[i]
 	if workflow.Await(r.ctx, func() bool { return l.user == nil || l.user == r.step }) != nil {
@@ -35,11 +35,11 @@ func (r *Run) Lock(lock Lock) error {
 	l.user = r.step
 	r.step.locks = append(r.step.locks, l)
 	for {
-		switch holder, err := r.take(&l.heldLock); {
-		case err != nil || holder.ID == "":
+		switch conflict, err := r.take(&l.claim); {
+		case err != nil || conflict.Lock == "":
 			return err
-		case holder.Stuck:
-			return busy(lock, holder)
+		case conflict.Holder.Stuck:
+			return r.busy(id, conflict.Holder)
 		}
 		if _, err := Wait(r, runs.AwaitTurn, "the lock on "+lock.Kind+" "+lock.Name, id); err != nil {
 			return err
@@ -53,7 +53,7 @@ func (r *Run) unlockStep(step *progress) {
 	for _, l := range step.locks {
 		if !keep && (l.user == nil || l.user == step) {
 			l.user = step
-			r.release([]*heldLock{&l.heldLock})
+			r.release(&l.claim)
 		}
 		if l.user == step {
 			l.user = nil
@@ -73,7 +73,7 @@ func (r *Run) checkStepLocks() error {
 		case err != nil:
 			return err
 		case holder.Stuck:
-			return busy(step.Lock, holder)
+			return r.busy(r.lockID(step.Lock), holder)
 		}
 	}
 	return nil
