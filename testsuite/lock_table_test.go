@@ -208,7 +208,7 @@ func TestTheLockTableForgetsClosedHolders(t *testing.T) {
 }
 
 func TestATerminatedLockTableKeepsItsLocks(t *testing.T) {
-	w := newWorld(t)
+	w := harness.New(t) // not in parallel: all worlds share the table
 	holder := awaitingApproval(w, 1)
 	require.NoError(t, w.Client().TerminateWorkflow(t.Context(), runs.LockTableID, "", "by hand"))
 	harness.Expect(t, w.Run(enrollment(w, 1)), api.Busy)
@@ -226,6 +226,7 @@ func TestARetriedRunTakesLostLocksAgain(t *testing.T) {
 	stuck := w.Start(in)
 	harness.Expect(t, stuck.Wait(), api.Stuck)
 	locks := stuck.HeldLocks()
+	require.NotEmpty(t, locks)
 	// Other tests share the table, so it loses only this run's claim.
 	require.NoError(t, w.Client().SignalWorkflow(t.Context(), runs.LockTableID, "", "change", json.RawMessage(`{"drop": ["`+stuck.RunID+`/1"]}`)))
 	harness.Eventually(t, "the locks are lost", func() bool { return len(stuck.HeldLocks()) == 0 })

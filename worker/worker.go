@@ -91,8 +91,10 @@ func (h *Host) Options() sdkworker.Options {
 		StickyScheduleToStartTimeout: h.Timing.Heartbeat / 4,
 		// In effect no limit, so that waits can never take the slot that an undo needs. Each connection has a rate limit instead.
 		MaxConcurrentActivityExecutionSize: 1 << 20,
-		WorkerStopTimeout:                  5 * time.Second,
-		DisableRegistrationAliasing:        true,
+		// A task that finds no poller waiting is written to the database first.
+		MaxConcurrentWorkflowTaskPollers: 8,
+		WorkerStopTimeout:                5 * time.Second,
+		DisableRegistrationAliasing:      true,
 	}
 }
 

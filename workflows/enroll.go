@@ -134,6 +134,7 @@ func (e *enroll) create() run.Step {
 		Name: "create-machine", Summary: "Add " + e.in.Hostname + " to MAAS", Details: e.details(),
 		Leftover: fmt.Sprintf("MAAS may have a row for %s (MAC %s) with this run's marker", e.in.Hostname, e.in.PXEMACAddress),
 		Do: func(r *run.Run) error {
+			e.added = cmp.Or(e.added, r.Now())
 			switch err := e.see(run.Do(r, maas.Create, e.wanted())); {
 			case api.IsType(err, api.MachineConflict):
 				return run.Untouched(err)

@@ -3,6 +3,7 @@ package workflows
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"github.com/slipway-dev/slipway/activities/maas"
 	"github.com/slipway-dev/slipway/api"
@@ -15,6 +16,8 @@ type machine struct {
 	maas.Row
 	// foundOn is true if the BMC said "on" before the run had told it anything.
 	foundOn bool
+	// added is when the run began to add the row, until it is first commissioned.
+	added time.Time
 }
 
 func maasLock(kind, name string) run.Lock {
@@ -116,6 +119,7 @@ func (c *commissioning) do(r *run.Run) error {
 	if c.first == nil {
 		c.first = new(c.request)
 	}
+	c.request.Added, c.added = c.added, time.Time{}
 	_, err := run.Do(r, maas.Commission, c.request)
 	if err == nil {
 		what := c.Hostname + " to finish commissioning"

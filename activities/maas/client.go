@@ -22,7 +22,7 @@ import (
 const System = "maas"
 
 // Tasks are this package's activities.
-var Tasks = task.NewSet[*Client](System)
+var Tasks = task.NewSet[*Client](System).WithBriefReads()
 
 // Settings say how to reach one MAAS.
 type Settings struct {

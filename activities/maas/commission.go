@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
@@ -31,6 +32,21 @@ type CommissionRequest struct {
 	Again bool `json:"again,omitempty"`
 	// WasOn is true if the run found the machine on, so that it is not the run's to power off.
 	WasOn bool `json:"was_on,omitempty"`
+	// Added is when the run began to add the row, if it did.
+	Added time.Time `json:"added,omitzero"`
+}
+
+// tooSoonForReady is less than any machine takes to boot and be commissioned.
+const tooSoonForReady = 20 * time.Second
+
+// lookBeforeCommissioning spares a fleet the read of a row that it has only just added. That row
+// cannot be Ready yet, and MAAS itself refuses one that is being commissioned, after which the next attempt looks.
+func (c *Client) lookBeforeCommissioning(ctx context.Context, in CommissionRequest) (m machine, err error) {
+	if task.ScopeOf(ctx).InFleet && task.Attempt(ctx) == 1 && time.Since(in.Added) < tooSoonForReady {
+		m.Status, m.Results = New, in.Before
+		return m, nil
+	}
+	return c.mustRead(ctx, in.SystemID)
 }
 
 // commissioned reports whether a machine's latest commissioning has brought it to Ready. One that was Ready
@@ -62,7 +78,7 @@ func RequireRecommissionable(m Row) error {
 }
 
 func (c *Client) commission(ctx context.Context, in CommissionRequest) (task.None, error) {
-	m, err := c.mustRead(ctx, in.SystemID)
+	m, err := c.lookBeforeCommissioning(ctx, in)
 	if err != nil {
 		return task.None{}, err
 	}

@@ -19,7 +19,7 @@ import (
 const System = "temporal"
 
 // Tasks are this package's activities.
-var Tasks = task.NewSet[*Client](System)
+var Tasks = task.NewSet[*Client](System).WithBriefReads()
 
 // IsOpen reports whether the run that left a mark is still open.
 var IsOpen = task.Read(Tasks, "IsRunOpen", "Check the run that left the mark", (*Client).isOpen)

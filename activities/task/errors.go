@@ -58,6 +58,8 @@ type Failure struct {
 	Error api.Error `json:"error"`
 	// Unsure is true when a write of this or an earlier attempt may still land.
 	Unsure bool `json:"unsure,omitempty"`
+	// Final is true when another try would fail alike.
+	Final bool `json:"final,omitempty"`
 	// Writes go to the next change of the same step: a retry, or its undo.
 	Writes Writes `json:"writes,omitzero"`
 	// Outage is true when the system is away, and Stale when the change did not start because its checks are too old.
@@ -86,7 +88,7 @@ func (a *attempt) describe(err error) api.Error {
 
 // failure builds the error that Temporal sees. It has no cause, whose text would escape redaction.
 func (a *attempt) failure(err error) error {
-	failure := Failure{Error: a.describe(err), Writes: a.past.Writes, Stale: errors.Is(err, errStale)}
+	failure := Failure{Error: a.describe(err), Final: IsFinal(err), Writes: a.past.Writes, Stale: errors.Is(err, errStale)}
 	retry := retryOf(err)
 	options := temporal.ApplicationErrorOptions{NonRetryable: IsFinal(err)}
 	if a.kind == KindWait && time.Now().After(a.scope.Deadline) && !errors.Is(err, context.Canceled) {

@@ -36,6 +36,8 @@ type Def[In, Out any] struct {
 	Summary string
 	System  string
 	Kind    Kind
+	// Brief is true for a read that is a few requests, and so may be made locally.
+	Brief bool
 	// Local runs it as a local activity. Histories differ by it.
 	Local bool
 }
@@ -87,11 +89,18 @@ type Timing struct {
 // Set is the activities of one system, whose connections are of type C.
 type Set[C Connection] struct {
 	system    string
+	brief     bool
 	registers []func(worker.ActivityRegistry, *Env)
 }
 
 // NewSet starts the set of a system.
 func NewSet[C Connection](system string) *Set[C] { return &Set[C]{system: system} }
+
+// WithBriefReads says that each of the set's reads is Brief.
+func (s *Set[C]) WithBriefReads() *Set[C] {
+	s.brief = true
+	return s
+}
 
 // Register adds the set's activities to a worker.
 func (s *Set[C]) Register(registry worker.ActivityRegistry, env *Env) {
@@ -105,7 +114,7 @@ type Func[C Connection, In, Out any] func(C, context.Context, In) (Out, error)
 
 // Read declares an activity that changes nothing.
 func Read[C Connection, In, Out any](s *Set[C], name, summary string, body Func[C, In, Out]) Def[In, Out] {
-	return declare(s, Def[In, Out]{Name: name, Summary: summary, Kind: KindRead}, body)
+	return declare(s, Def[In, Out]{Name: name, Summary: summary, Kind: KindRead, Brief: s.brief}, body)
 }
 
 // Change declares an activity that changes the system.

@@ -84,7 +84,10 @@ func (m *Member) hostWhenElected(options Options) error {
 	if err != nil {
 		return err
 	}
-	server, err := startServer(m.ctx, database, m.credential, options, openLog(m.dir, m.stop))
+	var server *server
+	if err = keepStatements(database); err == nil {
+		server, err = startServer(m.ctx, database, m.credential, options, openLog(m.dir, m.stop))
+	}
 	if err != nil {
 		return errors.Join(storageFault(m.dir, err.Error()), fmt.Errorf("start the embedded engine: %w", err))
 	}

@@ -35,7 +35,11 @@ var tuning = dynamicconfig.StaticClient{
 	dynamicconfig.TimerProcessorMaxTimeShift.Key():     50 * time.Millisecond,
 	dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
 	// By default 128,000 workflows stay in memory for an hour, closed ones too. This holds several full fleet windows.
-	dynamicconfig.HistoryCacheHostLevelMaxSize.Key(): 4000,
+	dynamicconfig.HistoryCacheHostLevelMaxSize.Key(): 2000,
+	// Bookkeeping, at each write, for payloads that are stored elsewhere and for other clusters. There are neither.
+	dynamicconfig.ExternalPayloadsEnabled.Key():               false,
+	dynamicconfig.EnableTransitionHistory.Key():               false,
+	dynamicconfig.SendRawHistoryBetweenInternalServices.Key(): true,
 	// Without the system worker, nothing else would end the locks of a terminated run.
 	dynamicconfig.EnableParentClosePolicyWorker.Key(): false,
 }

@@ -169,6 +169,9 @@ func (r *Run) attempt(step *progress) error {
 			return err
 		}
 	}
+	if (step.Irreversible || step.Forward) && !wasCommitted {
+		r.hearCancellation()
+	}
 	if handle.ctx.Err() != nil {
 		return errCancelled()
 	}

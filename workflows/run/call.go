@@ -55,6 +55,9 @@ func Do[In, Out any](r *Run, def task.Def[In, Out], in In) (Out, error) {
 	if patient {
 		request.Scope.Patience.Failures = int(options.RetryPolicy.MaximumAttempts)
 	}
+	if out, answered, err := readLocally(r, def, request, options); answered {
+		return out, err
+	}
 	out, failure := call(r, def, request, options)
 	if patient && failure != nil && failure.Outage {
 		out, failure = outwait(r, def, request, options)
@@ -184,6 +187,7 @@ func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], 
 	if failure.Unsure && def.Kind == task.KindChange {
 		r.Unsettled()
 	}
+	r.unheard = def.Local
 	if changes {
 		r.noteChange(failure)
 	}
@@ -195,16 +199,6 @@ func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], 
 	default:
 		return reply.Output, &failure
 	}
-}
-
-// schedule starts an activity, or a local one: that runs in the worker which has the run in hand, and costs one event in place of six.
-func schedule[In, Out any](ctx workflow.Context, def task.Def[In, Out], request task.Request[In], options workflow.ActivityOptions) workflow.Future {
-	if !def.Local {
-		return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), def.Name, request)
-	}
-	return workflow.ExecuteLocalActivity(workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
-		Summary: options.Summary, StartToCloseTimeout: options.StartToCloseTimeout, RetryPolicy: options.RetryPolicy,
-	}), def.Name, request)
 }
 
 // classify recovers what the activity said. If it said nothing, its outcome is unknown.

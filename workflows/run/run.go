@@ -48,6 +48,8 @@ type state struct {
 	// unsureUntil is when the last write of unknown outcome has had its time to land.
 	unsureUntil time.Time
 	witnesses   []witness
+	// unheard is true after a local activity, during which a cancellation does not reach the run.
+	unheard bool
 
 	planHash string
 	// plannedAt is when the plan began to read. It is zero once its age no longer matters.
