@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
@@ -65,6 +66,9 @@ func (s *session) follow(ctx context.Context, o *observation, how following) err
 	}
 
 	progress := view.NewProgress(s.err)
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	closed := s.whenClosed(watching, o)
 	for {
 		progress.Show(o.report, o.trouble)
 		if !o.open || o.report.Outcome == api.Stuck {
@@ -85,7 +89,7 @@ func (s *session) follow(ctx context.Context, o *observation, how following) err
 			answers, err = s.seekApproval(o.report, how.consent)
 		}
 		if err == nil {
-			err = s.pause(ctx, o, progress, answers)
+			err = s.pause(ctx, o, progress, answers, closed)
 		}
 		if err == nil {
 			var next *observation
@@ -105,10 +109,23 @@ func (s *session) follow(ctx context.Context, o *observation, how following) err
 	}
 }
 
+// whenClosed yields once when the run has closed, so that the last look need not wait its turn.
+func (s *session) whenClosed(ctx context.Context, o *observation) <-chan struct{} {
+	closed := make(chan struct{}, 1)
+	events := s.Client.GetWorkflowHistory(ctx, o.report.ID, o.runID, true, enumspb.HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT)
+	go func() {
+		events.HasNext() // however it ends, the next look tells
+		closed <- struct{}{}
+	}()
+	return closed
+}
+
 // pause waits for the next look, and meanwhile passes on what the user says.
-func (s *session) pause(ctx context.Context, o *observation, progress *view.Progress, answers <-chan bool) error {
+func (s *session) pause(ctx context.Context, o *observation, progress *view.Progress, answers <-chan bool, closed <-chan struct{}) error {
 	var next <-chan time.Time
-	if answers == nil {
+	if answers != nil {
+		closed = nil // the question stays until it is answered
+	} else {
 		next = time.After(followInterval)
 		if o.report.Workflow == api.RunFleet {
 			next = time.After(fleetInterval)
@@ -118,6 +135,8 @@ func (s *session) pause(ctx context.Context, o *observation, progress *view.Prog
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-next:
+		return nil
+	case <-closed:
 		return nil
 	case err := <-s.cancelled:
 		progress.Note("Cancelling: finishing any irreversible step that has begun, and undoing what can be undone. Press Ctrl-C again to leave that for later.")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
@@ -23,6 +24,16 @@ import (
 	"github.com/slipway-dev/slipway/workflows"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
+
+// The SDK labels each workflow task with the worker's build. Left alone, it would
+// hash the whole program for that, which takes longer than all else in a short command.
+func init() {
+	label := "slipway"
+	if build, ok := debug.ReadBuildInfo(); ok {
+		label += "@" + build.Main.Version
+	}
+	sdkworker.SetBinaryChecksum(label)
+}
 
 // Host is a Temporal client with everything that a worker on it needs.
 type Host struct {
