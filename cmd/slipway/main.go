@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 
+	_ "github.com/slipway-dev/slipway/internal/heapfloor"
 	"github.com/slipway-dev/slipway/starter"
 	"github.com/slipway-dev/slipway/starter/rehearse"
 )
