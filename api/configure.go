@@ -77,3 +77,23 @@ func (in *ConfigureInput) Validate() Problems {
 	in.Layout.validate(&problems)
 	return problems
 }
+
+// Effects lists what the row asks for.
+func (in *ConfigureInput) Effects() []Effect {
+	var e effects
+	e.addIrreversible(in.Recommission, "commission again, which wipes the configuration")
+	e.add(in.Layout != nil, "apply a layout")
+	return e
+}
+
+func (in *ConfigureInput) claims(unique func(field, kind, value string)) {
+	unique("machine", "machine", MachineKey(in.Machine))
+	in.Layout.claims(unique)
+}
+
+// ForMachine returns a copy of the row that names that machine.
+func (in *ConfigureInput) ForMachine(name string) Row {
+	row := *in
+	row.Machine = name
+	return &row
+}

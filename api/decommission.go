@@ -121,3 +121,38 @@ func (in *DecommissionInput) Validate() Problems {
 	}
 	return problems
 }
+
+// Effects lists what the row asks for or allows.
+func (in *DecommissionInput) Effects() []Effect {
+	var e effects
+	e.addIrreversible(in.Evacuate.On(), "evacuate, where a cluster has it")
+	e.addIrreversible(in.AllowDeployed, "release, even if deployed")
+	e.addIrreversible(in.Erasure() != EraseNone, "erase the disks ("+string(in.Erasure())+")")
+	e.add(in.Erasure() == EraseNone, "ask for no erase of the disks")
+	e.add(in.AllowUncheckedErase, "erase the host of a CSI plugin without a check")
+	e.add(in.AllowNamesake, "take a node of the same name for another machine")
+	if options := in.Evacuate; options.On() {
+		e.add(options.AllowDead, "give up a node that does not answer")
+		e.add(options.AllowLocalData, "lose emptyDir volumes")
+		e.addIrreversible(options.AllowVolumeLoss, "lose local volumes and hostPath data")
+		e.add(options.AllowDegradedStorage, "take a node from storage that is not healthy")
+		e.add(options.AllowUnmanagedPods, "lose pods without a controller")
+		e.addIrreversible(options.WipeDataDisks, "wipe a Talos node's data disks")
+		e.add(options.AllowUnplaced, "stop work that has nowhere to go")
+		e.add(options.AllowOnlyController, "stop a CSI plugin's only controller")
+	}
+	e.addIrreversible(!in.RecordOnly, "power off")
+	e.addIrreversible(!in.KeepRecord, "delete the record")
+	return e
+}
+
+func (in *DecommissionInput) claims(unique func(field, kind, value string)) {
+	unique("machine", "machine", MachineKey(in.Machine))
+}
+
+// ForMachine returns a copy of the row that names that machine.
+func (in *DecommissionInput) ForMachine(name string) Row {
+	row := *in
+	row.Machine = name
+	return &row
+}

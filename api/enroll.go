@@ -86,3 +86,20 @@ func (in *EnrollInput) Validate() Problems {
 	in.Layout.validate(&problems)
 	return problems
 }
+
+// Effects lists what the row asks for or allows.
+func (in *EnrollInput) Effects() []Effect {
+	var e effects
+	e.add(in.Adopt, "take over a row that MAAS already has")
+	e.add(in.AllowPoweredOn, "restart a machine that is powered on")
+	e.add(in.Layout != nil, "apply a layout")
+	e.addIrreversible(in.Deploy != nil, "install an operating system, which overwrites the disks")
+	return e
+}
+
+func (in *EnrollInput) claims(unique func(field, kind, value string)) {
+	unique("hostname", "hostname", in.Hostname)
+	unique("pxe_mac_address", "MAC", string(in.PXEMACAddress))
+	unique("power_parameters.power_address", "BMC", in.PowerParameters.Target().String())
+	in.Layout.claims(unique)
+}

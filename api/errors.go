@@ -20,7 +20,7 @@ const (
 	ResourceBusy ErrorType = "ResourceBusy"
 	// NotApproved means that the plan was declined, or nobody approved it in time.
 	NotApproved ErrorType = "NotApproved"
-	// PlanChanged means that the plan is not the one in expect_plan.
+	// PlanChanged means that the plan is not the one in expect_plan, or the one that was approved.
 	PlanChanged ErrorType = "PlanChanged"
 	// ConnectionMismatch means that the worker's connection leads to another system than the run's.
 	ConnectionMismatch ErrorType = "ConnectionMismatch"

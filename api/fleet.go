@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// RunFleet is the workflow that enrolls, configures or decommissions many machines, each in a run of its own.
+// RunFleet is the workflow that plans many machines together, and then changes each in a run of its own.
 const RunFleet = "RunFleet"
 
 // MachinesFailed means that not every machine of a fleet ended well.
@@ -36,7 +36,20 @@ type FleetInput struct {
 	Parallel    int          `json:"parallel,omitempty" nonzero:"write 1 for one at a time" jsonschema:"How many machines go side by side; 50 if not given, or 1 when evacuating."`
 	Canary      *int         `json:"canary,omitempty" jsonschema:"How many machines must end well before the others start; 1 if not given."`
 	MaxFailures FailureLimit `json:"max_failures,omitempty" jsonschema:"Start no more machines after this many have failed, such as 5 or 10%; 10% if not given."`
+	SkipRefused bool         `json:"skip_refused,omitempty" jsonschema:"Go on without the rows that the plan refuses; the fleet then ends partial."`
+	Again       bool         `json:"again,omitempty" jsonschema:"Do the machines again that an unfinished fleet of this list has finished."`
 	Options
+}
+
+// Action is the workflow that the rows are for, or "" if there are none.
+func (in *FleetInput) Action() string {
+	if in.Pages != nil {
+		return in.Pages.Action
+	}
+	if rows := in.Rows(); len(rows) > 0 {
+		return rows[0].Workflow()
+	}
+	return ""
 }
 
 // Selection picks the machines that match all of its fields.
@@ -100,15 +113,19 @@ type FleetOutput struct {
 	Failures []FailureGroup `json:"failures,omitempty"`
 	// Pages holds the rows. With FleetMemberID it leads to each machine's own report.
 	Pages Pages `json:"pages,omitzero"`
+	// Plans is the prefix of the IDs under which the plan of each page is stored.
+	Plans string `json:"plans,omitempty"`
 }
 
 // FleetProgress counts the machines of a fleet.
 type FleetProgress struct {
 	Total int `json:"total"`
-	// Counts has an entry for each outcome that a machine has had. In a dry run, one with no steps is unchanged.
+	// Counts has an entry for each outcome that a machine has had. One with nothing to do is unchanged, in a dry run too.
 	Counts     map[Outcome]int `json:"counts"`
 	Running    int             `json:"running"`
 	NotStarted int             `json:"not_started"`
+	// Paused is true from an UpdatePause until an UpdateProceed.
+	Paused bool `json:"paused,omitempty"`
 }
 
 // Failed is the number of machines that are stuck or did not end well.
@@ -178,8 +195,9 @@ func (in *FleetInput) validateSelection(problems *Problems) {
 		problems.Addf("select", "would pick every machine; give a zone, a pool or a tag")
 	}
 	validateTags("select.tags", in.Select.Tags, problems)
-	if rows := in.Rows(); len(rows) != 1 || len(in.Enroll) > 0 || rows[0].Subject() != "" {
-		problems.Addf("select", "needs one row of configure or decommission, without a machine, to apply to each")
+	action, _ := FleetActionOf(in.Action())
+	if rows := in.Rows(); len(rows) != 1 || !action.Pickable || rows[0].Subject() != "" {
+		problems.Addf("select", "needs one row to apply to each enrolled machine, such as one of configure or decommission without its machine")
 		return
 	}
 	page := FleetPageInput{Inventory: in.Inventory, Picked: []Picked{{SystemID: "picked"}}}
@@ -189,5 +207,5 @@ func (in *FleetInput) validateSelection(problems *Problems) {
 // FleetMemberID is the workflow ID of one machine's run, such as "enroll-machine/node01@0a1b2c3d".
 // fleetRunID is Temporal's run ID of the fleet.
 func FleetMemberID(action, machine, fleetRunID string) string {
-	return runID(action, machine) + "@" + fleetRunID[max(len(fleetRunID)-8, 0):]
+	return RunIDOf(action, machine) + "@" + fleetRunID[max(len(fleetRunID)-8, 0):]
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -39,6 +40,12 @@ func (o *Options) ConnectionName() string {
 		return DefaultConnection
 	}
 	return o.Connection
+}
+
+// Under completes a row's options with those of its fleet.
+func (o *Options) Under(fleet Options) {
+	o.DryRun, o.Connection = fleet.DryRun, fleet.Connection
+	o.Timeout, o.WaitForLock = cmp.Or(o.Timeout, fleet.Timeout), cmp.Or(o.WaitForLock, fleet.WaitForLock)
 }
 
 // Problem is one thing wrong with an input.

@@ -24,61 +24,45 @@ type Inventory struct {
 	Lines        []int               `json:"lines,omitempty" jsonschema:"The line of each row in the file that it came from, for the report."`
 }
 
-// Add appends a row, which must be the input of one of the three workflows.
+// Add appends a row. It panics unless that is the input of one of FleetActions.
 func (inv *Inventory) Add(row Input) {
-	switch row := row.(type) {
-	case *EnrollInput:
-		inv.Enroll = append(inv.Enroll, *row)
-	case *ConfigureInput:
-		inv.Configure = append(inv.Configure, *row)
-	case *DecommissionInput:
-		inv.Decommission = append(inv.Decommission, *row)
+	action, ok := FleetActionOf(row.Workflow())
+	if !ok {
+		panic("a fleet cannot run " + row.Workflow())
 	}
+	action.add(inv, row)
 }
 
 // Rows points at the rows.
-func (inv *Inventory) Rows() []Input {
-	var rows []Input
-	for i := range inv.Enroll {
-		rows = append(rows, &inv.Enroll[i])
-	}
-	for i := range inv.Configure {
-		rows = append(rows, &inv.Configure[i])
-	}
-	for i := range inv.Decommission {
-		rows = append(rows, &inv.Decommission[i])
+func (inv *Inventory) Rows() []Row {
+	var rows []Row
+	for _, action := range FleetActions {
+		rows = append(rows, action.rows(inv)...)
 	}
 	return rows
-}
-
-func (inv *Inventory) field() string {
-	switch {
-	case len(inv.Configure) > 0:
-		return "configure"
-	case len(inv.Decommission) > 0:
-		return "decommission"
-	default:
-		return "enroll"
-	}
 }
 
 // Validate lists what is wrong with the rows, each by itself and beside the others.
 func (inv *Inventory) Validate() Problems {
 	var problems Problems
 	rows := inv.Rows()
+	keys := strings.Join(fleetActionNames(func(a FleetAction) string { return a.Key }), ", ")
+	if len(rows) == 0 {
+		problems.Addf("", "there are no machines; list them under one of %s, or give select", keys)
+		return problems
+	}
+	action, _ := FleetActionOf(rows[len(rows)-1].Workflow())
 	switch {
-	case len(rows) == 0:
-		problems.Addf("", "there are no machines; list them under enroll, configure or decommission, or give select")
-	case rows[0].Workflow() != rows[len(rows)-1].Workflow():
-		problems.Addf(inv.field(), "a fleet does one thing; keep only one of enroll, configure and decommission")
+	case rows[0].Workflow() != action.Workflow:
+		problems.Addf(action.Key, "a fleet does one thing; keep only one of %s", keys)
 	case len(rows) > MaxFleet:
-		problems.Addf(inv.field(), "has more than %d rows; split the fleet", MaxFleet)
+		problems.Addf(action.Key, "has more than %d rows; split the fleet", MaxFleet)
 	case len(inv.Lines) > 0 && len(inv.Lines) != len(rows):
 		problems.Addf("lines", "must have an entry for each row, or none")
 	default:
 		var check RowCheck
 		for i, row := range rows {
-			at := fmt.Sprintf("%s[%d]", inv.field(), i)
+			at := fmt.Sprintf("%s[%d]", action.Key, i)
 			for _, p := range append(row.Validate(), check.Add(row, at)...) {
 				problems.Addf(strings.TrimSuffix(at+"."+p.Field, "."), "%s", p.Message)
 			}
@@ -133,8 +117,8 @@ func (p Pages) validate(problems *Problems) {
 	if p.Prefix == "" {
 		problems.Addf("pages.prefix", "is required")
 	}
-	if p.Action != EnrollMachine && p.Action != ConfigureMachine && p.Action != DecommissionMachine {
-		problems.Addf("pages.action", "must be %s, %s or %s", EnrollMachine, ConfigureMachine, DecommissionMachine)
+	if _, ok := FleetActionOf(p.Action); !ok {
+		problems.Addf("pages.action", "must be one of %s", strings.Join(fleetActionNames(func(a FleetAction) string { return a.Workflow }), ", "))
 	}
 	if p.Count < 1 || p.Count > MaxPages {
 		problems.Addf("pages.count", "must be from 1 to %d", MaxPages)
@@ -160,7 +144,7 @@ type Member struct {
 	Name string
 	// Line is 0 for a machine that came from no file.
 	Line  int
-	Input Input
+	Input Row
 }
 
 // Members lists the page's machines.
@@ -168,13 +152,10 @@ func (p *FleetPageInput) Members() []Member {
 	var members []Member
 	for _, picked := range p.Picked {
 		// By system ID, so that a rename cannot lead an approved plan to another machine.
-		for _, row := range p.Configure {
-			row.Machine = picked.SystemID
-			members = append(members, Member{Name: strings.ToLower(picked.Hostname), Input: &row})
-		}
-		for _, row := range p.Decommission {
-			row.Machine = picked.SystemID
-			members = append(members, Member{Name: strings.ToLower(picked.Hostname), Input: &row})
+		for _, row := range p.Rows() {
+			if row, ok := row.(Pickable); ok {
+				members = append(members, Member{Name: strings.ToLower(picked.Hostname), Input: row.ForMachine(picked.SystemID)})
+			}
 		}
 	}
 	if len(p.Picked) > 0 {

@@ -22,6 +22,10 @@ const (
 	UpdateRetry = "retry"
 	// UpdateAbandon ends a stuck run as it is, or declines a plan that waits for approval.
 	UpdateAbandon = "abandon"
+	// UpdatePause makes a fleet start no more machines until UpdateProceed. No other run takes either.
+	UpdatePause = "pause"
+	// UpdateProceed ends a pause.
+	UpdateProceed = "proceed"
 	// QueryReport returns the Report so far.
 	QueryReport = "report"
 )
@@ -44,9 +48,10 @@ func (a *Approval) UnmarshalJSON(data []byte) error {
 
 // RunID is the workflow ID that the command line gives a request, such as
 // "enroll-machine/node01". Any other ID works as well: locks do not depend on it.
-func RunID(in Input) string { return runID(in.Workflow(), in.Subject()) }
+func RunID(in Input) string { return RunIDOf(in.Workflow(), in.Subject()) }
 
-func runID(workflow, subject string) string {
+// RunIDOf is RunID for a workflow and a subject.
+func RunIDOf(workflow, subject string) string {
 	var id strings.Builder
 	for i, r := range workflow {
 		if i > 0 && unicode.IsUpper(r) {

@@ -32,17 +32,8 @@ func (c *RowCheck) Add(row Input, where string) Problems {
 		}
 		mine[key] = true
 	}
-	switch row := row.(type) {
-	case *EnrollInput:
-		unique("hostname", "hostname", row.Hostname)
-		unique("pxe_mac_address", "MAC", string(row.PXEMACAddress))
-		unique("power_parameters.power_address", "BMC", row.PowerParameters.Target().String())
-		row.Layout.claims(unique)
-	case *ConfigureInput:
-		unique("machine", "machine", machineKey(row.Machine))
-		row.Layout.claims(unique)
-	case *DecommissionInput:
-		unique("machine", "machine", machineKey(row.Machine))
+	if row, ok := row.(Row); ok {
+		row.claims(unique)
 	}
 	o := row.Common()
 	for _, option := range []struct {
@@ -56,8 +47,8 @@ func (c *RowCheck) Add(row Input, where string) Problems {
 	return problems
 }
 
-// machineKey gives one spelling to a MAC, and drops the domain of a name: MAAS keeps short names unique.
-func machineKey(name string) string {
+// MachineKey gives one spelling to a MAC, and drops the domain of a name: MAAS keeps short names unique.
+func MachineKey(name string) string {
 	if mac, err := ParseMAC(name); err == nil {
 		return string(mac)
 	}

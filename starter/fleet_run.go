@@ -13,7 +13,7 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/workflows/window"
+	"github.com/slipway-dev/slipway/workflows/fleet/window"
 )
 
 // fleetDryRunLimit is dryRunLimit for a run that plans up to 50,000 machines.

@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/inventory"
 	"github.com/slipway-dev/slipway/worker"
 	"github.com/slipway-dev/slipway/workflows"
-	"github.com/slipway-dev/slipway/workflows/window"
+	"github.com/slipway-dev/slipway/workflows/fleet/window"
 )
 
 // A repeated command finds its open run by ID and digest, also after an upgrade. So the values here never change.

@@ -92,14 +92,14 @@ func (s *session) pinsFor(w run.Workflow, in api.Input, detach bool) (api.Pins, 
 		return nil, api.Errorf(api.InvalidSettings, "--detach hands the run to `slipway serve`, which is not running").
 			WithHint("start `slipway serve` with this state directory, or remove --detach")
 	}
-	mentioned := slices.ContainsFunc(w.Systems, func(system string) bool {
+	mentioned := slices.ContainsFunc(w.Systems(in), func(system string) bool {
 		key := api.PinKey(system, name)
 		return s.Connections.Open[key] != nil || s.Connections.Broken[key] != nil
 	})
 	pins, err := s.Connections.Searched(w.Searches(in))
 	if err == nil && (mentioned || !detach && s.member != nil) {
 		var needed api.Pins
-		needed, err = s.Connections.Pins(w.Systems, name)
+		needed, err = s.Connections.Pins(w.Systems(in), name)
 		maps.Copy(pins, needed)
 	}
 	if err == nil && detach && serving != nil {

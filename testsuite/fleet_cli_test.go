@@ -22,7 +22,7 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/starter/view"
 	"github.com/slipway-dev/slipway/testsuite/harness"
-	"github.com/slipway-dev/slipway/workflows/window"
+	"github.com/slipway-dev/slipway/workflows/fleet/window"
 )
 
 // inventoryCSV lists the first n servers, with a wrong BMC address for those that wrong picks.

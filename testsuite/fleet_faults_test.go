@@ -18,7 +18,7 @@ import (
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox/maas"
 	"github.com/slipway-dev/slipway/testsuite/harness"
-	"github.com/slipway-dev/slipway/workflows/window"
+	"github.com/slipway-dev/slipway/workflows/fleet/window"
 )
 
 // An activity whose reply is lost runs again, so here every one of the fleet's own runs twice.

@@ -15,7 +15,7 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/testsuite/harness"
 	"github.com/slipway-dev/slipway/testsuite/replay"
-	"github.com/slipway-dev/slipway/workflows/window"
+	"github.com/slipway-dev/slipway/workflows/fleet/window"
 )
 
 type counts = map[api.Outcome]int

@@ -78,17 +78,17 @@ func judgeWiped(name string, m talos.Machine, same bool) (api.Wipe, error) {
 }
 
 // describe lists in full what the reset gives up.
-func (w *talosWipe) describe() (summary string, details lines) {
-	details.add("address", w.target.Address)
-	details.add("hardware UUID", w.target.UUID)
-	details.add("Talos node ID", w.target.NodeID)
+func (w *talosWipe) describe() (summary string, details run.Details) {
+	details.Add("address", w.target.Address)
+	details.Add("hardware UUID", w.target.UUID)
+	details.Add("Talos node ID", w.target.NodeID)
 	wiped, then := w.target.Labels(), "reboot it"
 	if setup := w.target.Setup; setup != nil {
 		for _, disk := range setup.DataDisks {
-			details.add("data disk", disk.String())
+			details.Add("data disk", disk.String())
 		}
 		for _, disk := range setup.Spared {
-			details.add("not wiped", disk)
+			details.Add("not wiped", disk)
 		}
 		if len(setup.DataDisks) > 0 {
 			wiped = append(wiped, text.Count(len(setup.DataDisks), "data disk"))

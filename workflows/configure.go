@@ -1,13 +1,17 @@
 package workflows
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/slipway-dev/slipway/activities/maas"
 	"github.com/slipway-dev/slipway/activities/maas/layout"
+	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
@@ -26,7 +30,9 @@ type configure struct {
 	machine
 }
 
-func (c *configure) Locks(r *run.Run) ([]run.Lock, error) { return c.find(r, c.in.Machine) }
+func (c *configure) Locks(r *run.Run) ([]run.Lock, error) {
+	return c.find(r, c.in.Machine, c.in.Expect)
+}
 
 func (c *configure) Plan(r *run.Run) ([]run.Step, error) {
 	*c.out = api.ConfigureOutput{SystemID: c.SystemID, Hostname: c.Hostname}
@@ -63,6 +69,10 @@ type recommission struct {
 	wanted        *configuration
 	// hardware is what the machine had before.
 	hardware []api.Hardware
+	// inherited is the layout that an earlier run saved and never put back. It counts as the machine's.
+	inherited runs.SavedLayout
+	// restores is true if the plan goes by inherited.
+	restores bool
 }
 
 // survey saves the hardware and the configuration, and makes sure that they can be found again.
@@ -76,16 +86,56 @@ func (c *recommission) survey(r *run.Run) (maas.Surveyed, error) {
 		return found, err
 	}
 	if c.in.Layout == nil {
-		c.wanted.request.Layout = found.Layout
+		c.wanted.request.Layout = c.saved(found)
 	}
 	return found, layout.RequireStable(c.wanted.request.Layout)
 }
 
+// saved is the layout that must outlive the commissioning.
+func (c *recommission) saved(found maas.Surveyed) *api.Layout {
+	// What no commissioning makes, and the earlier run did not either, is somebody's later work.
+	if c.inherited.Layout == nil || !c.inherited.Restoring && isHandMade(found.Layout) {
+		return found.Layout
+	}
+	return c.inherited.Layout
+}
+
+func isHandMade(l *api.Layout) bool {
+	if l == nil {
+		return false
+	}
+	static := false
+	l.EachInterface(func(_ string, settings api.InterfaceSettings) {
+		static = static || slices.ContainsFunc(settings.Links, func(link api.Link) bool { return link.IPAddress != "" })
+	})
+	return static || len(l.Bonds)+len(l.Bridges)+len(l.RAIDs) > 0
+}
+
+func (c *recommission) findInherited(r *run.Run) (err error) {
+	if r.Since(run.SecondEdition) {
+		c.inherited, err = run.Do(r, runs.FindSavedLayout, runs.SavedLayoutSearch{SystemID: c.SystemID, Search: runs.Search{
+			Workflow: api.ConfigureMachine, Sites: []string{r.Pin(maas.System)}, Indexed: r.Indexed(),
+			Names: []string{c.SystemID, c.Hostname, c.in.Machine},
+		}})
+	}
+	return err
+}
+
 // check does all that can be done before the configuration is wiped.
 func (c *recommission) check(r *run.Run) error {
+	if err := c.findInherited(r); err != nil {
+		return err
+	}
 	found, err := c.survey(r)
 	if err != nil {
 		return err
+	}
+	target := c.Target()
+	present, _ := json.Marshal(found.Layout) // it has just been decoded
+	target.Configuration = text.Digest(string(present))
+	r.Bind(target)
+	if c.restores = c.saved(found) != found.Layout; c.restores && c.in.Layout == nil {
+		r.Warn("%s gets back the layout that run %s saved and did not put back; to keep what it has now, give a layout", c.Hostname, c.inherited.By)
 	}
 	if _, err := run.Do(r, maas.CheckRecommission, maas.Recommission{SystemID: c.SystemID, Options: c.in.Commissioning, Layout: c.in.Layout}); err != nil {
 		return err
@@ -109,11 +159,15 @@ func (c *recommission) check(r *run.Run) error {
 }
 
 func (c *recommission) save() run.Step {
+	summary := "Save the present configuration of " + c.Hostname
+	if c.restores {
+		summary = "Keep the configuration of " + c.Hostname + " that run " + c.inherited.By + " saved"
+	}
 	return run.Step{
-		Name: "save-layout", Summary: "Save the present configuration of " + c.Hostname,
+		Name: "save-layout", Summary: summary,
 		Guard: func(r *run.Run) error {
 			found, err := c.survey(r)
-			c.out.SavedLayout = found.Layout
+			c.out.SavedLayout = c.saved(found)
 			return err
 		},
 	}

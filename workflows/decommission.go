@@ -33,7 +33,7 @@ type decommission struct {
 }
 
 func (d *decommission) Locks(r *run.Run) ([]run.Lock, error) {
-	locks, err := d.find(r, d.in.Machine)
+	locks, err := d.find(r, d.in.Machine, d.in.Expect)
 	if api.IsType(err, api.NotFound) {
 		return nil, d.missing(r, err)
 	}
@@ -84,6 +84,7 @@ func (d *decommission) Plan(r *run.Run) ([]run.Step, error) {
 		}
 	}
 	d.Row, d.planned = found.Row, true
+	r.Bind(d.Target())
 	*d.out = api.DecommissionOutput{SystemID: d.SystemID, Hostname: d.Hostname, MACs: found.MACs, Disks: found.Disks, EraseAsked: erase}
 	d.saveEvidence(r, &d.out.Evidence)
 	d.warn(r, found)
@@ -140,8 +141,8 @@ func (d *decommission) awaitIdle() run.Step {
 func (d *decommission) release(found maas.RetirementPlan) run.Step {
 	erase := d.out.EraseAsked
 	summary := fmt.Sprintf("Release %s and erase its disks (%s)", d.Hostname, erase)
-	details := lines{"status: " + d.StatusName}
-	details.add("owner", d.Owner)
+	details := run.Details{"status: " + d.StatusName}
+	details.Add("owner", d.Owner)
 	switch {
 	case found.SiteErases:
 		summary = "Release " + d.Hostname + " and erase its disks"
@@ -198,9 +199,11 @@ func (d *decommission) powerOff() run.Step {
 	}
 }
 
+const deleteRecordStep = "delete-record"
+
 func (d *decommission) deleteRecord() run.Step {
 	return run.Step{
-		Name: "delete-record", Summary: fmt.Sprintf("Delete %s (%s) from MAAS", d.Hostname, d.SystemID), Irreversible: true,
+		Name: deleteRecordStep, Summary: fmt.Sprintf("Delete %s (%s) from MAAS", d.Hostname, d.SystemID), Irreversible: true,
 		Guard: d.unchanged,
 		Do: func(r *run.Run) error {
 			err := d.ifUnchanged(r, maas.Delete)

@@ -10,10 +10,10 @@ import (
 
 // deploy installs an operating system.
 func (m *machine) deploy(hostname string, wanted api.Deploy) run.Step {
-	var details lines
-	details.add("kernel", wanted.HWEKernel)
+	var details run.Details
+	details.Add("kernel", wanted.HWEKernel)
 	if !wanted.UserData.IsZero() {
-		details.add("user data", "given")
+		details.Add("user data", "given")
 	}
 	afresh := &release{machine: m, erase: api.EraseNone}
 	return run.Step{

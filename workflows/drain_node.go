@@ -89,11 +89,11 @@ func (d *nodeDrain) phase(phase nomad.Phase) nomad.Drain {
 
 func (d *nodeDrain) drainWork() run.Step {
 	deadline := cmp.Or(time.Duration(d.in.Deadline), api.DefaultDrainDeadline)
-	details := lines{"node " + d.node.ID}
-	details.addFew("move", d.plan.Services)
-	details.addFew(fmt.Sprintf("let finish, for at most %s", deadline), d.plan.Batch)
+	details := run.Details{"node " + d.node.ID}
+	details.AddFew("move", d.plan.Services)
+	details.AddFew(fmt.Sprintf("let finish, for at most %s", deadline), d.plan.Batch)
 	return run.Step{
-		Name: "drain-node", Summary: "Drain " + d.node.Name + ", keeping its system jobs", Details: details,
+		Name: "drain-node", Summary: "Drain " + d.node.Name + ", keeping its system jobs", Details: details, Unbound: details[1:],
 		Do: func(r *run.Run) error {
 			d.out.MakeEligible = nomad.MakeEligible(d.node.ID, true)
 			return run.Call(nomad.StartDrain, d.phase(nomad.PhaseWork))(r)
@@ -149,8 +149,9 @@ func (d *nodeDrain) await(r *run.Run, phase nomad.Phase, what string) error {
 
 func (d *nodeDrain) awaitVolumes() run.Step {
 	what := "the work to leave " + d.node.Name + " and its volumes to detach"
+	volumes := run.Listing("volumes", d.plan.Volumes)
 	return run.Step{
-		Name: "await-detach", Summary: "Wait for " + what, Details: listing("volumes", d.plan.Volumes),
+		Name: "await-detach", Summary: "Wait for " + what, Details: volumes, Unbound: volumes,
 		Do: func(r *run.Run) error {
 			if err := d.await(r, nomad.PhaseWork, what); err != nil {
 				return err
@@ -168,7 +169,7 @@ func (d *nodeDrain) stopSystemHolders() run.Step {
 		names = append(names, a.Name)
 	}
 	return run.Step{
-		Name: "stop-system-holders", Summary: "Stop the system jobs that hold volumes on " + d.node.Name, Details: listing("stop", names),
+		Name: "stop-system-holders", Summary: "Stop the system jobs that hold volumes on " + d.node.Name, Details: run.Listing("stop", names),
 		Do: func(r *run.Run) error {
 			d.stoppedSystem = true
 			if _, err := run.Do(r, nomad.StopAllocations, nomad.Allocations{Node: d.node, Allocations: d.plan.SystemHolders}); err != nil {
@@ -183,7 +184,7 @@ const drainSystemStep = "drain-system-jobs"
 
 func (d *nodeDrain) drainSystem() run.Step {
 	return run.Step{
-		Name: drainSystemStep, Summary: "Stop the system jobs on " + d.node.Name, Details: listing("stop", d.plan.System),
+		Name: drainSystemStep, Summary: "Stop the system jobs on " + d.node.Name, Details: run.Listing("stop", d.plan.System),
 		Do: func(r *run.Run) error {
 			d.stoppedSystem = len(d.plan.System) > 0
 			if _, err := run.Do(r, nomad.StartDrain, d.phase(nomad.PhaseSystem)); err != nil {

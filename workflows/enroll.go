@@ -29,8 +29,13 @@ type enroll struct {
 }
 
 func (e *enroll) Locks(r *run.Run) ([]run.Lock, error) {
-	systemID, err := run.Do(r, maas.FindByMAC, e.in.PXEMACAddress)
-	return append(machineLocks(e.in.Hostname, systemID), maasLock("mac", string(e.in.PXEMACAddress))), err
+	// If the approved machine is no longer the one with this MAC, the plan is refused.
+	target, planned := r.ApprovedTarget()
+	var err error
+	if !planned {
+		target.SystemID, err = run.Do(r, maas.FindByMAC, e.in.PXEMACAddress)
+	}
+	return append(machineLocks(e.in.Hostname, target.SystemID), maasLock("mac", string(e.in.PXEMACAddress))), err
 }
 
 func (e *enroll) Plan(r *run.Run) ([]run.Step, error) {
@@ -48,6 +53,14 @@ func (e *enroll) Plan(r *run.Run) ([]run.Step, error) {
 		}
 	}
 	e.Row = found.Row
+	target := e.Target()
+	if found.Start != maas.StartEnrolled {
+		target.Status, target.Serial = "", "" // a machine that is enlisting itself changes both
+	}
+	r.Bind(target)
+	if e.HasOtherSerial(e.in.Serial) {
+		return nil, e.errOtherSerial()
+	}
 	*e.out = api.EnrollOutput{Hostname: e.in.Hostname, SystemID: e.SystemID, Adopted: found.Start == maas.StartAdopted}
 	e.saveEvidence(r, &e.out.Evidence)
 
@@ -66,6 +79,9 @@ func (e *enroll) Plan(r *run.Run) ([]run.Step, error) {
 			steps = append(steps, e.testBMC(e.in.Hostname, e.mustBeOff(r, found)))
 		}
 		steps = append(steps, e.reportingStatus(e.commission(found.Start)))
+		if e.in.Serial != "" {
+			steps = append(steps, e.checkSerial())
+		}
 	}
 	steps = append(steps, e.tag()...)
 	configuring, err := e.configure(r, found)
@@ -118,14 +134,14 @@ func (e *enroll) wanted() maas.NewMachine {
 }
 
 func (e *enroll) details() []string {
-	var details lines
+	var details run.Details
 	power := e.in.PowerParameters
-	details.add("PXE MAC", string(e.in.PXEMACAddress))
-	details.add("power", strings.TrimSpace(string(e.in.PowerType)+" "+cmp.Or(power.Address, power.QueryURI)))
-	details.add("architecture", e.in.Architecture)
-	details.add("zone", e.in.Zone)
-	details.add("pool", e.in.Pool)
-	details.add("domain", e.in.Domain)
+	details.Add("PXE MAC", string(e.in.PXEMACAddress))
+	details.Add("power", strings.TrimSpace(string(e.in.PowerType)+" "+cmp.Or(power.Address, power.QueryURI)))
+	details.Add("architecture", e.in.Architecture)
+	details.Add("zone", e.in.Zone)
+	details.Add("pool", e.in.Pool)
+	details.Add("domain", e.in.Domain)
 	return details
 }
 
@@ -198,6 +214,26 @@ func (e *enroll) commission(start maas.Start) run.Step {
 			return c.undo(r, e.foundOn && start != maas.StartLeftover)
 		},
 	}
+}
+
+func (e *enroll) checkSerial() run.Step {
+	return run.Step{
+		Name: "check-serial", Summary: "Check that " + e.in.Hostname + " has the serial " + e.in.Serial,
+		Guard: func(r *run.Run) error {
+			if e.HasOtherSerial(e.in.Serial) {
+				return e.errOtherSerial()
+			}
+			if e.Serial() == "" {
+				r.Warn("commissioning found no serial of %s to compare with %s", e.in.Hostname, e.in.Serial)
+			}
+			return nil
+		},
+	}
+}
+
+func (e *enroll) errOtherSerial() error {
+	return api.Errorf(api.IdentityMismatch, "the machine with MAC %s has the serial %s, not %s", e.in.PXEMACAddress, e.Serial(), e.in.Serial).
+		WithHint("the MAC and the BMC are another machine's, or the serial is; check for rows that are crossed")
 }
 
 // reportingStatus has the status that a step brings the machine to put into the report.

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/slipway-dev/slipway/activities/kube"
@@ -9,16 +10,34 @@ import (
 	"github.com/slipway-dev/slipway/activities/talos"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
+	"github.com/slipway-dev/slipway/workflows/fleet"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
-// jointJudge judges a fleet's decommissions as a whole, for what no one machine's
-// run can see. Give it every page of rows, then ask for the verdict.
+func evacuates(row api.Row) bool { return row.(*api.DecommissionInput).Evacuate.On() }
+
+// checkEvacuations refuses a list whose end is forbidden, so that none of it starts.
+func checkEvacuations(r *run.Run, pages iter.Seq2[[]api.Row, error]) ([]fleet.Loss, error) {
+	j := &jointJudge{r: r}
+	for rows, err := range pages {
+		if err == nil {
+			err = j.add(rows)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	err := j.verdict()
+	return j.losses, err
+}
+
+// jointJudge judges a fleet's evacuations as a whole, for what no one machine's plan can see.
 type jointJudge struct {
 	r *run.Run
 	// clusters are surveyed for the first row that evacuates.
 	clusters []*scheduler
 	leavers  []fleetLeaver
+	losses   []fleet.Loss
 }
 
 type fleetLeaver struct {
@@ -26,12 +45,8 @@ type fleetLeaver struct {
 	options *api.Evacuation
 }
 
-func newJointJudge(r *run.Run) *jointJudge { return &jointJudge{r: r} }
-
 // add notes the nodes that the rows would take out, with one activity a page.
-func (j *jointJudge) add(rows []api.DecommissionInput) (err error) {
-	// Without evacuate a row takes no node out: its own run refuses it.
-	rows = slices.DeleteFunc(slices.Clone(rows), func(row api.DecommissionInput) bool { return !row.Evacuate.On() })
+func (j *jointJudge) add(rows []api.Row) (err error) {
 	if len(rows) == 0 || !hasSchedulers(j.r) {
 		return nil
 	}
@@ -42,7 +57,7 @@ func (j *jointJudge) add(rows []api.DecommissionInput) (err error) {
 	}
 	names := make([]string, len(rows))
 	for i, row := range rows {
-		names[i] = row.Machine
+		names[i] = row.(*api.DecommissionInput).Machine
 	}
 	machines, err := run.Do(j.r, maas.IdentifyAll, names)
 	for i, machine := range machines {
@@ -50,10 +65,11 @@ func (j *jointJudge) add(rows []api.DecommissionInput) (err error) {
 			continue
 		}
 		machine.TrustPlaceholders = !j.r.Since(run.SecondEdition)
-		nodes, _ := locate(j.clusters, machine, &rows[i]) // its own run refuses a row that is in doubt
+		row := rows[i].(*api.DecommissionInput)
+		nodes, _ := locate(j.clusters, machine, row) // its own run refuses a row that is in doubt
 		for _, n := range nodes {
 			if !j.leaves(n.hostedNode) {
-				j.leavers = append(j.leavers, fleetLeaver{n.hostedNode, rows[i].Evacuate})
+				j.leavers = append(j.leavers, fleetLeaver{n.hostedNode, row.Evacuate})
 			}
 		}
 	}
@@ -113,11 +129,11 @@ func (j *jointJudge) judgeTalos(r *run.Run, v *clusterView, leavers []fleetLeave
 	if len(members) > 0 && rest.Fragility() != "" {
 		r.Warn("%s", rest.Fragility())
 	}
-	return judgeVolumes(r, leavers, v.controlPlanes(entries))
+	return j.judgeVolumes(r, leavers, v.controlPlanes(entries))
 }
 
 // judgeVolumes refuses a list that would lose a volume which no one row would, and lists what the rows give up.
-func judgeVolumes(r *run.Run, leavers []fleetLeaver, via []string) error {
+func (j *jointJudge) judgeVolumes(r *run.Run, leavers []fleetLeaver, via []string) error {
 	shared := kube.RemovalRequest{Leaving: leaverNames(leavers), Via: via, OnlyShared: true, Consent: kube.Consent{Volumes: volumeConsent(r, false)}}
 	given := kube.RemovalRequest{Leaving: shared.Leaving, Via: via, OnlyVolumes: true, Consent: kube.Consent{Volumes: volumeConsent(r, true)}}
 	for _, l := range leavers {
@@ -140,7 +156,7 @@ func judgeVolumes(r *run.Run, leavers []fleetLeaver, via []string) error {
 	all, err := run.Do(r, kube.CheckRemoval, given)
 	for i, losses := range all {
 		for _, volume := range losses.Volumes {
-			r.Warn("lost for good with %s: %s", given.Nodes[i], volume)
+			j.losses = append(j.losses, fleet.Loss{Node: given.Nodes[i], Name: volume.Name, Description: volume.String()})
 		}
 	}
 	return err

@@ -32,8 +32,14 @@ func machineLocks(hostname, systemID string) []run.Lock {
 }
 
 // find resolves the name that an input gives a machine, and returns its locks.
-func (m *machine) find(r *run.Run, name string) ([]run.Lock, error) {
-	err := m.see(run.Do(r, maas.FindMachine, name))
+func (m *machine) find(r *run.Run, name string, expected api.Expected) ([]run.Lock, error) {
+	var err error
+	if expected == (api.Expected{}) {
+		err = m.see(run.Do(r, maas.FindMachine, name))
+	} else {
+		err = m.see(run.Do(r, maas.FindExpected, maas.Expectation{Name: name, Expected: expected}))
+	}
+	r.Bind(m.Target())
 	return machineLocks(m.Hostname, m.SystemID), err
 }
 
@@ -137,16 +143,16 @@ func (c *commissioning) undo(r *run.Run, wasOn bool) error {
 }
 
 func commissioningDetails(options api.Commissioning) []string {
-	var details lines
+	var details run.Details
 	list := func(label string, names []string) {
 		if names != nil {
-			details.add(label, cmp.Or(strings.Join(names, ", "), "none"))
+			details.Add(label, cmp.Or(strings.Join(names, ", "), "none"))
 		}
 	}
 	list("scripts", options.Scripts)
 	list("tests", options.Tests)
 	if options.SkipBMCConfig {
-		details.add("BMC configuration", "skipped")
+		details.Add("BMC configuration", "skipped")
 	}
 	return details
 }

@@ -284,7 +284,7 @@ func (s *scaleDown) checkLosses(r *run.Run, leavers []*leaver) error {
 		}
 		for _, volume := range losses.Volumes {
 			l.consent.Volumes.Names = append(l.consent.Volumes.Names, volume.Name)
-			l.lost.add("lost for good", volume.String())
+			l.lost.Add("lost for good", volume.String())
 		}
 	}
 	return err

@@ -28,7 +28,7 @@ type leaver struct {
 
 	// consent covers the volumes that the plan names, which lost describes.
 	consent kube.Consent
-	lost    lines
+	lost    run.Details
 	// evicting are the pods of a drain that is under way, and controllers those of all pods that it has taken up.
 	evicting    []kube.Pod
 	controllers []string
@@ -64,7 +64,10 @@ func (l *leaver) steps() []run.Step {
 		steps = append(steps, l.deleteNode())
 	}
 	if i := slices.IndexFunc(steps, func(s run.Step) bool { return s.Irreversible }); i >= 0 {
-		steps[i].Details = append(steps[i].Details, l.lost...)
+		steps[i].Details, steps[i].Unbound = append(steps[i].Details, l.lost...), l.lost
+		if l.consent.Volumes != nil {
+			steps[i].Losses = l.consent.Volumes.Names
+		}
 	}
 	return run.InUnit(l.result.Name, markRemoved(l.result, steps))
 }
@@ -173,9 +176,9 @@ func (l *leaver) recheckEtcd() run.Step {
 }
 
 func (l *leaver) deleteNode() run.Step {
-	var details lines
-	details.add("UID", l.node.UID)
-	details.add("machine ID", l.node.MachineID)
+	var details run.Details
+	details.Add("UID", l.node.UID)
+	details.Add("machine ID", l.node.MachineID)
 	step := run.Step{
 		Name: "delete-node", Summary: "Delete Node " + l.node.Name + " from Kubernetes", Details: details, Irreversible: true,
 		Do: func(r *run.Run) error {

@@ -185,12 +185,12 @@ func (j *joiner) lock() run.Lock {
 }
 
 func (j *joiner) apply() run.Step {
-	var details lines
-	details.add("hardware UUID", j.request.UUID)
-	details.add("static addresses", strings.Join(j.request.Static, ", "))
+	var details run.Details
+	details.Add("hardware UUID", j.request.UUID)
+	details.Add("static addresses", strings.Join(j.request.Static, ", "))
 	verb := "Install Talos on "
 	if setup, wants := j.request.Setup, j.request.Intent.Wants; setup != nil && wants != nil {
-		if details.add("will run", setup.WillRun(*wants)); setup.Installed() {
+		if details.Add("will run", setup.WillRun(*wants)); setup.Installed() {
 			verb = "Configure "
 		}
 	}

@@ -85,7 +85,7 @@ func (u *deploymentUpdate) updateContract(plan zos.Plan) run.Step {
 
 // send is never undone: a revert would be one more update, which brings a removed VM back and a removed disk back empty.
 func (u *deploymentUpdate) send(plan zos.Plan) run.Step {
-	var details lines
+	var details run.Details
 	if len(plan.Header) > 0 {
 		details = append(details, "~ the deployment's "+strings.Join(plan.Header, ", "))
 	}

@@ -5,8 +5,8 @@ package workflows
 import (
 	"go.temporal.io/sdk/worker"
 
+	"github.com/slipway-dev/slipway/workflows/fleet/window"
 	"github.com/slipway-dev/slipway/workflows/run"
-	"github.com/slipway-dev/slipway/workflows/window"
 )
 
 // All lists the workflows that users start.

@@ -82,7 +82,7 @@ func (c *Client) errNoMachine(ctx context.Context, name, short string) error {
 		return err
 	}
 	absent := api.Errorf(api.NotFound, "MAAS has no machine %s", name)
-	if strings.Contains(name, ":") {
+	if strings.Contains(name, ":") || ctx.Value(noHintsKey{}) != nil {
 		return absent
 	}
 	nodes, err := get[[]Row](ctx, c, at("machines").with("hostname", slips(strings.ToLower(short))...))

@@ -97,7 +97,7 @@ func (c *Client) checkDeploy(ctx context.Context, in api.Deploy, architecture st
 		}
 	}
 	err = lookup(ctx, c, at("boot-resources"), func(images []image) error {
-		images = slices.DeleteFunc(images, func(i image) bool { return !i.runsOn(architecture) || isBootloader(i) })
+		images = slices.DeleteFunc(slices.Clone(images), func(i image) bool { return !i.runsOn(architecture) || isBootloader(i) })
 		chosen, err := pickImage(images, name, architecture)
 		if err != nil {
 			return err

@@ -17,7 +17,12 @@ const (
 )
 
 // listBy returns the machines for which a filter has one of the values.
-func listBy[T any](ctx context.Context, c *Client, filter string, values ...string) (found []T, err error) {
+func listBy[T any](ctx context.Context, c *Client, filter string, values ...string) ([]T, error) {
+	return listIn[T](ctx, c, "machines", filter, values)
+}
+
+// listIn is listBy for machines or for all nodes.
+func listIn[T any](ctx context.Context, c *Client, collection, filter string, values []string) (found []T, err error) {
 	for len(values) > 0 {
 		n, room := 0, urlRoom
 		for ; n < len(values) && room > 0; n++ {
@@ -27,7 +32,7 @@ func listBy[T any](ctx context.Context, c *Client, filter string, values ...stri
 			}
 			room -= len("&=") + len(filter) + len(values[n]) + 2*strings.Count(values[n], ":")
 		}
-		some, err := get[[]T](ctx, c, at("machines").with(filter, values[:n]...))
+		some, err := get[[]T](ctx, c, at(collection).with(filter, values[:n]...))
 		if err != nil {
 			return nil, err
 		}

@@ -56,7 +56,8 @@ type Row struct {
 	NodeType     int    `json:"node_type,omitempty"`
 	NodeTypeName string `json:"node_type_name,omitempty"`
 	// VMHost is set for a VM of a registered host. Deleting such a row destroys the VM.
-	VMHost *named `json:"pod,omitempty"`
+	VMHost  *named  `json:"pod,omitempty"`
+	Serials Serials `json:"hardware_info,omitzero"`
 	Results
 }
 

@@ -2,6 +2,7 @@ package maas
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -31,18 +32,35 @@ func (v powerValues) target() api.PowerTarget {
 	return addressing{v["power_address"], v["power_on_uri"], v["node_id"], v["power_id"], v["project"], v["instance_name"]}.target()
 }
 
+// siteTargets is what the power parameters of every machine switch, by system ID. It is worked out once, for all who share the reply.
+type siteTargets []siteTarget
+
+type siteTarget struct {
+	systemID string
+	target   api.PowerTarget
+}
+
+func (s *siteTargets) UnmarshalJSON(data []byte) error {
+	var site map[string]addressing
+	err := json.Unmarshal(data, &site)
+	for _, id := range slices.Sorted(maps.Keys(site)) {
+		*s = append(*s, siteTarget{id, site[id].target()})
+	}
+	return err
+}
+
 // requireOwnBMC refuses power settings that switch another machine. MAAS accepts
 // them unless the account is the same too, and commissioning would restart that machine.
 func (c *Client) requireOwnBMC(ctx context.Context, target api.PowerTarget, ownID string) error {
 	if target.Address == "" {
 		return nil
 	}
-	return census(ctx, c, at("machines").do("power_parameters"), func(site map[string]addressing) error {
-		for _, id := range slices.Sorted(maps.Keys(site)) {
-			if id == ownID || !target.Overlaps(site[id].target()) {
+	return census(ctx, c, at("machines").do("power_parameters"), func(site siteTargets) error {
+		for _, other := range site {
+			if other.systemID == ownID || !target.Overlaps(other.target) {
 				continue
 			}
-			switch holder, err := c.read(ctx, id); {
+			switch holder, err := c.read(ctx, other.systemID); {
 			case err != nil:
 				return err
 			case holder != nil:

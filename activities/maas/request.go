@@ -98,6 +98,9 @@ func (c *Client) send(ctx context.Context, method string, r request) ([]byte, er
 	if i := slices.IndexFunc(r.path, func(s string) bool { return !segment.MatchString(s) }); i >= 0 {
 		return nil, api.Errorf(api.Internal, "%q cannot be part of a MAAS path", r.path[i])
 	}
+	if b := batchOf(ctx); b != nil && method == http.MethodGet {
+		return b.get(ctx, c, r)
+	}
 	if err := c.guard(ctx, r); err != nil {
 		return nil, err
 	}

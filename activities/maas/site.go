@@ -28,8 +28,9 @@ type siteCache struct {
 }
 
 type siteReply struct {
-	body []byte
-	at   time.Time
+	// value is of the type that its key names. Those who use it must not change it.
+	value any
+	at    time.Time
 }
 
 // lookup passes a site-wide reply to use. A kept reply is never the ground for
@@ -39,11 +40,15 @@ func lookup[T any](ctx context.Context, c *Client, r request, use func(T) error)
 	c.site.mu.Lock()
 	kept := c.site.replies[key]
 	c.site.mu.Unlock()
-	var cached T
-	if time.Since(kept.at) < siteTTL && json.Unmarshal(kept.body, &cached) == nil && use(cached) == nil {
+	cached, usable := kept.value.(T)
+	usable = usable && time.Since(kept.at) < siteTTL
+	if b := batchOf(ctx); b != nil && kept.at.Before(b.since) {
+		usable = false
+	}
+	if usable && use(cached) == nil {
 		return nil
 	}
-	body, err := c.askSite(ctx, r, key, kept.body == nil || time.Since(kept.at) >= siteTTL)
+	body, err := c.askSite(ctx, r, key, !usable)
 	if err != nil {
 		return err
 	}
@@ -52,14 +57,11 @@ func lookup[T any](ctx context.Context, c *Client, r request, use func(T) error)
 		return api.Errorf(api.RequestRejected, "MAAS's answer to %s is not understood: %v", r, err)
 	}
 	// Only what T holds is kept: a whole reply can be large, and can have passwords in it.
-	if body, err = json.Marshal(fresh); err != nil {
-		return err
-	}
 	c.site.mu.Lock()
 	if c.site.replies == nil {
 		c.site.replies = map[string]siteReply{}
 	}
-	c.site.replies[key] = siteReply{body: body, at: time.Now()}
+	c.site.replies[key] = siteReply{value: fresh, at: time.Now()}
 	c.site.mu.Unlock()
 	return use(fresh)
 }

@@ -30,6 +30,9 @@ const (
 	Retry   Order = api.UpdateRetry
 	Abandon Order = api.UpdateAbandon
 	Cancel  Order = "cancel"
+	// Pause and Proceed are for the fleet alone.
+	Pause   Order = api.UpdatePause
+	Proceed Order = api.UpdateProceed
 )
 
 // Following is the input of Follow.
@@ -72,6 +75,19 @@ func ReportIn(err error) (report api.Report, found bool) {
 		found = cancelled.Details(&report) == nil
 	}
 	return report, found
+}
+
+// Result waits for a run to close and returns its report, however it ended.
+func Result(ctx context.Context, run client.WorkflowRun) (api.Report, error) {
+	var report api.Report
+	err := run.Get(ctx, &report)
+	if detail, found := ReportIn(err); found {
+		return detail, nil
+	}
+	if err != nil {
+		return report, fmt.Errorf("get the report of run %s: %w", run.GetID(), err)
+	}
+	return report, nil
 }
 
 // Terminated is the error of a run that Temporal ended, in the way that it names.

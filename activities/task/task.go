@@ -112,6 +112,9 @@ func Wait[C Connection, In, Out any](s *Set[C], name string, body Func[C, In, Ou
 
 func declare[C Connection, In, Out any](s *Set[C], def Def[In, Out], body Func[C, In, Out]) Def[In, Out] {
 	def.System = s.system
+	if def.Kind != KindChange {
+		readers[def.Name] = readerOf(def, body)
+	}
 	s.registers = append(s.registers, func(registry worker.ActivityRegistry, env *Env) {
 		registry.RegisterActivityWithOptions(func(ctx context.Context, request Request[In]) (Reply[Out], error) {
 			return execute(ctx, env, def, request, body)

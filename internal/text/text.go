@@ -3,6 +3,8 @@ package text
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"regexp"
 	"slices"
@@ -119,4 +121,13 @@ func Shell(s string) string {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+// Digest is a short fingerprint of some texts, in their order.
+func Digest(texts ...string) string {
+	hash := sha256.New()
+	for _, text := range texts {
+		_, _ = hash.Write(append([]byte(text), 0)) // a hash accepts every write
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:8])
 }

@@ -128,6 +128,9 @@ func (r *Run) timeoutApplies() bool {
 // with a TimedOut error at the run's timeout; in an undo or past the point of no
 // return it gets an hour, or the run's whole timeout again if that is longer.
 func Wait[In, Out any](r *Run, def task.Def[In, Out], what string, in In, limit ...Limit) (Out, error) {
+	if r.direct != nil {
+		return readDirectly(r, def, in)
+	}
 	scope := r.scope(def.System)
 	scope.WaitingFor = what
 	switch {

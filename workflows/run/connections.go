@@ -21,7 +21,7 @@ func (e entry) pins(given api.Pins, in api.Input) (api.Pins, error) {
 		return !slices.Contains(searches, system)
 	})
 	if !named {
-		own, err := e.env.Pins(e.Systems, name)
+		own, err := e.env.Pins(e.Systems(in), name)
 		if err != nil {
 			return nil, err
 		}

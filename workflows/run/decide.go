@@ -29,7 +29,7 @@ const aDecision = "retry or abandon"
 // maxName bounds the name of a person.
 const maxName = 200
 
-// listen installs the query and the updates. Handlers only note the decision, so none ever blocks.
+// listen installs the query and the updates. Handlers only note the decision.
 func (r *Run) listen() error {
 	note := func(d decision) func(workflow.Context) error {
 		return func(workflow.Context) error {
@@ -52,7 +52,26 @@ func (r *Run) listen() error {
 			workflow.UpdateHandlerOptions{Validator: r.canRetry, Description: "Try the failed step or undo again"}),
 		workflow.SetUpdateHandlerWithOptions(r.root, api.UpdateAbandon, note(abandon),
 			workflow.UpdateHandlerOptions{Validator: r.canAbandon, Description: "End a stuck run as it is, or decline a plan"}),
+		r.listenForPause(api.UpdatePause, true, "Start no more machines"),
+		r.listenForPause(api.UpdateProceed, false, "End a pause"),
 	)
+}
+
+func (r *Run) listenForPause(name string, paused bool, description string) error {
+	if !r.pausable {
+		return nil
+	}
+	handler := func(ctx workflow.Context) error {
+		r.paused = paused
+		return workflow.Await(ctx, func() bool { return r.pausePassedOn == nil || r.pausePassedOn() })
+	}
+	validator := func() error {
+		if !paused && !r.paused {
+			return errors.New("it is not paused")
+		}
+		return nil
+	}
+	return workflow.SetUpdateHandlerWithOptions(r.root, name, handler, workflow.UpdateHandlerOptions{Validator: validator, Description: description})
 }
 
 func (r *Run) awaitsApproval() bool {
@@ -104,8 +123,8 @@ func (r *Run) awaitApproval() error {
 
 // stickReset holds a run that was reset until it is abandoned.
 func (r *Run) stickReset(op Operation, err error) *api.Error {
-	if conductor, conducts := op.(Conductor); conducts {
-		conductor.Halt(Conducting{r})
+	if delegator, delegates := op.(Delegator); delegates {
+		delegator.Halt(Delegating{r})
 	}
 	for r.stick(api.AsError(err), false) != abandon {
 		continue

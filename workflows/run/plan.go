@@ -16,9 +16,9 @@ func (r *Run) prepare(op Operation) error {
 	r.mirrorProgress()
 	locks, err := op.Locks(r)
 	if err != nil {
-		return err
+		return r.asPlanChanged(err)
 	}
-	// A fleet has indexed its machine's name at the start.
+	// A supervisor has put the run's subject into the index at the start.
 	if r.wanted, r.indexed = locks, !r.setup.sparing(); r.indexed {
 		r.index(r.resources())
 	}
@@ -38,9 +38,12 @@ func (r *Run) makePlan(op Operation, approved string) error {
 		r.steps, r.witnesses, r.warnings, r.plannedAt = nil, nil, slices.Clone(r.lockWarnings), r.Now()
 		steps, err := op.Plan(r)
 		if err != nil {
-			return err
+			return r.asPlanChanged(err)
 		}
 		if err := r.adopt(steps); err != nil {
+			return err
+		}
+		if err := r.checkApproved(); err != nil {
 			return err
 		}
 		if err := r.checkExpected(); err != nil {
@@ -76,28 +79,21 @@ func (r *Run) adopt(steps []Step) (err error) {
 	return err
 }
 
-// hashPlan covers the systems, the request and the steps. It leaves out the
+// hashPlan covers the systems, the request, the machine and the steps. It leaves out the
 // options, which differ between a dry run and the real one, and sealed values,
 // which differ each time they are sealed.
 func (r *Run) hashPlan() string {
-	restore := []func(){func() { *r.input.Common() = r.options }}
 	*r.input.Common() = api.Options{}
-	for _, field := range input.Secrets(r.input) {
-		if secret := *field.Secret; secret.Sealed != "" {
-			restore = append(restore, func() { *field.Secret = secret })
-			field.Secret.Sealed = "-"
-		}
-	}
+	defer func() { *r.input.Common() = r.options }()
+	defer input.BlankSealed(r.input)()
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(struct { // a hash accepts every write, and a valid input encodes
 		Workflow string
 		Pins     api.Pins
 		Input    api.Input
 		Steps    []api.Step
-	}{r.name, r.setup.Pins, r.input, r.plan()})
-	for _, undo := range restore {
-		undo()
-	}
+		Target   api.Target `json:",omitzero"`
+	}{r.name, r.setup.Pins, r.input, r.plan(), r.target})
 	return hex.EncodeToString(hash.Sum(nil)[:12])
 }
 

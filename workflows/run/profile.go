@@ -5,6 +5,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/api"
 )
 
@@ -15,6 +16,8 @@ type Profile struct {
 	Supervisor string `json:"window,omitempty"`
 	// Held are the IDs of the locks that were taken in the run's name before it began.
 	Held []string `json:"held,omitempty"`
+	// Approved, if set, is the only plan that the run may carry out.
+	Approved *runs.Approved `json:"approved,omitempty"`
 }
 
 // MemoProfile is the memo key of a Profile.
@@ -33,3 +36,20 @@ func profileOf(info *workflow.Info) (profile Profile) {
 
 // sparing is true for a run that is one of hundreds, and so spares Temporal every write that it safely can.
 func (p Profile) sparing() bool { return p.Supervisor != "" }
+
+// StuckSignal carries a StuckNotice from a run to its supervisor.
+const StuckSignal = "stuck"
+
+// StuckNotice is the argument of StuckSignal.
+type StuckNotice struct {
+	ID string `json:"id"`
+	runs.Ending
+}
+
+// tellStuck does not wait for the answer: the supervisor may have ended, and looks for itself when it starts again.
+func (r *Run) tellStuck() {
+	if r.setup.sparing() {
+		notice := StuckNotice{ID: r.setup.Owner.ID, Ending: runs.EndingOf(r.report())}
+		workflow.SignalExternalWorkflow(r.detached().ctx, r.setup.Supervisor, "", StuckSignal, notice)
+	}
+}

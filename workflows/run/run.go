@@ -53,6 +53,8 @@ type state struct {
 	unsureUntil time.Time
 	witnesses   []witness
 
+	// target is the machine that the plan is for, if it is for one.
+	target   api.Target
 	planHash string
 	// plannedAt is when the plan began to read. It is zero once its age no longer matters.
 	plannedAt time.Time
@@ -63,10 +65,12 @@ type state struct {
 	waits        []*api.Wait
 	warnings     []string
 	decision     decision
-	// steerable and left are set by a Conductor.
-	steerable bool
-	left      []string
-	mirrored  memo.Fields
+	// steerable, left and pausePassedOn are set by a Delegator.
+	steerable        bool
+	left             []string
+	pausePassedOn    func() bool
+	pausable, paused bool
+	mirrored         memo.Fields
 
 	approvedBy string
 	// wanted are the locks that the operation has named, and indexed is true once the index has their names.
@@ -96,7 +100,7 @@ type setup struct {
 }
 
 func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (*Run, error) {
-	r := &Run{ctx: ctx, state: &state{root: ctx, name: e.Name, input: in, options: *in.Common(), subject: in.Subject()}}
+	r := &Run{ctx: ctx, state: &state{root: ctx, name: e.Name, input: in, options: *in.Common(), subject: in.Subject(), pausable: e.pausable}}
 	info := workflow.GetInfo(ctx)
 	var err error
 	r.setup, err = record(ctx, "Check the input and settings", func() setup {
@@ -137,14 +141,14 @@ func (r *Run) carryOut(op Operation) (api.Outcome, *api.Error) { return r.procee
 
 // proceed goes on from a plan, or from the failure to make one.
 func (r *Run) proceed(op Operation, err error) (api.Outcome, *api.Error) {
-	conductor, conducts := op.(Conductor)
+	delegator, delegates := op.(Delegator)
 	switch {
 	case api.IsType(err, api.RunWasReset):
 		return api.Abandoned, r.stickReset(op, err)
 	case err != nil:
 		return api.AsError(err).Outcome(), api.AsError(err)
-	case conducts:
-		return conductor.Conduct(Conducting{r})
+	case delegates:
+		return delegator.Delegate(Delegating{r})
 	case r.options.DryRun:
 		return api.Planned, nil
 	case len(r.steps) == 0:
@@ -156,6 +160,9 @@ func (r *Run) proceed(op Operation, err error) (api.Outcome, *api.Error) {
 
 // Owner names this run in the marks that it leaves.
 func (r *Run) Owner() task.Owner { return r.setup.Owner }
+
+// Indexed reports whether the namespace has the search attributes.
+func (r *Run) Indexed() bool { return r.setup.Indexed }
 
 // Now is the workflow's clock.
 func (r *Run) Now() time.Time { return workflow.Now(r.ctx).UTC() }

@@ -34,6 +34,11 @@ type Step struct {
 	Name    string
 	Summary string
 	Details []string
+	// Unbound are those of Details that follow the workload, such as what runs on a node. They
+	// change as other machines are drained, so an approval of many machines does not bind them.
+	Unbound []string
+	// Losses name the volumes that the step gives up. Such an approval binds each, whichever machine has it by then.
+	Losses []string
 
 	// Irreversible marks the point of no return: once the step starts, its Unit only goes forward.
 	Irreversible bool
@@ -103,32 +108,42 @@ func InUnit(unit string, steps []Step) []Step {
 type Spec[In api.Input, Out any] struct {
 	// Systems are those that the run is pinned to.
 	Systems []string
+	// SystemsOf takes the place of Systems where they depend on the input, which is valid.
+	SystemsOf func(in In) []string
 	// Searches, if set, names the systems that a valid input's run is also pinned to, on every connection that has them.
 	Searches func(in In) []string
 	// Timeout applies when the input gives none.
 	Timeout time.Duration
+	// Pausable is true for a Delegator that heeds a pause.
+	Pausable bool
 	// New makes the operation for a valid input. It fills out as it goes.
 	New func(in In, out *Out) Operation
 }
 
 // Workflow is a Spec without its type parameters.
 type Workflow struct {
-	Name    string
-	Systems []string
-	// Searches is never nil.
-	Searches func(api.Input) []string
+	Name string
+	// Systems and Searches are never nil.
+	Systems, Searches func(api.Input) []string
 	// NewInput returns an empty input.
 	NewInput func() api.Input
 
-	timeout time.Duration
-	begin   func(in api.Input) (op Operation, output func() ([]byte, error))
+	timeout  time.Duration
+	pausable bool
+	begin    func(in api.Input) (op Operation, output func() ([]byte, error))
 }
 
 // Define turns a Spec into a Workflow. In is a pointer to the input's struct.
 func Define[In api.Input, Out any](spec Spec[In, Out]) Workflow {
 	newInput := func() api.Input { return reflect.New(reflect.TypeFor[In]().Elem()).Interface().(In) }
 	return Workflow{
-		Name: newInput().Workflow(), Systems: spec.Systems, NewInput: newInput, timeout: spec.Timeout,
+		Name: newInput().Workflow(), NewInput: newInput, timeout: spec.Timeout, pausable: spec.Pausable,
+		Systems: func(in api.Input) []string {
+			if spec.SystemsOf == nil {
+				return spec.Systems
+			}
+			return spec.SystemsOf(in.(In))
+		},
 		Searches: func(in api.Input) []string {
 			if spec.Searches == nil {
 				return nil

@@ -1,19 +1,15 @@
 package window
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 
-	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
@@ -25,19 +21,17 @@ const (
 	OrderSignal = "order"
 	// ProgressSignal carries an api.FleetProgress to the fleet, now and then.
 	ProgressSignal = "progress"
-	// MemoProgress holds an api.FleetOutput, without its failures, in the window's memo.
-	MemoProgress = "progress"
 )
 
 // reports is about how often a fleet hears of progress, whatever its size: each report adds to its history.
 const reports = 50
 
 // ID is the workflow ID of a fleet's window.
-func ID(fleetRunID string) string { return "fleet-window/" + fleetRunID }
+func ID(fleetRunID string) string { return runs.WindowID(fleetRunID) }
 
 // Register adds the window and the page to a worker.
 func Register(registry worker.WorkflowRegistry) {
-	registry.RegisterWorkflowWithOptions(slide, workflow.RegisterOptions{Name: Workflow})
+	registry.RegisterWorkflowWithOptions(runWindow, workflow.RegisterOptions{Name: Workflow})
 	registry.RegisterWorkflowWithOptions(func(workflow.Context, json.RawMessage) error { return nil }, workflow.RegisterOptions{Name: api.FleetPage})
 }
 
@@ -45,9 +39,11 @@ type window struct {
 	State
 	// ctx outlives a cancellation, which is only one more order.
 	ctx workflow.Context
-	// rows is the page in hand, if it has been read.
-	rows    []api.Member
-	reading bool
+	// turns are the rows of the current page, if it has been read. The first reserved of them, from Offset on, are ready to start.
+	turns    []turn
+	reserved int
+	// preparing is true while a page is being read or locks are being reserved.
+	preparing bool
 	// follows makes the ID of each Follow activity unique. The ID starts with that of the machine's run, for the command line.
 	follows int
 	// changed wakes the main loop.
@@ -55,7 +51,7 @@ type window struct {
 	shown, told api.FleetProgress
 }
 
-func slide(root workflow.Context, state State) (State, error) {
+func runWindow(root workflow.Context, state State) (State, error) {
 	w := &window{State: state, told: state.Progress()}
 	w.ctx, _ = workflow.NewDisconnectedContext(root)
 	if parent := workflow.GetInfo(root).ParentWorkflowExecution; parent != nil && parent.RunID != w.Fleet.Run {
@@ -82,7 +78,7 @@ func slide(root workflow.Context, state State) (State, error) {
 		if !long {
 			w.fill()
 		}
-		if w.busy() == 0 && !w.reading {
+		if w.busy() == 0 && !w.preparing && (!w.Paused || !w.hasMore()) {
 			if w.lookAgain() {
 				continue
 			}
@@ -133,53 +129,7 @@ func (w *window) fill() {
 			w.attend(m, nil)
 		}
 	}
-	for !w.reading && w.mayStart() && w.busy() < w.Parallel {
-		if w.rows == nil {
-			w.read()
-			return
-		}
-		w.start(w.rows[w.Offset])
-		if w.Started, w.Offset = w.Started+1, w.Offset+1; w.Offset == len(w.rows) {
-			w.Page, w.Offset, w.rows = w.Page+1, 0, nil
-		}
-	}
-}
-
-func (w *window) read() {
-	w.reading = true
-	workflow.Go(w.ctx, func(ctx workflow.Context) {
-		page, err := run.Aside(ctx, w.Timing, runs.ReadPage, "", w.Pages.ID(w.Page)).Get(ctx)
-		if w.rows, w.Unreadable = page.Members(), api.AsError(err); err == nil && w.Offset >= len(w.rows) {
-			w.Unreadable = api.Errorf(api.ChangedMeanwhile, "page %s of the inventory was replaced during the run", w.Pages.ID(w.Page))
-		}
-		w.reading, w.changed = false, true
-	})
-}
-
-func (w *window) start(row api.Member) {
-	m := &Member{Name: row.Name, Canary: w.Started < w.Canary, starting: true}
-	w.Open = append(w.Open, m)
-	options := row.Input.Common()
-	options.DryRun, options.Connection = w.Options.DryRun, w.Options.Connection
-	options.Timeout, options.WaitForLock = cmp.Or(options.Timeout, w.Options.Timeout), cmp.Or(options.WaitForLock, w.Options.WaitForLock)
-	if removal, ok := row.Input.(*api.DecommissionInput); ok {
-		removal.MissingOK = true // or the file could not be run again
-	}
-	var index temporal.SearchAttributes
-	if w.Indexed {
-		index = temporal.NewSearchAttributes(temporal.NewSearchAttributeKeyKeywordList(api.SearchResource).ValueSet([]string{text.Keyword(m.Name)}))
-	}
-	w.attend(m, workflow.ExecuteChildWorkflow(workflow.WithChildOptions(w.ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: w.MemberID(m.Name),
-		// A window that was reset comes to the same rows again.
-		WorkflowIDReusePolicy:    enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
-		WorkflowExecutionTimeout: w.Limit(w.ctx),
-		// Ending a machine's run with its window would skip the undo.
-		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_ABANDON,
-		Memo:                  run.Inherited(w.ctx),
-		TypedSearchAttributes: index,
-		StaticSummary:         text.Markdown(text.Clip(w.Action+" "+m.Name, 90)),
-	}), w.Action, row.Input))
+	w.startNext()
 }
 
 // attend watches a machine until it is closed or stuck: through its future, or else through an activity.
@@ -251,13 +201,13 @@ func (w *window) noteStuck(notice run.StuckNotice) {
 // show keeps the memo up to date for the command line, and now and then tells the fleet.
 func (w *window) show() {
 	now := w.Progress()
-	if now.String() != w.shown.String() {
+	if now.String() != w.shown.String() || now.Paused != w.shown.Paused {
 		w.shown = now
-		if err := workflow.UpsertMemo(w.ctx, map[string]any{MemoProgress: api.FleetOutput{FleetProgress: now, Pages: w.Pages}}); err != nil {
+		if err := workflow.UpsertMemo(w.ctx, map[string]any{runs.MemoProgress: w.Output(now)}); err != nil {
 			workflow.GetLogger(w.ctx).Warn("cannot mirror the progress in the memo", "error", err)
 		}
 	}
-	stage := func(p api.FleetProgress) int { return (p.Total - p.Running - p.NotStarted) * reports / p.Total }
+	stage := func(p api.FleetProgress) int { return (w.Total - p.Running - p.NotStarted) * reports / w.Total }
 	if stage(now) != stage(w.told) || (now.Counts[api.Stuck] > 0) != (w.told.Counts[api.Stuck] > 0) {
 		w.told = now
 		sent := workflow.SignalExternalWorkflow(w.ctx, w.Fleet.ID, w.Fleet.Run, ProgressSignal, now)

@@ -5,11 +5,7 @@ package window
 
 import (
 	"cmp"
-	"maps"
 	"slices"
-	"time"
-
-	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/activities/task"
@@ -27,10 +23,16 @@ const (
 
 // Job is what a fleet's plan has settled.
 type Job struct {
-	Fleet       task.Owner  `json:"fleet"`
-	Action      string      `json:"action"`
-	Pages       api.Pages   `json:"pages"`
-	Total       int         `json:"total"`
+	Fleet  task.Owner `json:"fleet"`
+	Action string     `json:"action"`
+	Pages  api.Pages  `json:"pages"`
+	// Plans is the prefix of the pages' plans. It is empty in a fleet of the first edition, which gives every row a run.
+	Plans string `json:"plans,omitempty"`
+	// Total counts the rows that get a run, and Settled the others, by the outcome that the plan gave them.
+	Total   int                 `json:"total"`
+	Settled map[api.Outcome]int `json:"settled,omitempty"`
+	// Losses are digests of the volumes that the machines may give up between them.
+	Losses      []string    `json:"losses,omitempty"`
 	Parallel    int         `json:"parallel"`
 	Canary      int         `json:"canary"`
 	MaxFailures int         `json:"max_failures"`
@@ -59,6 +61,8 @@ type State struct {
 	Abandoned []string `json:"abandoned,omitempty"`
 	// Stopped is set when a stuck fleet is abandoned.
 	Stopped bool `json:"stopped,omitempty"`
+	// Paused keeps the window open, and new machines from starting.
+	Paused bool `json:"paused,omitempty"`
 	// Looked is set once the last look at the stuck machines has begun. That look alone can fill a history.
 	Looked bool `json:"looked,omitempty"`
 	// Orders counts the orders so far.
@@ -85,17 +89,13 @@ type Member struct {
 	attended, starting bool
 }
 
+// Output is the fleet's at some progress, without its failures.
+func (j Job) Output(progress api.FleetProgress) api.FleetOutput {
+	return api.FleetOutput{FleetProgress: progress, Pages: j.Pages, Plans: j.Plans}
+}
+
 // MemberID is the workflow ID of a machine's run.
 func (j Job) MemberID(name string) string { return api.FleetMemberID(j.Action, name, j.Fleet.Run) }
-
-// Limit is the execution timeout for a child of the fleet or its window. Nobody resumes a dry run whose
-// command was killed, so its children must close as it does. Any other run would lose its undo.
-func (j Job) Limit(ctx workflow.Context) time.Duration {
-	if !j.Options.DryRun {
-		return 0
-	}
-	return workflow.GetInfo(ctx).WorkflowExecutionTimeout
-}
 
 // HasCanaryStep reports whether some machines go first, and others follow.
 func (j Job) HasCanaryStep() bool { return j.Canary > 0 && j.Canary < j.Total }
@@ -108,8 +108,12 @@ func (s *State) Stuck() []*Member {
 // Progress counts the machines.
 func (s *State) Progress() api.FleetProgress {
 	stuck := len(s.Stuck())
-	p := api.FleetProgress{Total: s.Total, Counts: map[api.Outcome]int{}, Running: len(s.Open) - stuck, NotStarted: s.Total - s.Started}
-	maps.Copy(p.Counts, s.Ended) //workflowcheck:ignore a copy is the same in any order
+	p := api.FleetProgress{Total: s.Total, Counts: map[api.Outcome]int{}, Running: len(s.Open) - stuck, NotStarted: s.Total - s.Started, Paused: s.Paused}
+	for _, outcome := range api.Outcomes() {
+		if n := s.Ended[outcome] + s.Settled[outcome]; n > 0 {
+			p.Counts[outcome], p.Total = n, p.Total+s.Settled[outcome]
+		}
+	}
 	if stuck > 0 {
 		p.Counts[api.Stuck] = stuck
 	}
@@ -179,8 +183,12 @@ func (s *State) settle(m *Member, ending runs.Ending) {
 	}
 }
 
-// Give notes an order for the machines that it concerns: a cancellation is for all, the others for the stuck.
+// Give notes an order for the machines that it concerns: a cancellation is for all, retry and abandon for the stuck, and a pause for none.
 func (s *State) Give(order runs.Order) {
+	if order == runs.Pause || order == runs.Proceed {
+		s.Paused = order == runs.Pause
+		return
+	}
 	if order == runs.Cancel && s.Cancelled {
 		return
 	}
@@ -227,5 +235,8 @@ func (s *State) Halted() string {
 // mayStart reports whether the next row may start once a slot is free.
 func (s *State) mayStart() bool {
 	canariesPassed := !slices.ContainsFunc(s.Open, func(m *Member) bool { return m.Canary })
-	return s.Started < s.Total && (s.Started < s.Canary || canariesPassed) && s.Halted() == ""
+	return s.hasMore() && !s.Paused && (s.Started < s.Canary || canariesPassed)
 }
+
+// hasMore reports whether a row has yet to start, and no failure or cancellation stands in its way.
+func (s *State) hasMore() bool { return s.Started < s.Total && s.Halted() == "" }

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/slipway-dev/slipway/activities/runs"
-	"github.com/slipway-dev/slipway/workflows/window"
+	"github.com/slipway-dev/slipway/workflows/fleet/window"
 )
 
 func TestWhomARetryReaches(t *testing.T) {

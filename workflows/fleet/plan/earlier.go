@@ -1,0 +1,182 @@
+package plan
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/slipway-dev/slipway/activities/runs"
+	"github.com/slipway-dev/slipway/api"
+)
+
+// The keys under which a fleet keeps in its memo what later fleets need of it.
+const (
+	// MemoList holds the digest of its rows.
+	MemoList = "list"
+	// MemoContinues holds the run IDs of the unfinished fleets that it continues.
+	MemoContinues = "continues"
+)
+
+// earlierFleet is a fleet that has done some of its machines, and not all.
+type earlierFleet struct {
+	id, runID string
+	// done has the goal that it reached for a machine, under each name that it knew the machine by. unfinished has the others' names.
+	done       map[string]string
+	unfinished map[string]bool
+}
+
+type earlierFleets []earlierFleet
+
+// finished returns the ID of the fleet that has done what a row asks, or "".
+func (fleets earlierFleets) finished(r *row) string {
+	for _, fleet := range fleets {
+		if slices.ContainsFunc(namesOf(r.PlannedRow), func(name string) bool { return fleet.done[name] == r.Goal }) {
+			return fleet.id
+		}
+	}
+	return ""
+}
+
+func (fleets earlierFleets) runIDs() (ids []string) {
+	for _, fleet := range fleets {
+		ids = append(ids, fleet.runID)
+	}
+	return ids
+}
+
+func namesOf(r runs.PlannedRow) []string {
+	names := []string{api.MachineKey(r.Name), strings.ToLower(r.Approved.Target.Hostname), r.Approved.Target.SystemID}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+// findEarlierFleets returns the unfinished fleets that this one continues, the latest first: those of a list of the same
+// name, and those that left one of its machines undone. A fleet is finished once one that continues it has ended well.
+func (p *planner) findEarlierFleets(ctx context.Context, pages [][]*row, digest string) (continued earlierFleets, err error) {
+	found, err := p.temporal.Search(ctx, runs.Search{Workflow: api.RunFleet, Sites: p.sites()})
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, r := range slices.Concat(pages...) {
+		names = append(names, api.MachineKey(r.Name))
+	}
+	// finished and inherited hold run IDs, and finished also the digests of lists.
+	finished, inherited := map[string]bool{}, map[string]bool{}
+	for _, run := range found {
+		list, continues := listOf(run)
+		if outcome := run.Memo.Outcome; outcome == api.Done || outcome == api.Unchanged {
+			for _, key := range append(continues, list) {
+				finished[key] = true
+			}
+			continue
+		}
+		if run.ID() == p.Owner.ID && run.Open || !run.Began("") || finished[run.RunID()] || list != "" && finished[list] {
+			continue
+		}
+		fleet, err := p.readEarlier(ctx, run, names)
+		if err != nil {
+			return nil, err
+		}
+		sameList := list == digest || run.Subject() == p.List
+		takesOver := slices.ContainsFunc(names, func(name string) bool { return fleet.unfinished[name] })
+		if len(fleet.done)+len(fleet.unfinished) > 0 && (sameList || takesOver || inherited[run.RunID()]) {
+			continued = append(continued, fleet)
+			for _, id := range continues {
+				inherited[id] = true
+			}
+		}
+	}
+	return continued, nil
+}
+
+// listOf reads what a fleet has kept in its memo. One of the first edition has its digest only in its plan.
+func listOf(run runs.Earlier) (digest string, continues []string) {
+	fields := run.Info.GetMemo().GetFields()
+	_ = json.Unmarshal(fields[MemoContinues].GetData(), &continues) // most continue none
+	if json.Unmarshal(fields[MemoList].GetData(), &digest) == nil {
+		return digest, continues
+	}
+	for _, step := range run.Memo.Plan {
+		for _, detail := range step.Details {
+			if digest, found := strings.CutPrefix(detail, "inventory: "); found {
+				return digest, nil
+			}
+		}
+	}
+	return "", nil
+}
+
+// readEarlier asks how far a fleet came with each machine. It returns nothing of one that has none of the named machines.
+func (p *planner) readEarlier(ctx context.Context, run runs.Earlier, names []string) (earlierFleet, error) {
+	fleet := earlierFleet{id: run.ID(), runID: run.RunID(), done: map[string]string{}, unfinished: map[string]bool{}}
+	report, err := p.temporal.ReportOf(ctx, run)
+	if err != nil {
+		return fleet, err
+	}
+	stored, err := p.temporal.ReadFleet(ctx, report, run.RunID())
+	if err != nil || stored.Output.Pages.Action != p.Pages.Action {
+		return fleet, err
+	}
+	rows, err := p.temporal.PlannedRows(ctx, stored)
+	if api.IsType(err, api.NotFound) {
+		return fleet, nil // its pages closed before it did, so Temporal's retention has ended for them first
+	}
+	known := map[string]bool{}
+	for _, r := range rows {
+		for _, name := range namesOf(r) {
+			known[name] = true
+		}
+	}
+	if err != nil || !slices.ContainsFunc(names, func(name string) bool { return known[name] }) {
+		return fleet, err
+	}
+	for _, r := range rows {
+		outcome := r.Outcome
+		if outcome == api.Planned {
+			if outcome, err = p.temporal.OutcomeOf(ctx, stored.MemberID(r.Name)); err != nil {
+				return fleet, err
+			}
+		}
+		for _, name := range namesOf(r) {
+			if outcome == api.Done {
+				fleet.done[name] = r.Goal
+			} else if outcome != api.Unchanged {
+				fleet.unfinished[name] = true
+			}
+		}
+	}
+	return fleet, nil
+}
+
+// excuseRemoved finds the missing machines that this installation has itself removed.
+func (p *planner) excuseRemoved(ctx context.Context, missing []*row) error {
+	if p.action.RemovalStep == "" {
+		return nil
+	}
+	// A query may be only so long.
+	for some := range slices.Chunk(missing, 50) {
+		search := runs.Search{Workflow: p.Pages.Action, Sites: p.sites(), Indexed: p.Indexed}
+		for _, r := range some {
+			search.Names = append(search.Names, r.Name, api.MachineKey(r.Name))
+		}
+		found, err := p.temporal.Search(ctx, search)
+		if err != nil {
+			return err
+		}
+		removedBy := map[string]string{}
+		for _, run := range slices.Backward(found) {
+			if run.Memo.Outcome == api.Done && run.Began(p.action.RemovalStep) {
+				for _, name := range run.Names() {
+					removedBy[api.MachineKey(name)] = run.ID()
+				}
+			}
+		}
+		for _, r := range some {
+			if by := removedBy[api.MachineKey(r.Name)]; by != "" {
+				r.leaveAlone("already removed, by run %s", by)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+// Package plan plans every machine of a fleet before any is touched. It is one activity, which runs
+// each row's own planning code with the reads of many rows gathered, and stores what it finds.
+package plan
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/slipway-dev/slipway/activities/runs"
+	"github.com/slipway-dev/slipway/activities/task"
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/workflows/run"
+)
+
+// Action is what the planner must know of a workflow that fleets run.
+type Action struct {
+	Workflow run.Workflow
+	// Together, if set, is true for a row that must also be judged beside the others.
+	Together func(api.Row) bool
+	// RemovalStep, if set, names the step after which the machine is gone. A row whose machine this
+	// installation has removed so has nothing to do, where any other missing machine is refused.
+	RemovalStep string
+}
+
+// Activities plan the fleets of some actions.
+type Activities struct {
+	// Plan plans every row, and stores the plans.
+	Plan task.Def[Request, Summary]
+	// Survey only checks the rows beside each other, for a fleet of the first edition.
+	Survey task.Def[api.Pages, Survey]
+}
+
+// Declare adds the activities to those of package runs. Call it once.
+func Declare(actionOf func(workflow string) Action) Activities {
+	return Activities{
+		Plan: task.Wait(runs.Tasks, "PlanFleet", func(c *runs.Client, ctx context.Context, in Request) (Summary, error) {
+			p := &planner{Request: in, action: actionOf(in.Pages.Action), temporal: c, began: time.Now()}
+			return p.plan(ctx)
+		}),
+		Survey: task.Read(runs.Tasks, "SurveyFleetPages", "Check the whole inventory", func(c *runs.Client, ctx context.Context, in api.Pages) (Survey, error) {
+			_, survey, err := load(ctx, c, in, actionOf(in.Action))
+			return survey, err
+		}),
+	}
+}
+
+// Request is the input of Plan.
+type Request struct {
+	run.Basis
+	Pages   api.Pages   `json:"pages"`
+	Options api.Options `json:"options"`
+	// List is the fleet's subject, by which a list is known again although it has been edited.
+	List  string `json:"list"`
+	Again bool   `json:"again,omitempty"`
+}
+
+// row is a row of the list on its way through the plan.
+type row struct {
+	runs.PlannedRow
+	input   api.Row
+	preview run.Preview
+	// finishedBy is the ID of the unfinished fleet that has done this row, if one has.
+	finishedBy string
+}
+
+type planner struct {
+	Request
+	action   Action
+	temporal *runs.Client
+	began    time.Time
+	earlier  earlierFleets
+}
+
+func (p *planner) plan(ctx context.Context) (Summary, error) {
+	pages, survey, err := load(ctx, p.temporal, p.Pages, p.action)
+	if err != nil {
+		return Summary{}, err
+	}
+	if p.earlier, err = p.findEarlierFleets(ctx, pages, survey.Digest); err != nil {
+		return Summary{}, err
+	}
+	planned := 0
+	for _, page := range pages {
+		task.Seen(ctx, fmt.Sprintf("%d of %d are planned", planned, survey.Total))
+		if err := p.planPage(ctx, page); err != nil {
+			return Summary{}, err
+		}
+		planned += len(page)
+	}
+	refuseRepeats(pages)
+
+	summary := summarize(pages, p.action)
+	summary.List, summary.Continues = survey.Digest, p.earlier.runIDs()
+	// Each attempt has a prefix of its own, since the next may find the site otherwise.
+	summary.Plans = "fleet-plan/" + strings.ToLower(rand.Text())
+	for n, page := range pages {
+		stored := make([]runs.PlannedRow, len(page))
+		for i, r := range page {
+			stored[i] = r.PlannedRow
+		}
+		if err := p.temporal.StorePlans(ctx, summary.Plans, n, stored); err != nil {
+			return Summary{}, err
+		}
+	}
+	return summary, nil
+}
+
+// sites are the pins of the systems that every row's run needs.
+func (p *planner) sites() (pins []string) {
+	for _, system := range p.action.Workflow.Systems(p.action.Workflow.NewInput()) {
+		pins = append(pins, p.Pins[api.PinKey(system, p.Options.ConnectionName())])
+	}
+	return pins
+}
+
+// refuseRepeats refuses all the rows that name one machine, each in its own way: they may ask for different things.
+func refuseRepeats(pages [][]*row) {
+	byMachine := map[string][]*row{}
+	for _, page := range pages {
+		for _, r := range page {
+			if id := r.Approved.Target.SystemID; id != "" {
+				byMachine[id] = append(byMachine[id], r)
+			}
+		}
+	}
+	for _, same := range byMachine {
+		if len(same) == 1 {
+			continue
+		}
+		var names []string
+		for _, r := range same {
+			names = append(names, r.label())
+		}
+		target := same[0].Approved.Target
+		failure := api.Errorf(api.MachineConflict, "%s are one machine, %s (%s)", strings.Join(names, " and "), target.Hostname, target.SystemID).
+			WithHint("keep one of those rows")
+		for _, r := range same {
+			r.refuse(failure)
+		}
+	}
+}
+
+// label names a row in a message.
+func (r *row) label() string {
+	if r.Line == 0 {
+		return r.Name
+	}
+	return fmt.Sprintf("%s (line %d)", r.Name, r.Line)
+}
+
+func (r *row) refuse(failure *api.Error) {
+	r.Outcome, r.Error, r.Steps, r.finishedBy = failure.Outcome(), failure, nil, ""
+}
+
+// leaveAlone makes the row one with nothing to do, and says why.
+func (r *row) leaveAlone(format string, args ...any) {
+	r.Outcome, r.Error, r.Steps, r.Warnings = api.Unchanged, nil, nil, []string{fmt.Sprintf(format, args...)}
+}
