@@ -12,8 +12,13 @@ import (
 // RunFleet is the workflow that plans many machines together, and then changes each in a run of its own.
 const RunFleet = "RunFleet"
 
-// MachinesFailed means that not every machine of a fleet ended well.
-const MachinesFailed ErrorType = "MachinesFailed"
+// Error types of a fleet.
+const (
+	// MachinesFailed means that not every machine of a fleet ended well, or that its plan refuses rows for several causes.
+	MachinesFailed ErrorType = "MachinesFailed"
+	// DoneBefore means that an unfinished fleet has done the machine with other options, and that doing it again cannot be undone.
+	DoneBefore ErrorType = "DoneBefore"
+)
 
 // MemoFleet is the memo key under which a machine's run names its fleet.
 const MemoFleet = "fleet"
@@ -124,8 +129,6 @@ type FleetProgress struct {
 	Counts     map[Outcome]int `json:"counts"`
 	Running    int             `json:"running"`
 	NotStarted int             `json:"not_started"`
-	// Paused is true from an UpdatePause until an UpdateProceed.
-	Paused bool `json:"paused,omitempty"`
 }
 
 // Failed is the number of machines that are stuck or did not end well.

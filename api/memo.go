@@ -21,7 +21,7 @@ type Memo struct {
 	// Plan and States are apart so that a step's progress does not copy the plan into history again.
 	Plan   []Step      `json:"plan"`
 	States []StepState `json:"states"`
-	// Output is mirrored only while the run is stuck; a closed run has it in its result.
+	// Output is mirrored only while the run is stuck or waits for approval; a closed run has it in its result.
 	Output json.RawMessage `json:"output"`
 	Pins   Pins            `json:"pins"`
 	People

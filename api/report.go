@@ -97,6 +97,8 @@ type Wait struct {
 	Since time.Time `json:"since"`
 	// Approval is true when the run needs an UpdateApprove to go on.
 	Approval bool `json:"approval,omitempty"`
+	// Proceed is true when it needs an UpdateProceed.
+	Proceed bool `json:"proceed,omitempty"`
 	// Seen is the latest sighting. It comes from the waiting activity's
 	// heartbeat, so the command line shows it and the report query does not.
 	Seen string `json:"seen,omitempty"`

@@ -68,11 +68,12 @@ func (a *app) startFleet(v verb) *cobra.Command {
 	c.list.declare(c.set)
 	c.set.StringVar(&c.defaults, "defaults", "", "read the values that rows share from a YAML or JSON `FILE`, where ${column} takes a row's value")
 	c.set.StringVar(&c.how.report, "report", "", "write a row for each machine to a .csv or .json `FILE`")
-	if v.workflow.Name != api.EnrollMachine {
+	if c.picks() {
 		c.own = []flag{{field: "select.zone", filled: true, once: true}, {field: "select.pool", filled: true, once: true}, {field: "select.tags", name: "tag"}}
 	}
 	c.own = slices.Concat(c.own, []flag{
 		{field: "parallel", filled: true}, {field: "canary", filled: true}, {field: "max_failures", filled: true},
+		{field: "skip_refused"}, {field: "again"},
 	}, commonFlags)
 	for i := range v.flags {
 		v.flags[i].declare(c.set, reflect.TypeOf(v.workflow.NewInput()))
@@ -90,6 +91,12 @@ func (a *app) startFleet(v verb) *cobra.Command {
 		return a.launch(command.Context(), workflows.Fleet, in, c.how)
 	}
 	return command
+}
+
+// picks reports whether the machines can be picked from MAAS, in place of a list.
+func (c *fleetCommand) picks() bool {
+	action, _ := api.FleetActionOf(c.workflow.Name)
+	return action.Pickable
 }
 
 func (c *fleetCommand) read() (*api.FleetInput, error) {
@@ -142,7 +149,7 @@ func (c *fleetCommand) checkFlags(in *api.FleetInput) error {
 	case in.Select != nil && c.how.file != "":
 		return invalid("--zone, --pool and --tag pick machines in place of -f; give one or the other").
 			WithHint("a layout or other values for the picked machines go in --defaults")
-	case in.Select == nil && c.how.file == "" && c.workflow.Name == api.EnrollMachine:
+	case in.Select == nil && c.how.file == "" && !c.picks():
 		return invalid("there are no machines; give an inventory with -f")
 	case in.Select == nil && c.how.file == "":
 		return invalid("there are no machines; give an inventory with -f, or pick them with --zone, --pool or --tag")
@@ -190,13 +197,7 @@ func (c *fleetCommand) readTemplate(in *api.FleetInput, defaults *input.Node) er
 	if err := input.Decode(defaults, row).Err(); err != nil {
 		return err
 	}
-	switch row := row.(type) {
-	case *api.ConfigureInput:
-		row.Machine = ""
-	case *api.DecommissionInput:
-		row.Machine = ""
-	}
-	in.Add(row)
+	in.Add(row.(api.Pickable).ForMachine(""))
 	in.Name = c.use + " " + strings.ReplaceAll(in.Select.String(), " and ", " ")
 	return nil
 }

@@ -3,7 +3,6 @@ package starter
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -78,47 +77,40 @@ func (s *session) saveFleetReport(ctx context.Context, progress *view.Progress, 
 	return err == nil
 }
 
-// fleetRows asks each machine's own run, so the fleet need not carry their results.
-func (s *session) fleetRows(ctx context.Context, fleet *observation) ([]view.Machine, error) {
+// fleetRows starts from the plan and asks each machine's own run, so the fleet need not carry their results.
+func (s *session) fleetRows(ctx context.Context, o *observation) ([]view.Machine, error) {
 	stored := &runs.Client{Temporal: s.Client}
-	first, err := stored.Started(ctx, fleet.report.ID, fleet.runID)
+	fleet, err := stored.ReadFleet(ctx, o.report, o.runID)
 	if err != nil {
-		return nil, fmt.Errorf("read run %s: %w", fleet.report.ID, err)
-	}
-	// The IDs of the window and the machines hold the run ID from before any reset.
-	runID := first.GetOriginalExecutionRunId()
-	var output api.FleetOutput
-	if err := json.Unmarshal(fleet.report.Output, &output); err != nil {
 		return nil, err
 	}
-	if output.Pages.Count == 0 {
-		// It was terminated or reset, or has not begun and has no window either.
-		_ = json.Unmarshal(s.windowProgress(ctx, runID), &output)
+	planned, err := stored.PlannedRows(ctx, fleet)
+	if err != nil {
+		return nil, err
 	}
-	rows := []view.Machine{}
-	for n := range output.Pages.Count {
-		page, err := stored.Load(ctx, output.Pages.ID(n))
-		if err != nil {
-			return nil, err
-		}
-		for _, member := range page.Members() {
-			rows = append(rows, view.Machine{Machine: member.Name, Line: member.Line, Outcome: view.NotStarted})
+	rows := make([]view.Machine, len(planned))
+	var withRuns []*view.Machine
+	// Until the fleet may begin, the plan is all there is to say.
+	onlyPlanned := fleet.Output.Plans != "" && (o.report.Outcome == api.Planned || o.awaitsApproval())
+	for i, plan := range planned {
+		if rows[i] = view.MachineOf(plan); plan.Outcome == api.Planned && !onlyPlanned {
+			rows[i].Outcome, withRuns = view.NotStarted, append(withRuns, &rows[i])
 		}
 	}
 	fill := func(ctx context.Context, row *view.Machine) (found bool, err error) {
-		o, err := s.observeWhole(ctx, api.FleetMemberID(output.Pages.Action, row.Machine, runID), "")
+		member, err := s.observeWhole(ctx, fleet.MemberID(row.Machine), "")
 		if api.IsType(err, api.NotFound) {
 			return false, nil
 		}
 		if err == nil {
-			row.Fill(o.report, o.open)
+			row.Fill(member.report, member.open)
 		}
 		return err == nil, err
 	}
-	started := min(output.Total-output.NotStarted, len(rows))
+	started := max(len(withRuns)-fleet.Output.NotStarted, 0)
 	// The count is behind if the fleet has lost its window. Rows start in order.
-	for i := started; i < len(rows); i++ {
-		if found, err := fill(ctx, &rows[i]); err != nil {
+	for _, row := range withRuns[started:] {
+		if found, err := fill(ctx, row); err != nil {
 			return nil, err
 		} else if !found {
 			break
@@ -126,10 +118,10 @@ func (s *session) fleetRows(ctx context.Context, fleet *observation) ([]view.Mac
 	}
 	asking, ctx := errgroup.WithContext(ctx)
 	asking.SetLimit(8)
-	for i := range rows[:started] {
+	for _, row := range withRuns[:started] {
 		asking.Go(func() error {
-			rows[i].Outcome = view.Unknown
-			_, err := fill(ctx, &rows[i])
+			row.Outcome = view.Unknown
+			_, err := fill(ctx, row)
 			return err
 		})
 	}

@@ -28,7 +28,7 @@ func (s *session) prepareFleet(ctx context.Context, in *api.FleetInput, request 
 	if err != nil || len(paged) <= 1 {
 		return err
 	}
-	pages := api.Pages{Prefix: "fleet-page/" + strings.ToLower(rand.Text()), Count: len(paged), Action: in.Rows()[0].Workflow()}
+	pages := api.Pages{Prefix: "fleet-page/" + strings.ToLower(rand.Text()), Count: len(paged), Action: in.Action()}
 	for i, page := range paged {
 		if err := (&runs.Client{Temporal: s.Client}).Store(ctx, request.TaskQueue, runs.Page{ID: pages.ID(i), Rows: page}); err != nil {
 			return err
@@ -40,18 +40,12 @@ func (s *session) prepareFleet(ctx context.Context, in *api.FleetInput, request 
 
 // observeWindow gives a running fleet the latest counts, which its window keeps.
 func (s *session) observeWindow(ctx context.Context, o *observation) {
-	if o.report.Workflow != api.RunFleet || !o.open || o.report.Outcome != "" {
+	if o.report.Workflow != api.RunFleet || !o.open || o.report.Outcome != "" || o.awaitsApproval() {
 		return
 	}
-	if progress := s.windowProgress(ctx, o.runID); json.Valid(progress) {
+	if progress := (&runs.Client{Temporal: s.Client}).WindowProgress(ctx, o.runID); json.Valid(progress) {
 		o.report.Output = progress
 	}
-}
-
-// windowProgress returns the api.FleetOutput in the memo of a fleet's window, or nil.
-func (s *session) windowProgress(ctx context.Context, fleetRunID string) []byte {
-	described, _ := s.Client.DescribeWorkflowExecution(ctx, window.ID(fleetRunID), "") // there may be none
-	return described.GetWorkflowExecutionInfo().GetMemo().GetFields()[window.MemoProgress].GetData()
 }
 
 // cancelMembers cancels a fleet's machines directly. The fleet would do it too, but only once

@@ -72,7 +72,7 @@ func (a *app) launch(ctx context.Context, w run.Workflow, in api.Input, how laun
 			return err
 		}
 		if !how.detach || found.queue == api.TaskQueue {
-			if err := s.work(found.queue, true); err != nil {
+			if err := s.workOn(ctx, found, true); err != nil {
 				return err
 			}
 		}

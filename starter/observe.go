@@ -15,7 +15,6 @@ import (
 	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/memo"
-	"github.com/slipway-dev/slipway/worker"
 	"github.com/slipway-dev/slipway/workflows"
 )
 
@@ -28,6 +27,8 @@ type observation struct {
 	started time.Time
 	pins    api.Pins
 	request string
+	// fleet is the ID of the fleet that the run is a machine of, if it is.
+	fleet string
 	// trouble is the failure that the activity in hand is being retried for.
 	trouble string
 }
@@ -37,8 +38,12 @@ func observed(info *workflowpb.WorkflowExecutionInfo) *observation {
 	return &observation{
 		report: mirror.Report(info.GetType().GetName(), info.GetExecution().GetWorkflowId()),
 		open:   open, runID: info.GetExecution().GetRunId(), queue: info.GetTaskQueue(), started: info.GetStartTime().AsTime(),
-		pins: mirror.Pins, request: memo.Request(info.GetMemo()),
+		pins: mirror.Pins, request: memo.Text(info.GetMemo(), api.MemoRequest), fleet: memo.Text(info.GetMemo(), api.MemoFleet),
 	}
+}
+
+func (o *observation) awaitsApproval() bool {
+	return o.report.Waiting != nil && o.report.Waiting.Approval
 }
 
 // observe describes a run. An empty runID means the latest with that ID.
@@ -84,7 +89,7 @@ func (s *session) observeWhole(ctx context.Context, id, runID string) (*observat
 	if err != nil || o.open || o.report.Outcome == "" {
 		return o, err
 	}
-	o.report, err = worker.Result(ctx, s.Client.GetWorkflow(ctx, id, o.runID))
+	o.report, err = runs.Result(ctx, s.Client.GetWorkflow(ctx, id, o.runID))
 	return o, err
 }
 

@@ -2,6 +2,7 @@ package starter
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +17,8 @@ type steering struct {
 	ends bool
 	// cancels is true to cancel the run before it has a worker, which would otherwise begin the next step.
 	cancels bool
+	// check, if set, may refuse the command before the run has a worker.
+	check func(o *observation) error
 	// act, if set, runs once the run has a worker.
 	act func(ctx context.Context, s *session, o *observation, how *following) error
 }
@@ -32,6 +35,11 @@ func (a *app) steer(c steering) *cobra.Command {
 			}
 			how := following{consent: a.consentBy(yes)}
 			s.about.Workflow = o.report.Workflow
+			if c.check != nil {
+				if err := c.check(o); err != nil {
+					return err
+				}
+			}
 			if !o.open && c.act != nil {
 				return api.Errorf(api.RequestRejected, "cannot %s %s: it has ended", c.name, args[0]).
 					WithHint("see how with `slipway status %s`", text.Shell(args[0]))
@@ -53,7 +61,7 @@ func (a *app) steer(c steering) *cobra.Command {
 func (s *session) join(ctx context.Context, c steering, o *observation, how *following) error {
 	// A fleet passes an abandon on through activities, and unless it is stuck has machines under way.
 	fleet := o.report.Workflow == api.RunFleet
-	if !c.ends || fleet && o.report.Outcome != api.Stuck && (o.report.Waiting == nil || !o.report.Waiting.Approval) {
+	if !c.ends || fleet && o.report.Outcome != api.Stuck && !o.awaitsApproval() {
 		if err := checkPins(o.pins, s.Connections.All(), "this shell", s.member != nil && o.queue != api.TaskQueue); err != nil {
 			return err
 		}
@@ -66,7 +74,7 @@ func (s *session) join(ctx context.Context, c steering, o *observation, how *fol
 			return err
 		}
 	}
-	if err := s.work(o.queue, !c.ends || fleet); err != nil || c.act == nil {
+	if err := s.workOn(ctx, o, !c.ends || fleet); err != nil || c.act == nil {
 		return err
 	}
 	return c.act(ctx, s, o, how)
@@ -94,6 +102,7 @@ func (a *app) cancel() *cobra.Command {
 func (a *app) retry() *cobra.Command {
 	return a.steer(steering{
 		name: "retry", short: "Make a stuck run try again",
+		check: func(o *observation) error { return requireStuck(o, api.UpdateRetry) },
 		act: func(ctx context.Context, s *session, o *observation, _ *following) error {
 			return s.update(ctx, o, api.UpdateRetry)
 		},
@@ -103,6 +112,7 @@ func (a *app) retry() *cobra.Command {
 func (a *app) abandon() *cobra.Command {
 	return a.steer(steering{
 		name: "abandon", short: "End a stuck run with its leftovers in place, or decline a plan", ends: true,
+		check: func(o *observation) error { return requireStuck(o, api.UpdateAbandon) },
 		act: func(ctx context.Context, s *session, o *observation, how *following) error {
 			if err := s.update(ctx, o, api.UpdateAbandon); err != nil {
 				return err
@@ -117,10 +127,14 @@ func (a *app) approve() *cobra.Command {
 	var plan string
 	command := a.steer(steering{
 		name: "approve", short: "Approve the plan that a run waits with",
-		act: func(ctx context.Context, s *session, o *observation, how *following) error {
-			switch waits := o.report.Waiting != nil && o.report.Waiting.Approval; {
-			case !waits:
+		check: func(o *observation) error {
+			if o.open && !o.awaitsApproval() {
 				return api.Errorf(api.RequestRejected, "%s is not waiting for approval", o.report.ID)
+			}
+			return nil
+		},
+		act: func(ctx context.Context, s *session, o *observation, how *following) error {
+			switch {
 			case plan != "":
 				how.decided = o.report.PlanHash
 				return s.update(ctx, o, api.UpdateApprove, api.Approval{PlanHash: plan, By: s.who()})
@@ -134,4 +148,15 @@ func (a *app) approve() *cobra.Command {
 	})
 	command.Flags().StringVar(&plan, "plan", "", "approve only the plan with this `HASH`")
 	return command
+}
+
+// requireStuck spares a run the worker that it would need to turn an order down, and that would move it on meanwhile.
+func requireStuck(o *observation, order string) error {
+	var fleet api.FleetOutput
+	_ = json.Unmarshal(o.report.Output, &fleet) // any other run has no counts
+	if !o.open || o.report.Outcome == api.Stuck || fleet.Counts[api.Stuck] > 0 || order == api.UpdateAbandon && o.awaitsApproval() {
+		return nil
+	}
+	return api.Errorf(api.RequestRejected, "cannot %s %s: the run is not stuck", order, o.report.ID).
+		WithHint("`slipway resume %s` carries on with it; to stop it and undo its work, cancel it", text.Shell(o.report.ID))
 }

@@ -99,7 +99,11 @@ func (a *app) schema() *cobra.Command {
 				}
 				if name == api.RunFleet {
 					// With select, the row names no machine.
-					schema.Properties["configure"].Items.Required, schema.Properties["decommission"].Items.Required = nil, nil
+					for _, action := range api.FleetActions {
+						if action.Pickable {
+							schema.Properties[action.Key].Items.Required = nil
+						}
+					}
 				}
 				a.out.JSON(schema)
 				return nil

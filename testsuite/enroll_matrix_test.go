@@ -17,8 +17,12 @@ var midCommissioning = []matrix.Interruption{{
 	Hold:   func(w *harness.World) { w.MAAS.SetFaults(1, maas.Faults{CommissioningHangs: true}) },
 }}
 
-func TestMatrixEnroll(t *testing.T) {
-	matrix.Run(t, matrix.Scenario{Name: "new", Interruptions: midCommissioning, Prepare: func(w *harness.World) matrix.Case {
+func TestMatrixEnroll(t *testing.T) { matrix.Run(t, newMachine("new", false)) }
+
+func TestMatrixEnrollInAFleet(t *testing.T) { matrix.Run(t, newMachine("as-approved", true)) }
+
+func newMachine(name string, inFleet bool) matrix.Scenario {
+	return matrix.Scenario{Name: name, InFleet: inFleet, Interruptions: midCommissioning, Prepare: func(w *harness.World) matrix.Case {
 		in := enrollment(w, 1)
 		in.Zone, in.Tags = "rack1", []string{"compute"}
 		return matrix.Case{
@@ -36,7 +40,7 @@ func TestMatrixEnroll(t *testing.T) {
 				},
 			},
 		}
-	}})
+	}}
 }
 
 func TestMatrixEnrollAdopting(t *testing.T) {

@@ -22,7 +22,7 @@ func evacuatingFleet(machines ...string) *api.FleetInput {
 func TestEvacuateFleetIsJudgedAsAWhole(t *testing.T) {
 	w := newClustersWorld(t)
 	w.rename("cp-1", "renamed")
-	w.assertRefused(evacuatingFleet("w-1", "Renamed.maas", strings.ToUpper(w.server("cp-2").PXEMAC()), row(w.World, "cp-3").SystemID, "unknown"),
+	w.assertRefused(evacuatingFleet("w-1", "Renamed.maas", strings.ToUpper(w.server("cp-2").PXEMAC()), row(w.World, "cp-3").SystemID),
 		api.LastControlPlane, "w-1, cp-1, cp-2")
 	w.assertRefused(evacuatingFleet("n-1", "n-2"), api.NowhereToGo, "--allow-unplaced")
 
@@ -37,7 +37,7 @@ func TestEvacuateFleetIsJudgedAsAWhole(t *testing.T) {
 		consenting.Decommission[i].Evacuate.AllowVolumeLoss = true
 	}
 	consenting.DryRun = true
-	assert.Contains(t, w.Run(consenting).Warnings, "lost for good with w-3: volume pv-data of claim default/data")
+	assert.Contains(t, planOf(w.Run(consenting)), "lost for good with w-3: volume pv-data of claim default/data")
 	w.Kube.Delete(volumeOn("w-2"))
 
 	for _, name := range []string{"cp-1", "cp-2", "cp-3"} {
@@ -63,4 +63,28 @@ func TestEvacuateFleet(t *testing.T) {
 	}
 	w.assertInService("w-2")
 	w.assertInService("n-2")
+}
+
+// The first machine's work moves to the second, and a volume that both hold is lost only with the second.
+func TestWhatTheFleetItselfMovesIsNoChangeOfPlan(t *testing.T) {
+	w := newClustersWorld(t)
+	w.Kube.Put(volumeOn("w-2", "w-3"))
+	in := evacuatingFleet("w-2", "w-3", "n-1", "n-2")
+	for i := range in.Decommission {
+		in.Decommission[i].Evacuate.AllowVolumeLoss, in.Decommission[i].Evacuate.AllowUnplaced = true, true
+	}
+	expectFleet(t, w.Run(in), api.Done, counts{api.Done: 4}, 0)
+}
+
+func TestAVolumeThatTheFleetsPlanDidNotNameIsNotLost(t *testing.T) {
+	w := newClustersWorld(t)
+	in := evacuatingFleet("w-2", "w-3")
+	for i := range in.Decommission {
+		in.Decommission[i].Evacuate.AllowVolumeLoss = true
+	}
+	fleet := pausedAtItsStart(w.World, in)
+	w.Kube.Put(volumeOn("w-3"))
+	output := expectFleet(t, proceed(fleet), api.Partial, counts{api.Done: 1, api.Refused: 1}, 0)
+	assert.Contains(t, output.Failures[0].Error.Message, "it would now lose volume pv-data")
+	w.assertInService("w-3")
 }

@@ -68,7 +68,7 @@ func TestFleetCommandsFromEnrollmentToRemoval(t *testing.T) {
 	sh.Run("fleet", "decommission", "--zone", "rack1").Expect(api.ExitInvalid, "--yes")
 	sh.Run("fleet", "decommission", "--zone", "rack1", "--erase", "full", "--yes").Expect(0, "erase the disks (full): 4 of 4")
 	assert.Empty(t, w.MAAS.Machines())
-	sh.Run("fleet", "decommission", "-f", rows, "--yes").Expect(0, "4 unchanged", "node01: MAAS has no machine node01")
+	sh.Run("fleet", "decommission", "-f", rows, "--yes").Expect(0, "4 unchanged", "node01: already removed, by run decommission-machine/node01@")
 }
 
 func TestFleetReportAndFailuresByCause(t *testing.T) {
@@ -119,7 +119,7 @@ func TestAFleetsTimeoutFlagHasTheLastWord(t *testing.T) {
 	w := newWorld(t)
 	sh := w.Shell()
 	file := sh.File("rack.csv", inventoryCSV(w, 1, nil))
-	sh.Run("fleet", "decommission", "-f", file, "--evacuate", "--deadline", "30h", "--timeout", "48h", "--dry-run").Expect(0)
+	sh.Run("fleet", "decommission", "-f", file, "--evacuate", "--deadline", "30h", "--timeout", "48h", "--missing-ok", "--dry-run").Expect(0)
 
 	setFaults(w, maas.Faults{CommissioningHangs: true}, 1)
 	sh.Run("fleet", "enroll", "-f", file, "--defaults", sh.File("defaults.yaml", "timeout: 1h"), "--timeout", "1s", "--yes").

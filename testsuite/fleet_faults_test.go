@@ -24,7 +24,7 @@ import (
 // An activity whose reply is lost runs again, so here every one of the fleet's own runs twice.
 func TestFleetDoesNothingTwiceWhenRepliesAreLost(t *testing.T) {
 	w := newWorld(t)
-	for _, name := range []string{runs.StorePage.Name, runs.SurveyPages.Name, runs.ReadPage.Name, runs.Follow.Name} {
+	for _, name := range []string{runs.StorePage.Name, "PlanFleet", runs.ReadWork.Name, runs.Reserve.Name, runs.Follow.Name} {
 		around(w, name, func(run func()) {
 			run()
 			run()
@@ -40,26 +40,39 @@ func TestFleetDoesNothingTwiceWhenRepliesAreLost(t *testing.T) {
 	}
 }
 
-func TestAFleetsMachineHeedsAnotherRunsLock(t *testing.T) {
+func TestAFleetHeedsAnotherRunsLock(t *testing.T) {
 	w := newWorld(t)
 	holder := startHung(w, enrollment(w, 1))
 	in := fleetOf(w, 2)
-	in.Canary, in.MaxFailures = new(0), "100%"
-	output := expectFleet(t, w.Run(in), api.Partial, counts{api.Done: 1, api.Busy: 1}, 0)
+	output := expectFleet(t, w.Run(in), api.Busy, counts{api.Busy: 1}, 1)
 	assert.Contains(t, output.Failures[0].Error.Message, holder.ID)
+	assert.False(t, hasRow(w, 2))
 
 	in.WaitForLock = api.LockWait(time.Minute)
 	fleet := w.Start(in)
-	harness.Eventually(t, "the machine's run has started", func() bool {
-		_, err := w.Client().DescribeWorkflowExecution(t.Context(), member(w, fleet, 1).ID, "")
-		return err == nil
-	})
-	member(w, fleet, 1).UntilWaitingFor("the lock on")
-	assert.Empty(t, member(w, fleet, 1).HeldLocks(), "it waits with the lock that was free")
+	fleet.UntilWaitingFor("the plan")
 	setFaults(w, maas.Faults{}, 1)
 	harness.Expect(t, holder.Wait(), api.Done)
-	expectFleet(t, fleet.Wait(), api.Unchanged, counts{api.Unchanged: 2}, 0)
+	expectFleet(t, fleet.Wait(), api.Done, counts{api.Unchanged: 1, api.Done: 1}, 0)
 	assertEnrolled(w, 1)
+}
+
+func TestALockThatIsTakenBeforeAMachinesTurnHolds(t *testing.T) {
+	w := newWorld(t)
+	in := fleetOf(w, 3)
+	in.MaxFailures = "100%"
+	setFaults(w, maas.Faults{CommissioningHangs: true}, 1, 2)
+	fleet := w.Start(in)
+	untilCommissioning(w, 1)
+	busy := w.Run(enrollment(w, 1))
+	harness.Expect(t, busy, api.Busy)
+	assert.Contains(t, busy.Error.Hint, "slipway cancel "+fleet.ID)
+
+	holder := w.Start(enrollment(w, 2))
+	untilCommissioning(w, 2)
+	setFaults(w, maas.Faults{}, 1)
+	output := expectFleet(t, fleet.Wait(), api.Partial, counts{api.Done: 2, api.Busy: 1}, 0)
+	assert.Contains(t, output.Failures[0].Error.Message, holder.ID)
 }
 
 func TestAFleetThatWasResetStartsNothingMore(t *testing.T) {
@@ -124,27 +137,12 @@ func TestAResetTakesNoMachineThroughTwice(t *testing.T) {
 	t.Run("of its window", func(t *testing.T) {
 		w := newWorld(t)
 		id := window.ID(removed(w).RunID)
-		again := w.Attach(id, w.Attach(id, "").Info().GetExecution().GetRunId()).ResetTo(runs.ReadPage.Name)
+		again := w.Attach(id, w.Attach(id, "").Info().GetExecution().GetRunId()).ResetTo(runs.ReadWork.Name)
 		var state window.State
 		require.NoError(t, w.Client().GetWorkflow(t.Context(), id, again.RunID).Get(t.Context(), &state))
 		assert.True(t, hasRow(w, 2))
 		assert.Equal(t, counts{api.Done: 1}, state.Ended)
 	})
-}
-
-func TestOnlyADryRunHandsItsTimeLimitToItsMachines(t *testing.T) {
-	w := newWorld(t)
-	w.StartWorker()
-	for dry, want := range map[bool]time.Duration{true: time.Hour, false: 0} {
-		in := fleetOf(w, 1)
-		in.DryRun = dry
-		started, err := w.Client().ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: w.Queue(), WorkflowExecutionTimeout: time.Hour}, api.RunFleet, in)
-		require.NoError(t, err)
-		fleet := w.Attach(started.GetID(), started.GetRunID())
-		fleet.Wait()
-		first := member(w, fleet, 1).History().GetEvents()[0].GetWorkflowExecutionStartedEventAttributes()
-		assert.Equal(t, want, first.GetWorkflowExecutionTimeout().AsDuration())
-	}
 }
 
 // The SDK's own limit is 1,000 activities at once.

@@ -324,9 +324,9 @@ func TestRawFleetIsCheckedAsAWhole(t *testing.T) {
 
 func TestFleetPlanNamesTheRisksThatRowsAccept(t *testing.T) {
 	w := newWorld(t)
-	harness.Expect(t, w.Run(enrollment(w, 1)), api.Done)
+	seedReady(w, 1, 2)
 	report := w.StartRaw(api.RunFleet, `{"dry_run": true, "canary": 0,
-		"decommission": [{"machine": "node01", "evacuate": {"allow_volume_loss": true}}, {"machine": "gone", "erase": "none"}]}`).Wait()
+		"decommission": [{"machine": "node01", "evacuate": {"allow_volume_loss": true}}, {"machine": "node02", "erase": "none"}]}`).Wait()
 	harness.Expect(t, report, api.Planned)
 	assert.Subset(t, report.Steps[0].Details, []string{"lose local volumes and hostPath data: 1 of 2", "ask for no erase of the disks: 1 of 2"})
 }
@@ -335,15 +335,16 @@ func TestFleetPlanNamesTheRisksThatRowsAccept(t *testing.T) {
 // It has the engine to itself, or it would outlast the harness's patience.
 func TestFleetWindowContinuesAsNew(t *testing.T) {
 	const rows = 600
-	w := harness.NewWith(t, sandbox.Options{Systems: []string{"maas"}, Phase: harness.Phase, Machines: 2})
-	in := &api.FleetInput{Canary: new(0), Parallel: 5}
+	w := harness.NewWith(t, sandbox.Options{Systems: []string{"maas"}, Phase: harness.Phase, Machines: rows})
+	w.Env["SLIPWAY_MAAS_RATE_LIMIT"] = "10000"
+	in := &api.FleetInput{Canary: new(0), Parallel: 20}
 	for i := 1; i <= 2; i++ {
 		w.MAAS.Seed(maas.Seed{Server: i, Status: maas.Deployed, Hostname: fmt.Sprint("slow", i)})
 		in.Add(&api.DecommissionInput{Machine: fmt.Sprint("slow", i), AllowDeployed: true})
 	}
 	setFaults(w, maas.Faults{EraseHangs: true}, 1, 2)
 	for i := 3; i <= rows; i++ {
-		in.Add(&api.DecommissionInput{Machine: fmt.Sprintf("52:54:00:09:%02x:%02x", i>>8, i&0xff)})
+		in.Add(&api.DecommissionInput{Machine: w.MAAS.Seed(maas.Seed{Server: i, Status: maas.Ready}).SystemID, RecordOnly: true})
 	}
 	fleet := w.Start(in)
 	harness.Eventually(t, "the window has continued as new", func() bool {
@@ -353,9 +354,8 @@ func TestFleetWindowContinuesAsNew(t *testing.T) {
 	})
 	setFaults(w, maas.Faults{}, 1, 2)
 	report := fleet.Wait()
-	expectFleet(t, report, api.Done, counts{api.Done: 2, api.Unchanged: rows - 2}, 0)
+	expectFleet(t, report, api.Done, counts{api.Done: rows}, 0)
 	assert.Empty(t, w.MAAS.Machines())
-	assert.Contains(t, strings.Join(report.Warnings, "\n"), "MAAS has no machine 52:54:00:09:")
 	assert.Less(t, len(fleet.History().GetEvents()), 600)
 	recordFleet(w, fleet, "continued")
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox/maas"
 	"github.com/slipway-dev/slipway/testsuite/harness"
+	"github.com/slipway-dev/slipway/workflows/fleet/window"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
@@ -50,7 +51,7 @@ func newReserver(w *harness.World) reserver {
 		assert.NoError(w.T, asideUpdate(ctx, w, timing, runs.Reserve))
 		assert.NoError(w.T, asideUpdate(ctx, w, timing, runs.Holders))
 		assert.NoError(w.T, workflow.SetUpdateHandler(ctx, "start", func(ctx workflow.Context, in reservedRun) error {
-			memo := run.Inherited(ctx)
+			memo := window.Inherited(ctx)
 			memo[run.MemoProfile] = run.Profile{Held: in.Held}
 			ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{WorkflowID: in.ID, TaskQueue: w.Queue(), Memo: memo})
 			return workflow.ExecuteChildWorkflow(ctx, api.EnrollMachine, in.Input).GetChildWorkflowExecution().Get(ctx, nil)

@@ -167,7 +167,7 @@ func TestAWorkerWithAnotherConnectionDoesNothing(t *testing.T) {
 	started, err := w.Client().ExecuteWorkflow(t.Context(),
 		client.StartWorkflowOptions{TaskQueue: w.Queue(), Memo: map[string]any{api.MemoPins: pins}}, api.EnrollMachine, enrollment(w, 1))
 	require.NoError(t, err)
-	report, err := worker.Result(t.Context(), started)
+	report, err := runs.Result(t.Context(), started)
 	require.NoError(t, err)
 	harness.Expect(t, report, api.Refused, api.ConnectionMismatch)
 	assert.Empty(t, w.Tap.Calls())

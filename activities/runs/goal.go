@@ -11,7 +11,7 @@ import (
 
 // besideTheGoal are the fields of a row that say which machine is meant, or how to get there, but not where to.
 var besideTheGoal = []string{
-	"machine", "expect", "serial", "adopt", "keep_on_failure", "missing_ok",
+	"machine", "expect", "serial", "adopt", "evacuate", "keep_on_failure", "missing_ok",
 	"dry_run", "connection", "timeout", "wait_for_lock",
 }
 

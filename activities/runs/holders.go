@@ -16,8 +16,8 @@ import (
 
 // The activities that ask who holds a lock.
 var (
-	// Holders returns, by lock ID, the holders of those locks that another run holds. It writes nothing.
-	Holders = task.Read(Tasks, "FindLockHolders", "Find who holds the locks", (*Client).holders)
+	// Holders is LockHolders.
+	Holders = task.Read(Tasks, "FindLockHolders", "Find who holds the locks", (*Client).LockHolders)
 	// FindHolder returns who holds a lock, or nobody.
 	FindHolder = task.Read(Tasks, "FindLockHolder", "Find who holds the lock", (*Client).findHolder)
 	// AwaitLock waits until FindHolder would return nobody.
@@ -133,7 +133,8 @@ func (c *Client) inTable(ctx context.Context, lockIDs ...string) (map[string]Hol
 	return held, err
 }
 
-func (c *Client) holders(ctx context.Context, lockIDs []string) (map[string]Holder, error) {
+// LockHolders returns, by lock ID, the holders of those locks that another run holds. It writes nothing.
+func (c *Client) LockHolders(ctx context.Context, lockIDs []string) (map[string]Holder, error) {
 	held, err := c.inTable(ctx, lockIDs...)
 	if err != nil {
 		return nil, err

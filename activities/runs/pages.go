@@ -50,6 +50,7 @@ func (c *Client) store(ctx context.Context, queue, id string, content json.RawMe
 		ID: id, TaskQueue: queue, WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		// Closes the pages of a fleet that was never started. A closed page can still be read.
 		WorkflowExecutionTimeout: pageLimit,
+		TypedSearchAttributes:    Hidden(),
 	}, api.FleetPage, content)
 	if err != nil {
 		return fmt.Errorf("store page %s: %w", id, err)

@@ -38,9 +38,8 @@ func Read(stored *commonpb.Memo) api.Memo {
 	return m
 }
 
-// Request returns the digest that the starter stored, or "".
-func Request(stored *commonpb.Memo) string {
-	var digest string
-	_ = json.Unmarshal(stored.GetFields()[api.MemoRequest].GetData(), &digest)
-	return digest
+// Text returns the string under a key, or "".
+func Text(stored *commonpb.Memo, key string) (text string) {
+	_ = json.Unmarshal(stored.GetFields()[key].GetData(), &text)
+	return text
 }

@@ -3,6 +3,7 @@ package view
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,7 +24,8 @@ func fleetOutput(report api.Report) (output api.FleetOutput, ok bool) {
 
 func (v *Progress) fleetProgress(report api.Report) (api.FleetProgress, bool) {
 	output, ok := fleetOutput(report)
-	return output.FleetProgress, ok && output.NotStarted < output.Total
+	begun := slices.ContainsFunc(report.Steps, func(s api.Step) bool { return s.State != api.StepPlanned && s.State != api.StepSkipped })
+	return output.FleetProgress, ok && begun
 }
 
 // pace is a fleet's progress, and its rate for as long as this command has watched.

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"io"
@@ -22,20 +23,45 @@ const (
 
 // Machine is a row of a fleet's report.
 type Machine struct {
-	Machine   string          `json:"machine"`
-	Line      int             `json:"line,omitempty"`
-	Outcome   string          `json:"outcome"`
-	SystemID  string          `json:"system_id,omitempty"`
-	ID        string          `json:"id,omitempty"`
+	Machine  string `json:"machine"`
+	Line     int    `json:"line,omitempty"`
+	Outcome  string `json:"outcome"`
+	SystemID string `json:"system_id,omitempty"`
+	Serial   string `json:"serial,omitempty"`
+	ID       string `json:"id,omitempty"`
+	// Steps are those of the machine's run, or of its plan if it has had none.
+	Steps     []api.Step      `json:"steps,omitempty"`
 	Error     *api.Error      `json:"error,omitempty"`
 	Leftovers []string        `json:"leftovers,omitempty"`
 	Warnings  []string        `json:"warnings,omitempty"`
 	Output    json.RawMessage `json:"output,omitempty"`
 }
 
+// MachineOf is a row as the fleet's plan has it.
+func MachineOf(plan runs.PlannedRow) Machine {
+	target := plan.Approved.Target
+	return Machine{
+		Machine: plan.Name, Line: plan.Line, Outcome: string(plan.Outcome), SystemID: target.SystemID, Serial: target.Serial,
+		Steps: plan.Steps, Error: plan.Error, Warnings: plan.Warnings,
+	}
+}
+
+// changes is the steps and their details, in one cell.
+func (m Machine) changes() string {
+	var steps []string
+	for _, step := range m.Steps {
+		if len(step.Details) > 0 {
+			step.Summary += " (" + strings.Join(step.Details, ", ") + ")"
+		}
+		steps = append(steps, step.Summary)
+	}
+	return strings.Join(steps, " | ")
+}
+
 // Fill takes what the machine's own report says.
 func (m *Machine) Fill(report api.Report, open bool) {
 	m.ID, m.Error, m.Leftovers, m.Warnings, m.Output = report.ID, report.Error, report.Leftovers, report.Warnings, report.Output
+	m.Steps = report.Steps
 	switch m.Outcome = string(runs.EndingOf(report).Outcome); {
 	case m.Outcome == "" && open:
 		m.Outcome = Running
@@ -46,7 +72,7 @@ func (m *Machine) Fill(report api.Report, open bool) {
 		SystemID string `json:"system_id"`
 	}
 	_ = json.Unmarshal(report.Output, &output) // not every report has one
-	m.SystemID = output.SystemID
+	m.SystemID = cmp.Or(m.SystemID, output.SystemID)
 }
 
 // WriteMachines writes a JSON array, or CSV.
@@ -56,14 +82,14 @@ func WriteMachines(w io.Writer, machines []Machine, asJSON bool) error {
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(machines)
 	}
-	rows := [][]string{{"machine", "line", "outcome", "system_id", "error_type", "step", "message", "hint", "leftovers", "warnings", "id"}}
+	rows := [][]string{{"machine", "line", "outcome", "system_id", "serial", "changes", "error_type", "step", "message", "hint", "leftovers", "warnings", "id"}}
 	for _, m := range machines {
 		var failure api.Error
 		if m.Error != nil {
 			failure = *m.Error
 		}
 		row := []string{
-			m.Machine, "", m.Outcome, m.SystemID, string(failure.Type), failure.Step, failure.Message, failure.Hint,
+			m.Machine, "", m.Outcome, m.SystemID, m.Serial, m.changes(), string(failure.Type), failure.Step, failure.Message, failure.Hint,
 			strings.Join(m.Leftovers, " | "), strings.Join(m.Warnings, " | "), m.ID,
 		}
 		if m.Line > 0 {

@@ -50,8 +50,10 @@ func (v *Progress) Show(report api.Report, trouble string) {
 	}
 	v.time(report.Steps)
 	if progress, ok := v.fleetProgress(report); ok {
-		report.Waiting = nil
 		v.pace.observe(progress)
+		if report.Waiting != nil && !report.Waiting.Proceed {
+			report.Waiting = nil
+		}
 	}
 	if v.p.live {
 		v.redraw(report, trouble)

@@ -28,7 +28,7 @@ func (p *Printer) plan(report api.Report, states bool) {
 }
 
 func diffStyle(detail string) style {
-	switch {
+	switch detail = strings.TrimLeft(detail, " "); {
 	case strings.HasPrefix(detail, "+ "):
 		return green
 	case strings.HasPrefix(detail, "- "):
@@ -96,6 +96,10 @@ func (p *Printer) Status(report api.Report, trouble string) {
 		p.labelled(yellow, "retrying:", trouble)
 	}
 	p.line(bold, "%s: open", report.ID)
+	if report.Waiting != nil && report.Waiting.Proceed {
+		p.labelled(cyan, "hint:", "it is paused; go on with `slipway proceed "+text.Shell(report.ID)+"`")
+		return
+	}
 	p.labelled(cyan, "hint:", "if nothing is working on it, carry on with `slipway resume "+text.Shell(report.ID)+"`")
 }
 

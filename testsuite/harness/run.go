@@ -17,10 +17,10 @@ import (
 	"go.temporal.io/sdk/client"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/memo"
 	"github.com/slipway-dev/slipway/testsuite/replay"
-	"github.com/slipway-dev/slipway/worker"
 	"github.com/slipway-dev/slipway/worker/engine"
 )
 
@@ -70,6 +70,21 @@ func (w *World) Attach(id, runID string) *Run {
 	return &Run{w: w, ID: id, RunID: runID}
 }
 
+// Member waits until a fleet has started the run of a machine, and returns it.
+func (r *Run) Member(action, machine string) *Run {
+	r.w.T.Helper()
+	id := api.FleetMemberID(action, machine, r.RunID)
+	var runID string
+	Eventually(r.w.T, "the fleet has started "+machine, func() bool {
+		over := r.Info().GetCloseTime() != nil
+		described, err := r.w.Client().DescribeWorkflowExecution(r.w.T.Context(), id, "")
+		require.False(r.w.T, err != nil && over, "the fleet has ended without a run for %s", machine)
+		runID = described.GetWorkflowExecutionInfo().GetExecution().GetRunId()
+		return err == nil
+	})
+	return r.w.Attach(id, runID)
+}
+
 // Info is Temporal's description of the run.
 func (r *Run) Info() *workflowpb.WorkflowExecutionInfo {
 	described, err := r.w.Client().DescribeWorkflowExecution(r.w.T.Context(), r.ID, r.RunID)
@@ -92,7 +107,7 @@ func (r *Run) Until(what string, holds func(api.Report) bool) (report api.Report
 			return holds(report)
 		}
 		var err error
-		report, err = worker.Result(r.w.T.Context(), r.w.Client().GetWorkflow(r.w.T.Context(), r.ID, r.RunID))
+		report, err = runs.Result(r.w.T.Context(), r.w.Client().GetWorkflow(r.w.T.Context(), r.ID, r.RunID))
 		require.NoError(r.w.T, err)
 		return true
 	})

@@ -64,6 +64,8 @@ func (f fault) String() string { return fmt.Sprintf("%s #%d %s", f.name, f.nth, 
 type injector struct {
 	interceptor.WorkerInterceptorBase
 	w *harness.World
+	// workflow is the type of the run on trial. The activities of a fleet around it are left alone.
+	workflow string
 
 	mu      sync.Mutex
 	pending []fault
@@ -80,8 +82,8 @@ type injector struct {
 	info       activity.Info
 }
 
-func inject(w *harness.World, faults []fault) *injector {
-	in := &injector{w: w, pending: append([]fault{}, faults...), writers: map[point]bool{}, overHTTP: map[point]bool{}}
+func inject(w *harness.World, workflow string, faults []fault) *injector {
+	in := &injector{w: w, workflow: workflow, pending: append([]fault{}, faults...), writers: map[point]bool{}, overHTTP: map[point]bool{}}
 	w.Interceptors = append(w.Interceptors, in)
 	w.Tap.Decide(in.decide)
 	return in
@@ -181,7 +183,7 @@ type around struct {
 
 func (a *around) ExecuteActivity(ctx context.Context, input *interceptor.ExecuteActivityInput) (any, error) {
 	info := activity.GetInfo(ctx)
-	if info.Attempt > 1 {
+	if info.Attempt > 1 || info.WorkflowType.Name != a.injector.workflow {
 		return a.Next.ExecuteActivity(ctx, input)
 	}
 	failure := task.Failure{Error: api.Error{Type: Injected, Message: "injected fault"}}

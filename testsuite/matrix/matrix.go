@@ -24,6 +24,8 @@ type Scenario struct {
 	Name string
 	// Systems are the simulators needed beside MAAS.
 	Systems []string
+	// InFleet makes the request the one row of a fleet, and puts that row's run through the matrix.
+	InFleet bool
 	// Prepare seeds a new world for one case.
 	Prepare func(w *harness.World) Case
 	// Interruptions add undos to the one that the matrix finds by itself, which is that of the last failure that rolls back.
@@ -158,8 +160,8 @@ func (s Scenario) play(t *testing.T, p plan) result {
 	if p.hold != nil {
 		p.hold(w)
 	}
-	in := inject(w, p.faults)
-	run := w.Start(c.Input)
+	in := inject(w, c.Input.Workflow(), p.faults)
+	run := s.start(w, c.Input)
 	first := run.Wait()
 	require.Empty(t, in.missed(), "a fault that never happens proves nothing: %s", harness.JSON(first))
 	if p.extra == "" || p.extra.passing() {
@@ -200,6 +202,15 @@ func (s Scenario) play(t *testing.T, p plan) result {
 		require.NoError(t, replay.Record(c.Input.Workflow()+"-"+s.Name+"-"+story, run.History()))
 	}
 	return result{injector: in, outcome: first.Outcome}
+}
+
+func (s Scenario) start(w *harness.World, in api.Input) *harness.Run {
+	if !s.InFleet {
+		return w.Start(in)
+	}
+	fleet := &api.FleetInput{}
+	fleet.Add(in)
+	return w.Start(fleet).Member(in.Workflow(), in.Subject())
 }
 
 // checkLeftovers lets a report list too much only when the run cannot know that its last change took effect.

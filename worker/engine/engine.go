@@ -150,7 +150,8 @@ func (m *Member) Dial(ctx context.Context, options client.Options) (client.Clien
 	options.HostPort, options.Namespace = target, Namespace
 	options.ConnectionOptions.GetSystemInfoTimeout = joinLimit
 	options.ConnectionOptions.GrpcCompression = &client.GrpcCompressionNone{} // on loopback it only costs time
-	options.ConnectionOptions.TLS, options.ConnectionOptions.DialOptions = m.credential.TLS(), m.dialOptions()
+	options.ConnectionOptions.TLS = m.credential.TLS()
+	options.ConnectionOptions.DialOptions = append(m.dialOptions(), options.ConnectionOptions.DialOptions...)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(m.ctx, cancel)()

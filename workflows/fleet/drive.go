@@ -100,11 +100,11 @@ func (f *fleet) relay(d run.Delegating, child workflow.ChildWorkflowFuture) runs
 
 	for steerable := false; !child.IsReady(); {
 		f.markSteps(d, true)
-		what := "the machines' runs to end"
-		if f.out.Paused = paused; paused {
-			what = "`slipway proceed " + text.Shell(d.Owner().ID) + "`; until then no other machine starts"
+		wait := api.Wait{For: "the machines' runs to end"}
+		if paused {
+			wait = api.Wait{For: "`slipway proceed " + text.Shell(d.Owner().ID) + "`; until then no other machine starts", Proceed: true}
 		}
-		done := d.Working(what, steerable)
+		done := d.Working(wait, steerable)
 		// An order could not reach a window that is not there yet.
 		_ = child.GetChildWorkflowExecution().Get(ctx, nil)
 		_ = workflow.Await(ctx, func() bool { return child.IsReady() || progress.Len() > 0 || untold() })
@@ -138,7 +138,6 @@ func (f *fleet) collect(d run.Delegating, child workflow.ChildWorkflowFuture) *a
 	var state window.State
 	err := child.Get(d.Detached(), &state)
 	if err == nil {
-		state.Paused = false // a fleet that goes on takes it from its own record
 		f.state, f.out.FleetProgress = state, state.Progress()
 	}
 	// After a reset, a window either cannot start or cancels itself.

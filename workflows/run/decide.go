@@ -65,13 +65,7 @@ func (r *Run) listenForPause(name string, paused bool, description string) error
 		r.paused = paused
 		return workflow.Await(ctx, func() bool { return r.pausePassedOn == nil || r.pausePassedOn() })
 	}
-	validator := func() error {
-		if !paused && !r.paused {
-			return errors.New("it is not paused")
-		}
-		return nil
-	}
-	return workflow.SetUpdateHandlerWithOptions(r.root, name, handler, workflow.UpdateHandlerOptions{Validator: validator, Description: description})
+	return workflow.SetUpdateHandlerWithOptions(r.root, name, handler, workflow.UpdateHandlerOptions{Description: description})
 }
 
 func (r *Run) awaitsApproval() bool {

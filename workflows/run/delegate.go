@@ -46,12 +46,12 @@ func (d Delegating) SetStates(states ...api.StepState) {
 }
 
 // Working shows a wait until the returned function is called. steerable lets retry and abandon through meanwhile, for Order to collect.
-func (d Delegating) Working(what string, steerable bool) (done func()) {
+func (d Delegating) Working(wait api.Wait, steerable bool) (done func()) {
 	d.steerable = steerable
 	if d.decision == approve {
 		d.decision = undecided
 	}
-	stop := d.waitingFor(api.Wait{For: what})
+	stop := d.waitingFor(wait)
 	return func() {
 		d.steerable = false
 		stop()

@@ -27,7 +27,7 @@ func (r *Run) memo() api.Memo {
 	if r.outcome == api.Stuck || r.outcome == api.Abandoned {
 		m.Leftovers = r.leftovers()
 	}
-	if r.outcome == api.Stuck {
+	if r.outcome == api.Stuck || m.Waiting != nil && m.Waiting.Approval {
 		m.Output = r.outputJSON()
 	}
 	return m

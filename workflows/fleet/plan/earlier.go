@@ -28,14 +28,25 @@ type earlierFleet struct {
 
 type earlierFleets []earlierFleet
 
-// finished returns the ID of the fleet that has done what a row asks, or "".
-func (fleets earlierFleets) finished(r *row) string {
+// spare keeps a machine that one of the fleets has done from being done again.
+func (fleets earlierFleets) spare(r *row) {
 	for _, fleet := range fleets {
-		if slices.ContainsFunc(namesOf(r.PlannedRow), func(name string) bool { return fleet.done[name] == r.Goal }) {
-			return fleet.id
+		for _, name := range namesOf(r.PlannedRow) {
+			switch goal, done := fleet.done[name]; {
+			case r.Outcome == api.Unchanged:
+				return
+			case done && goal == r.Goal:
+				r.leaveAlone("left alone, because fleet %s has done it; --again does it again", fleet.id)
+				r.finishedBy = fleet.id
+				return
+			case done && r.irreversible():
+				// Leaving it alone would ignore what is now asked, and the change may be meant only for the machines that failed.
+				r.refuse(api.Errorf(api.DoneBefore, "fleet %s has done it, with other options", fleet.id).
+					WithHint("take it out of the list, or pass --again (again: true) to do it again"))
+				return
+			}
 		}
 	}
-	return ""
 }
 
 func (fleets earlierFleets) runIDs() (ids []string) {

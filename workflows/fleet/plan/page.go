@@ -22,9 +22,8 @@ func (p *planner) planPage(ctx context.Context, page []*row) error {
 		return err
 	}
 	for _, r := range page {
-		if by := p.earlier.finished(r); by != "" && r.Outcome != api.Unchanged && !p.Again {
-			r.leaveAlone("left alone, because fleet %s has done it; --again does it again", by)
-			r.finishedBy = by
+		if !p.Again {
+			p.earlier.spare(r)
 		}
 	}
 	if err := p.excuseRemoved(ctx, where(page, (*row).missing)); err != nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -149,6 +150,10 @@ func (r *row) label() string {
 		return r.Name
 	}
 	return fmt.Sprintf("%s (line %d)", r.Name, r.Line)
+}
+
+func (r *row) irreversible() bool {
+	return slices.ContainsFunc(r.Steps, func(step api.Step) bool { return step.Irreversible })
 }
 
 func (r *row) refuse(failure *api.Error) {

@@ -120,7 +120,7 @@ func summarize(pages [][]*row, action Action) Summary {
 				kinds.add(r, r.Name, planLines(r.preview.Bound)...)
 				approved, _ := json.Marshal(r.Approved) // strings and numbers always encode
 				digests = append(digests, r.Name, string(approved))
-				if slices.ContainsFunc(r.Steps, func(step api.Step) bool { return step.Irreversible }) {
+				if r.irreversible() {
 					irreversible = append(irreversible, r)
 				}
 			case r.Error != nil:

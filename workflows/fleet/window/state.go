@@ -108,7 +108,7 @@ func (s *State) Stuck() []*Member {
 // Progress counts the machines.
 func (s *State) Progress() api.FleetProgress {
 	stuck := len(s.Stuck())
-	p := api.FleetProgress{Total: s.Total, Counts: map[api.Outcome]int{}, Running: len(s.Open) - stuck, NotStarted: s.Total - s.Started, Paused: s.Paused}
+	p := api.FleetProgress{Total: s.Total, Counts: map[api.Outcome]int{}, Running: len(s.Open) - stuck, NotStarted: s.Total - s.Started}
 	for _, outcome := range api.Outcomes() {
 		if n := s.Ended[outcome] + s.Settled[outcome]; n > 0 {
 			p.Counts[outcome], p.Total = n, p.Total+s.Settled[outcome]

@@ -201,7 +201,7 @@ func (w *window) noteStuck(notice run.StuckNotice) {
 // show keeps the memo up to date for the command line, and now and then tells the fleet.
 func (w *window) show() {
 	now := w.Progress()
-	if now.String() != w.shown.String() || now.Paused != w.shown.Paused {
+	if now.String() != w.shown.String() {
 		w.shown = now
 		if err := workflow.UpsertMemo(w.ctx, map[string]any{runs.MemoProgress: w.Output(now)}); err != nil {
 			workflow.GetLogger(w.ctx).Warn("cannot mirror the progress in the memo", "error", err)

@@ -1,0 +1,116 @@
+package testsuite_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/sandbox/maas"
+	"github.com/slipway-dev/slipway/testsuite/harness"
+)
+
+// unfinishedErase erases node01 and fails on node02. node01 is then deployed again, and node02 is mended.
+func unfinishedErase(w *harness.World) *api.FleetInput {
+	seedReady(w, 1, 2)
+	in := removalOf(api.DecommissionInput{KeepRecord: true}, "node01", "node02")
+	fleet := pausedAtItsStart(w, in)
+	in.RequireApproval = false
+	deployOn(w, 2)
+	expectFleet(w.T, proceed(fleet), api.Partial, counts{api.Done: 1, api.Refused: 1}, 0)
+	deployOn(w, 1)
+	for i := range in.Decommission {
+		in.Decommission[i].AllowDeployed = true
+	}
+	return in
+}
+
+func TestARerunContinuesAnUnfinishedFleet(t *testing.T) {
+	w := newWorld(t)
+	in := unfinishedErase(w)
+	report := w.RunAndRecord("continues-another", in)
+	expectFleet(t, report, api.Done, counts{api.Done: 1, api.Unchanged: 1}, 0)
+	assert.Contains(t, planOf(report), "left alone, as done by an unfinished fleet: node01")
+	assert.Equal(t, []maas.Status{maas.Deployed, maas.Ready}, []maas.Status{row(w, "node01").Status, row(w, "node02").Status})
+
+	// That finished it, so the same request is now a new one.
+	expectFleet(t, w.Run(in), api.Done, counts{api.Done: 2}, 0)
+}
+
+func TestAgainDoesTheFinishedMachinesToo(t *testing.T) {
+	w := newWorld(t)
+	in := unfinishedErase(w)
+	in.Again = true
+	expectFleet(t, w.Run(in), api.Done, counts{api.Done: 2}, 0)
+	assert.Equal(t, maas.Ready, row(w, "node01").Status)
+}
+
+func TestOtherOptionsNeitherRepeatNorSkipAFinishedMachine(t *testing.T) {
+	w := newWorld(t)
+	in := unfinishedErase(w)
+	for i := range in.Decommission {
+		in.Decommission[i].Erase = api.EraseFull
+	}
+	harness.Expect(t, w.Run(in), api.Refused, api.DoneBefore)
+	assert.Equal(t, maas.Deployed, row(w, "node01").Status)
+}
+
+func TestAnotherListOfAFinishedMachineIsANewRequest(t *testing.T) {
+	w := newWorld(t)
+	in := unfinishedErase(w)
+	in.Decommission = in.Decommission[:1]
+	expectFleet(t, w.Run(in), api.Done, counts{api.Done: 1}, 0)
+}
+
+func TestARerunSparesANewMachineOfAFinishedName(t *testing.T) {
+	w := newWorld(t)
+	seedReady(w, 1)
+	in := removalOf(api.DecommissionInput{}, "node01", "node02")
+	in.SkipRefused = true
+	expectFleet(t, w.Run(in), api.Partial, counts{api.Done: 1, api.Refused: 1}, 0)
+	w.MAAS.Seed(maas.Seed{Server: 3, Status: maas.Ready, Hostname: "node01"})
+	seedReady(w, 2)
+	expectFleet(t, w.Run(in), api.Done, counts{api.Done: 1, api.Unchanged: 1}, 0)
+	assert.True(t, hasRow(w, 3))
+}
+
+func TestOnlyAMachineThatWasRemovedHereMayBeMissing(t *testing.T) {
+	w := newWorld(t)
+	seedReady(w, 1, 2)
+	harness.Expect(t, w.Run(&api.DecommissionInput{Machine: row(w, "node01").SystemID}), api.Done)
+	harness.Expect(t, w.Run(&api.DecommissionInput{Machine: "node02", KeepRecord: true}), api.Done)
+	harness.Eventually(t, "the index has the removal", func() bool {
+		return w.Run(removalOf(api.DecommissionInput{}, "Node01.maas")).Outcome == api.Unchanged
+	})
+	harness.Expect(t, w.Run(removalOf(api.DecommissionInput{}, "node01", "node03")), api.Refused, api.NotFound)
+	report := w.Run(removalOf(api.DecommissionInput{MissingOK: true}, "node03"))
+	expectFleet(t, report, api.Unchanged, counts{api.Unchanged: 1}, 0)
+	assert.Contains(t, report.Warnings[0], "MAAS has no machine node03; the nearest names are node02")
+}
+
+// abandonRecommission leaves node01 without its bond.
+func abandonRecommission(w *harness.World) {
+	setFaults(w, maas.Faults{CommissioningFails: true}, 1)
+	failed := w.Start(&api.ConfigureInput{Machine: "node01", Recommission: true})
+	harness.Expect(w.T, failed.Wait(), api.Stuck)
+	harness.Expect(w.T, failed.Abandon(), api.Abandoned)
+	setFaults(w, maas.Faults{}, 1)
+	assert.False(w.T, hasBond(w, 1))
+}
+
+func TestASavedLayoutOutlivesAbandonedRecommissions(t *testing.T) {
+	w := newWorld(t)
+	seedReady(w, 1)
+	harness.Expect(t, w.Run(bondOn(1)), api.Done)
+	abandonRecommission(w)
+	abandonRecommission(w)
+	in := &api.FleetInput{}
+	in.Add(&api.ConfigureInput{Machine: "node01", Recommission: true})
+	fleet := w.Start(in)
+	expectFleet(t, fleet.Wait(), api.Done, counts{api.Done: 1}, 0)
+	memberNamed(w, fleet, api.ConfigureMachine, "node01").Record("with-an-inherited-layout")
+	assert.True(t, hasBond(w, 1))
+
+	again := &api.ConfigureInput{Machine: "node01", Recommission: true, Options: api.Options{DryRun: true}}
+	assert.Contains(t, planOf(w.Run(again)), "Save the present configuration")
+}
