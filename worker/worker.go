@@ -115,7 +115,9 @@ func (h *Host) Start(queue string, options sdkworker.Options) (sdkworker.Worker,
 		return nil, h.webhookErr
 	}
 	w := sdkworker.New(h.Client, queue, options)
-	workflows.Register(w, run.Env{Installation: h.Installation, Indexed: h.Indexed, Webhook: h.Webhook != nil, Timing: h.Timing, Pins: h.Connections.Pins, Searched: h.Connections.Searched})
+	if !options.DisableWorkflowWorker {
+		workflows.Register(w, run.Env{Installation: h.Installation, Indexed: h.Indexed, Webhook: h.Webhook != nil, Timing: h.Timing, Pins: h.Connections.Pins, Searched: h.Connections.Searched})
+	}
 
 	env := &task.Env{Timing: h.Timing, Vault: h.Vault, SnapshotDir: h.SnapshotDir, Connections: maps.Clone(h.Connections.Open)}
 	env.Connections[api.PinKey(runs.System, api.DefaultConnection)] = &runs.Client{Temporal: h.Client}
