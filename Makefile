@@ -42,11 +42,11 @@ lint:
 	golangci-lint run ./...
 	$(GO) run ./testsuite/workflowcheck -test=false -config workflowcheck.yaml ./workflows/...
 
-# Five rounds of each, but one of a fleet's, which take up to 45 minutes.
+# Five rounds of each, but one of a fleet's, which take about an hour together. docs/testing.md has the variables.
 bench: export SLIPWAY_BINARY := $(CURDIR)/bin/slipway
 bench: build
 	$(GO) test -timeout 60m -tags real -run '^$$' -bench '$(or $(BENCH),.)' -skip '^BenchmarkFleet' -benchtime 5x ./testsuite
-	$(GO) test -timeout 90m -tags real -run '^$$' -bench '$(or $(BENCH),.)' -skip '^Benchmark([^F]|F[^l])' -benchtime 1x ./testsuite
+	$(GO) test -timeout 180m -tags real -run '^$$' -bench '$(or $(BENCH),.)' -skip '^Benchmark([^F]|F[^l])' -benchtime 1x ./testsuite
 
 # Go would otherwise spend up to a minute shrinking each new input, and search no further meanwhile.
 fuzz:

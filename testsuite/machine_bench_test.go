@@ -3,7 +3,6 @@ package testsuite_test
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"syscall"
 	"testing"
@@ -17,7 +16,7 @@ import (
 	"github.com/slipway-dev/slipway/testsuite/harness"
 )
 
-// These run the built binary with its default timing. Each reports the worst of its rounds.
+// These run the built binary with its default timing. Each reports the worst of its rounds, unless it says otherwise.
 
 type benchShell struct {
 	*harness.Shell
@@ -25,19 +24,33 @@ type benchShell struct {
 }
 
 func newBenchShell(w *harness.World) benchShell {
-	binary := os.Getenv("SLIPWAY_BINARY")
+	binary := os.Getenv(ownVariable)
 	require.NotEmpty(w.T, binary, "run the benchmarks with `make bench`")
 	return benchShell{harness.NewShell(w.T).With("MAAS_API_URL", w.Env["MAAS_API_URL"], "MAAS_API_KEY", w.Env["MAAS_API_KEY"]), binary}
 }
 
 func (s benchShell) start(args ...string) *harness.Process { return s.StartProgram(s.binary, args...) }
 
-func residentMB(p *harness.Process) float64 {
-	peak := float64(p.Cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
-	if runtime.GOOS == "darwin" {
-		return peak / 1e6
+// The contenders take turns, and each figure is a median.
+func BenchmarkOneMachineWithNothingToDo(b *testing.B) {
+	all := contenders(b, true)
+	var enrollers []enroller
+	for _, c := range all {
+		e := c.enroller(newSite(b, 1, 0), 1)
+		e.enroll(1)
+		enrollers = append(enrollers, e)
 	}
-	return peak * 1024 / 1e6
+	seconds := make([][]float64, len(all))
+	for b.Loop() {
+		for i, e := range enrollers {
+			seconds[i] = append(seconds[i], e.again().seconds)
+		}
+	}
+	score := newScores(b)
+	for i, c := range all {
+		slices.Sort(seconds[i])
+		score.add(c, "s", seconds[i][len(seconds[i])/2])
+	}
 }
 
 func BenchmarkColdDryRun(b *testing.B) {
@@ -77,7 +90,7 @@ func BenchmarkNextStepAfterAStatusChange(b *testing.B) {
 		finishCommissioning(w)
 		worst = max(worst, untilWrite(w, time.Now(), calls))
 		process.Wait().Expect(0)
-		resident = max(resident, residentMB(process))
+		resident = max(resident, residentMB(process.Cmd.ProcessState))
 	}
 	b.ReportMetric(worst, "s/next-step")
 	b.ReportMetric(resident, "MB/resident")
@@ -108,7 +121,7 @@ func BenchmarkServeResident(b *testing.B) {
 		sh.start(enrollCommand(b, "--yes", "--detach")...).Wait()
 		sh.start("resume", enrollID).Wait().Expect(0)
 		serve.Signal(syscall.SIGTERM).Wait().Expect(0)
-		resident = max(resident, residentMB(serve))
+		resident = max(resident, residentMB(serve.Cmd.ProcessState))
 	}
 	b.ReportMetric(resident, "MB/resident")
 }

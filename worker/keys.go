@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 
 	"filippo.io/age"
 
@@ -78,17 +80,34 @@ func (s *Settings) readKeys(files []string) (identities []age.Identity, recipien
 	return identities, recipient, nil
 }
 
+type keyFile struct {
+	file       []byte
+	identities []age.Identity
+}
+
+// parsedKeys spares each use of a key the parsing, which costs as much as unsealing. The file is still read, since it may have been rotated.
+var parsedKeys = struct {
+	sync.Mutex
+	byPath map[string]keyFile
+}{byPath: map[string]keyFile{}}
+
 func readIdentities(path string) ([]age.Identity, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, api.Errorf(api.InvalidSettings, "the sealing key cannot be read: %v", err).
 			WithHint("restore it from a backup; sealed secrets and open runs need it")
 	}
+	parsedKeys.Lock()
+	defer parsedKeys.Unlock()
+	if last, known := parsedKeys.byPath[path]; known && bytes.Equal(last.file, data) {
+		return slices.Clone(last.identities), nil
+	}
 	identities, err := age.ParseIdentities(bytes.NewReader(data))
 	if err != nil {
 		// The parser's error may quote the file.
 		return nil, api.Errorf(api.InvalidSettings, "%s does not hold age keys, one AGE-SECRET-KEY-1... a line", path)
 	}
+	parsedKeys.byPath[path] = keyFile{data, slices.Clone(identities)}
 	return identities, nil
 }
 

@@ -24,19 +24,27 @@ const maxStatements = 300
 // of a fleet's processor time. The server has no setting for it, and none for its driver. But it keeps one
 // handle for each database as long as the process lives, so this opens that handle first and changes what is behind it.
 func keepStatements(database *config.SQL) error {
-	opened, err := serversql.NewSQLDB(sqlplugin.DbKindMain, database, resolver.NewNoopResolver(), log.NewNoopLogger(), metrics.NoopMetricsHandler)
+	handle, err := serverHandle(database)
 	if err != nil {
 		return err
 	}
-	field := reflect.ValueOf(opened).Elem().FieldByName("db")
-	if !field.IsValid() || field.Type() != reflect.TypeFor[*sqlx.DB]() {
-		return errors.New("this version of Temporal keeps its database handle elsewhere")
-	}
-	handle := (*sqlx.DB)(field.UnsafePointer())
 	plain := handle.DB
 	handle.DB = sql.OpenDB(keepingConnector{plain.Driver(), dataSource(database)})
 	handle.SetMaxOpenConns(1)
-	return errors.Join(handle.Ping(), plain.Close())
+	return errors.Join(handle.PingContext(context.Background()), plain.Close())
+}
+
+// serverHandle reaches into a private field, so a test checks it against each version of the server.
+func serverHandle(database *config.SQL) (*sqlx.DB, error) {
+	opened, err := serversql.NewSQLDB(sqlplugin.DbKindMain, database, resolver.NewNoopResolver(), log.NewNoopLogger(), metrics.NoopMetricsHandler)
+	if err != nil {
+		return nil, err
+	}
+	field := reflect.ValueOf(opened).Elem().FieldByName("db")
+	if !field.IsValid() || field.Type() != reflect.TypeFor[*sqlx.DB]() {
+		return nil, errors.New("this version of Temporal keeps its database handle elsewhere")
+	}
+	return (*sqlx.DB)(field.UnsafePointer()), nil
 }
 
 // dataSource is the name under which the server would open the database.
