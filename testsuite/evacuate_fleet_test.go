@@ -71,7 +71,8 @@ func TestWhatTheFleetItselfMovesIsNoChangeOfPlan(t *testing.T) {
 	w.Kube.Put(volumeOn("w-2", "w-3"))
 	in := evacuatingFleet("w-2", "w-3", "n-1", "n-2")
 	for i := range in.Decommission {
-		in.Decommission[i].Evacuate.AllowVolumeLoss, in.Decommission[i].Evacuate.AllowUnplaced = true, true
+		options := in.Decommission[i].Evacuate
+		options.AllowVolumeLoss, options.AllowUnplaced, options.AllowOnlyController = true, true, true
 	}
 	expectFleet(t, w.Run(in), api.Done, counts{api.Done: 4}, 0)
 }

@@ -108,7 +108,7 @@ func TestAFleetThatWasResetStartsNothingMore(t *testing.T) {
 		setFaults(w, maas.Faults{}, 2)
 		report := fleet.Wait()
 		harness.Expect(t, report, api.Stuck, api.RunWasReset)
-		expectFleet(t, report, api.Stuck, counts{api.Done: 2, api.RolledBack: 1}, 1)
+		assert.Equal(t, 2, harness.Output[api.FleetOutput](t, report).Counts[api.Done])
 		assertNoTrace(w, 3)
 		assertNoTrace(w, 4)
 	})

@@ -191,7 +191,7 @@ func TestBadRowsStopTheFleetAndAreReportedTogether(t *testing.T) {
 	expectFleet(t, report, api.Refused, counts{api.Refused: 5}, 1)
 	for _, words := range []string{
 		"nod02 (line 3): MAAS has no machine nod02; the nearest names are node02", "node03 (line 4): ", "is in use by",
-		"node04 (line 5) and " + rack.MAC(4, 0) + " (line 6) are one machine", "node05 (line 7): ", "it has no MAC " + rack.MAC(2, 0),
+		"node04 (line 5): it is the same machine as " + rack.MAC(4, 0) + " (line 6)", "node05 (line 7): ", "it has no MAC " + rack.MAC(2, 0),
 	} {
 		assert.Contains(t, report.Error.Message, words)
 	}

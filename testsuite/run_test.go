@@ -14,7 +14,6 @@ import (
 	"github.com/slipway-dev/slipway/sandbox/maas"
 	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/testsuite/harness"
-	"github.com/slipway-dev/slipway/worker"
 )
 
 // These test what every workflow shares, on the real engine, with EnrollMachine as the example.

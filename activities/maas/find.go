@@ -109,6 +109,12 @@ func slips(name string) []string {
 			near = append(near, before+string(digit)+after)
 		}
 	}
+	// Last, since they are many: a letter that was left out.
+	for i := len(name); i >= 0; i-- {
+		for letter := 'a'; letter <= 'z'; letter++ {
+			near = append(near, name[:i]+string(letter)+name[i:])
+		}
+	}
 	near = slices.DeleteFunc(near, func(slip string) bool { return slip == "" })
 	return near[:min(len(near), urlRoom/(len(name)+len("&hostname=")))]
 }

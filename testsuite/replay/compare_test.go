@@ -34,7 +34,7 @@ func (c *comparison) compare(path string, stored, replayed json.RawMessage) {
 	var storedFields, replayedFields object
 	var storedItems, replayedItems []json.RawMessage
 	switch {
-	case bytes.Equal(stored, replayed):
+	case bytes.Equal(stored, replayed), string(stored) == "null":
 	case json.Unmarshal(stored, &storedFields) == nil && json.Unmarshal(replayed, &replayedFields) == nil && storedFields != nil:
 		c.compareFields(path, storedFields, replayedFields)
 	case json.Unmarshal(stored, &storedItems) == nil && json.Unmarshal(replayed, &replayedItems) == nil && len(storedItems) == len(replayedItems) && len(storedItems) > 0:

@@ -131,15 +131,10 @@ func refuseRepeats(pages [][]*row) {
 		if len(same) == 1 {
 			continue
 		}
-		var names []string
-		for _, r := range same {
-			names = append(names, r.label())
-		}
-		target := same[0].Approved.Target
-		failure := api.Errorf(api.MachineConflict, "%s are one machine, %s (%s)", strings.Join(names, " and "), target.Hostname, target.SystemID).
-			WithHint("keep one of those rows")
-		for _, r := range same {
-			r.refuse(failure)
+		for i, r := range same {
+			other, target := same[(i+1)%len(same)], r.Approved.Target
+			r.refuse(api.Errorf(api.MachineConflict, "it is the same machine as %s: %s (%s)", other.label(), target.Hostname, target.SystemID).
+				WithHint("keep one of those rows"))
 		}
 	}
 }

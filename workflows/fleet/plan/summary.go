@@ -77,12 +77,15 @@ type groups struct {
 	all   []Kind
 }
 
-// add puts a row into the group of those for which the lines say the same.
-func (g *groups) add(r *row, name string, lines ...string) {
+// addAlike puts a row into the group of those for which the lines say the same, but for what is each machine's own.
+func (g *groups) addAlike(r *row, name string, lines ...string) {
+	g.add(r.anonymous(strings.Join(lines, "\n")), name, lines...)
+}
+
+func (g *groups) add(key, name string, lines ...string) {
 	if g.index == nil {
 		g.index = map[string]int{}
 	}
-	key := r.anonymous(strings.Join(lines, "\n"))
 	if _, known := g.index[key]; !known {
 		g.index[key], g.all = len(g.all), append(g.all, Kind{Lines: lines})
 	}
@@ -109,7 +112,7 @@ func (r *row) anonymous(said string) string {
 
 func summarize(pages [][]*row, action Action) Summary {
 	s := Summary{Settled: map[api.Outcome]int{}}
-	var kinds, warnings, refusals groups
+	var kinds, warnings groups
 	var digests []string
 	var irreversible, refused []*row
 	for n, page := range pages {
@@ -117,7 +120,7 @@ func summarize(pages [][]*row, action Action) Summary {
 			switch {
 			case r.Outcome == api.Planned:
 				s.Changing.add(n, r, action)
-				kinds.add(r, r.Name, planLines(r.preview.Bound)...)
+				kinds.addAlike(r, r.Name, planLines(r.preview.Bound)...)
 				approved, _ := json.Marshal(r.Approved) // strings and numbers always encode
 				digests = append(digests, r.Name, string(approved))
 				if r.irreversible() {
@@ -125,7 +128,6 @@ func summarize(pages [][]*row, action Action) Summary {
 				}
 			case r.Error != nil:
 				refused = append(refused, r)
-				refusals.add(r, r.label(), r.Error.Message)
 			case r.finishedBy != "":
 				s.LeftAlone.add(r.Name)
 			}
@@ -133,14 +135,14 @@ func summarize(pages [][]*row, action Action) Summary {
 				s.Settled[r.Outcome]++
 			}
 			for _, warning := range r.Warnings {
-				warnings.add(r, r.Name, text.Clip(warning, 300))
+				warnings.addAlike(r, r.Name, text.Clip(warning, 300))
 			}
 		}
 	}
 	s.Digest = text.Digest(digests...)
 	s.keepKinds(kinds.all)
 	s.nameIrreversible(irreversible)
-	s.Refusals, s.Refused = groupByType(refused), sayOnce(refusals.all, task.MaxProblems, "causes")
+	s.Refusals, s.Refused = groupByType(refused), sayWhy(refused)
 	s.Warnings = sayOnce(warnings.all, maxWarnings, "warnings")
 	return s
 }
@@ -206,6 +208,19 @@ func (r *row) describe() string {
 		facts = append(facts, target.Status)
 	}
 	return target.Hostname + " (" + strings.Join(facts, ", ") + ")"
+}
+
+// sayWhy gives each refused row its own words while there is room, since they may hold the name that was meant.
+func sayWhy(refused []*row) []string {
+	var causes groups
+	for _, r := range refused {
+		if len(refused) <= task.MaxProblems {
+			causes.add(r.Error.Message, r.label(), r.Error.Message)
+		} else {
+			causes.addAlike(r, r.label(), r.Error.Message)
+		}
+	}
+	return sayOnce(causes.all, task.MaxProblems, "causes")
 }
 
 // sayOnce gives a line to each of the first groups, in the words for its first machine.
