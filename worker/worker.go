@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
@@ -23,6 +24,16 @@ import (
 	"github.com/slipway-dev/slipway/workflows"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
+
+// The SDK labels each workflow task with the worker's build. Left alone, it would
+// hash the whole program for that, which takes longer than all else in a short command.
+func init() {
+	label := "slipway"
+	if build, ok := debug.ReadBuildInfo(); ok {
+		label += "@" + build.Main.Version
+	}
+	sdkworker.SetBinaryChecksum(label)
+}
 
 // Host is a Temporal client with everything that a worker on it needs.
 type Host struct {
@@ -91,8 +102,10 @@ func (h *Host) Options() sdkworker.Options {
 		StickyScheduleToStartTimeout: h.Timing.Heartbeat / 4,
 		// In effect no limit, so that waits can never take the slot that an undo needs. Each connection has a rate limit instead.
 		MaxConcurrentActivityExecutionSize: 1 << 20,
-		WorkerStopTimeout:                  5 * time.Second,
-		DisableRegistrationAliasing:        true,
+		// A task that finds no poller waiting is written to the database first.
+		MaxConcurrentWorkflowTaskPollers: 8,
+		WorkerStopTimeout:                5 * time.Second,
+		DisableRegistrationAliasing:      true,
 	}
 }
 
@@ -102,7 +115,9 @@ func (h *Host) Start(queue string, options sdkworker.Options) (sdkworker.Worker,
 		return nil, h.webhookErr
 	}
 	w := sdkworker.New(h.Client, queue, options)
-	workflows.Register(w, run.Env{Installation: h.Installation, Indexed: h.Indexed, Webhook: h.Webhook != nil, Timing: h.Timing, Pins: h.Connections.Pins, Searched: h.Connections.Searched})
+	if !options.DisableWorkflowWorker {
+		workflows.Register(w, run.Env{Installation: h.Installation, Indexed: h.Indexed, Webhook: h.Webhook != nil, Timing: h.Timing, Pins: h.Connections.Pins, Searched: h.Connections.Searched})
+	}
 
 	env := &task.Env{Timing: h.Timing, Vault: h.Vault, SnapshotDir: h.SnapshotDir, Connections: maps.Clone(h.Connections.Open)}
 	env.Connections[api.PinKey(runs.System, api.DefaultConnection)] = &runs.Client{Temporal: h.Client}
