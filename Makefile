@@ -50,7 +50,7 @@ bench: build
 
 # Go would otherwise spend up to a minute shrinking each new input, and search no further meanwhile.
 fuzz:
-	for package in ./testsuite/fuzz ./internal/inventory ./activities/task ./activities/talos ./activities/zos; do \
+	for package in ./testsuite/fuzz ./internal/rows ./activities/task ./activities/talos ./activities/zos; do \
 		targets=$$($(GO) test -list '^Fuzz' $$package) || exit; \
 		for target in $$(echo "$$targets" | grep '^Fuzz'); do \
 			$(GO) test -run '^$$' -fuzz "^$$target$$" -fuzzminimizetime 100x -fuzztime $(or $(FUZZTIME),20s) $$package || exit; \

@@ -11,7 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/input"
-	"github.com/slipway-dev/slipway/internal/inventory"
+	"github.com/slipway-dev/slipway/internal/rows"
 	"github.com/slipway-dev/slipway/workflows"
 )
 
@@ -175,7 +175,7 @@ func (c *fleetCommand) override(row *input.Node) error {
 
 // readTemplate reads the one row that applies to each machine of a selection.
 func (c *fleetCommand) readTemplate(in *api.FleetInput, defaults *input.Node) error {
-	if names, sources := inventory.Placeholders(defaults); len(names) > 0 {
+	if names, sources := rows.Placeholders(defaults); len(names) > 0 {
 		return api.Errorf(api.InvalidInput, "%s: ${%s} takes a column of an inventory, and picked machines have none", sources[0], names[0]).
 			WithHint("list the machines in a file, with that column, and pass it with -f")
 	}

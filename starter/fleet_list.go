@@ -10,7 +10,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/input"
-	"github.com/slipway-dev/slipway/internal/inventory"
+	"github.com/slipway-dev/slipway/internal/rows"
 )
 
 // listFlags say how to read a fleet's list.
@@ -45,7 +45,7 @@ func (c *fleetCommand) readInventory(in *api.FleetInput, defaults *input.Node) (
 		name, file = c.how.file, io.Reader(opened)
 	}
 	var warnings []string
-	in.Inventory, warnings, err = inventory.Read(inventory.Request{
+	in.Inventory, warnings, err = rows.Read(rows.Request{
 		Name: name, File: file, Sheet: c.list.sheet, NewRow: c.workflow.NewInput, Defaults: defaults,
 		Override: c.override,
 	})

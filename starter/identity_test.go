@@ -11,7 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/input"
-	"github.com/slipway-dev/slipway/internal/inventory"
+	"github.com/slipway-dev/slipway/internal/rows"
 	"github.com/slipway-dev/slipway/worker"
 	"github.com/slipway-dev/slipway/workflows"
 	"github.com/slipway-dev/slipway/workflows/window"
@@ -176,12 +176,12 @@ func TestRunIDsAndDigestsStayAsReleased(t *testing.T) {
 
 func TestAFleetsIDsAndDigestStayAsReleased(t *testing.T) {
 	const fleetRunID = "019a0000-1111-7222-8333-44440a1b2c3d"
-	const rows = `hostname,pxe_mac_address,power_type,power_address,power_user,power_pass
+	const list = `hostname,pxe_mac_address,power_type,power_address,power_user,power_pass
 node01,52:54:00:00:00:01,ipmi,198.18.0.1,admin,hunter2
 node02,52:54:00:00:00:02,ipmi,198.18.0.2,admin,hunter3
 `
-	read, _, err := inventory.Read(inventory.Request{
-		Name: "rack1.csv", File: strings.NewReader(rows), NewRow: workflows.Enroll.NewInput, Defaults: input.Empty(),
+	read, _, err := rows.Read(rows.Request{
+		Name: "rack1.csv", File: strings.NewReader(list), NewRow: workflows.Enroll.NewInput, Defaults: input.Empty(),
 		Override: func(*input.Node) error { return nil },
 	})
 	require.NoError(t, err)

@@ -1,5 +1,5 @@
-// Package inventory reads the rows of a fleet from CSV, TSV, xlsx, YAML or JSON, as people save them.
-package inventory
+// Package rows reads the rows of a fleet from CSV, TSV, xlsx, YAML or JSON, as people save them.
+package rows
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package inventory
+package rows
 
 import (
 	"net/netip"

@@ -1,4 +1,4 @@
-package inventory_test
+package rows_test
 
 import (
 	"archive/zip"
@@ -18,7 +18,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/input"
-	"github.com/slipway-dev/slipway/internal/inventory"
+	"github.com/slipway-dev/slipway/internal/rows"
 )
 
 const (
@@ -36,7 +36,7 @@ func read(name, file, defaults string, row func() api.Input) (api.Inventory, []s
 	if err != nil {
 		return api.Inventory{}, nil, err
 	}
-	return inventory.Read(inventory.Request{Name: name, File: strings.NewReader(file), Defaults: shared, NewRow: row})
+	return rows.Read(rows.Request{Name: name, File: strings.NewReader(file), Defaults: shared, NewRow: row})
 }
 
 func password(row api.EnrollInput) string {
@@ -123,7 +123,7 @@ func TestWhatIsUnclearIsNamed(t *testing.T) {
 	packer := zip.NewWriter(&bomb)
 	part, err := packer.Create("xl/worksheets/sheet1.xml")
 	require.NoError(t, err)
-	_, err = part.Write(make([]byte, inventory.MaxBytes+1))
+	_, err = part.Write(make([]byte, rows.MaxBytes+1))
 	require.NoError(t, err)
 	require.NoError(t, packer.Close())
 
@@ -186,8 +186,8 @@ func TestOneBMCInTwoSpellingsIsADuplicate(t *testing.T) {
 }
 
 func TestDefaults(t *testing.T) {
-	const rows = "name,mac,bmc,zone,power_pass,rack,owner\na,525400000001,10.0.0.1,,,r1,x\nb,525400000002,10.0.0.2,far,{sealed: abc},r2,y\n"
-	got, warnings, err := read("a.csv", rows,
+	const list = "name,mac,bmc,zone,power_pass,rack,owner\na,525400000001,10.0.0.1,,,r1,x\nb,525400000002,10.0.0.2,far,{sealed: abc},r2,y\n"
+	got, warnings, err := read("a.csv", list,
 		"power_type: ipmi\nzone: near\ntags: ['in-${rack}']\npower_parameters: {power_pass: {secret: BMC}, power_user: 'a$${b}'}\n", enrollRow)
 	require.NoError(t, err)
 	assert.Equal(t, []string{`a.csv: ignoring column: "owner"`}, warnings)
@@ -195,9 +195,9 @@ func TestDefaults(t *testing.T) {
 	assert.Equal(t, []string{"near", "far", "in-r1", "in-r2", "a${b}"}, []string{a.Zone, b.Zone, a.Tags[0], b.Tags[0], a.PowerParameters.User})
 	assert.Equal(t, []api.Secret{{Name: "BMC"}, {Sealed: "abc"}}, []api.Secret{a.PowerParameters.Pass, b.PowerParameters.Pass})
 
-	_, _, err = read("a.csv", rows, "power_type: ipmi\ntags: ['${rak}']\n", enrollRow)
+	_, _, err = read("a.csv", list, "power_type: ipmi\ntags: ['${rak}']\n", enrollRow)
 	assert.ErrorContains(t, err, `defaults.yaml:2: ${rak} names no column of a.csv; did you mean "rack"?`)
-	_, _, err = read("a.csv", rows, "power_type: ipmi\nzome: x\n", enrollRow)
+	_, _, err = read("a.csv", list, "power_type: ipmi\nzome: x\n", enrollRow)
 	assert.EqualError(t, err, `defaults.yaml:2: zome: unknown field; did you mean "zone"?`, "once, not for each row")
 }
 
@@ -223,7 +223,7 @@ func TestAnOptionSwitchesNothingOn(t *testing.T) {
 
 	_, _, err = read("a.csv", options+"a,n1,,\n", "", removalRow)
 	require.ErrorContains(t, err, "a.csv:2: evacuate.node: needs evacuate")
-	got, _, err = inventory.Read(inventory.Request{Name: "a.csv", File: strings.NewReader(options + "a,n1,,\n"), NewRow: removalRow, Override: func(row *input.Node) error {
+	got, _, err = rows.Read(rows.Request{Name: "a.csv", File: strings.NewReader(options + "a,n1,,\n"), NewRow: removalRow, Override: func(row *input.Node) error {
 		row.Merge("evacuate", input.Text("true", "--evacuate"))
 		return nil
 	}})
