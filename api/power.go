@@ -49,6 +49,12 @@ func (t PowerType) parameters() (required, optional []string) {
 	}
 }
 
+// Takes reports whether the power type has a parameter.
+func (t PowerType) Takes(parameter string) bool {
+	required, optional := t.parameters()
+	return slices.Contains(required, parameter) || slices.Contains(optional, parameter)
+}
+
 // PowerParameters are MAAS's power parameters, under MAAS's names. Each power type takes some of them.
 type PowerParameters struct {
 	Address         string   `json:"power_address,omitempty"`
@@ -150,7 +156,9 @@ func (p PowerParameters) validate(kind PowerType, problems *Problems) {
 		case given.holdsCredentials():
 			problems.Addf(field, "has a password in its URL, or an account or a token, where it would be stored in clear; "+
 				"move it to power_user and power_pass, or power_token, and write any other @ as %%40")
-		case given.Name == "power_address" && kind.hasBMC() && !isHost(p.For(kind).Address):
+		case given.Name == "power_address" && standIn.MatchString(p.Address):
+			problems.Addf(field, "%q only stands in for an address; write the BMC's own", p.Address)
+		case given.Name == "power_address" && kind.HasBMC() && !isHost(p.For(kind).Address):
 			problems.Addf(field, "must be the BMC's address or name alone, such as 192.0.2.7, with no http://, path or prefix length")
 		}
 	}

@@ -35,9 +35,9 @@ var (
 	padding = regexp.MustCompile(`\b0+(\d)`)
 )
 
-// Target returns what the parameters switch.
+// Target returns what the parameters switch. A webhook has none: machines may share one, since MAAS tells it which it means.
 func (p PowerParameters) Target() PowerTarget {
-	address := strings.TrimRight(URL(cmp.Or(p.Address, p.OnURI)).Public(), "/")
+	address := strings.TrimRight(URL(p.Address).Public(), "/")
 	address = usualPort.ReplaceAllString(webScheme.ReplaceAllString(address, ""), "$1")
 	unit := cmp.Or(p.NodeID, p.ID)
 	if p.InstanceName != "" {
@@ -57,7 +57,7 @@ func plainIP(address string) string {
 // For returns the parameters as MAAS must be given them for a power type. It fails on a
 // BMC's address with a scheme, which the drivers add themselves, and reads a padded one as octal.
 func (p PowerParameters) For(kind PowerType) PowerParameters {
-	if kind.hasBMC() {
+	if kind.HasBMC() {
 		p.Address = strings.TrimRight(p.Address, "/")
 		if scheme, rest, _ := strings.Cut(p.Address, "://"); strings.EqualFold(scheme, "https") {
 			p.Address = rest
@@ -69,11 +69,18 @@ func (p PowerParameters) For(kind PowerType) PowerParameters {
 	return p
 }
 
-// hasBMC reports whether the type's power_address is a host, and not a URL.
-func (t PowerType) hasBMC() bool { return t == PowerIPMI || t == PowerRedfish || t == PowerAMT }
+// HasBMC reports whether the type's power_address is a host, and not a URL.
+func (t PowerType) HasBMC() bool { return t == PowerIPMI || t == PowerRedfish || t == PowerAMT }
+
+var (
+	// hostSpelling is a name or an address, perhaps with a port.
+	hostSpelling = regexp.MustCompile(`^[\w\[:][\w.:%\[\]-]*$`)
+	// standIn is what people write where they do not know the address yet. Each is a well-formed name.
+	standIn = regexp.MustCompile(`(?i)^(tb[acd]|to-?do|na|none|null|unknown|pending|dhcp|x+(\.x+)*|0\.0\.0\.0)$`)
+)
 
 // isHost also refuses a number such as 192.0.7, which the drivers' resolver would take for 192.0.0.7.
 func isHost(address string) bool {
 	_, notIP := netip.ParseAddr(address)
-	return !strings.Contains(address, "/") && (notIP == nil || strings.Trim(address, "0123456789.") != "")
+	return hostSpelling.MatchString(address) && (notIP == nil || strings.Trim(address, "0123456789.") != "")
 }

@@ -27,3 +27,8 @@ func TestPowerTargetsOverlapHoweverTheyAreSpelt(t *testing.T) {
 		assert.Equal(t, c.overlap, c.a.Target().Overlaps(c.b.Target()), "%v and %v", c.a.Target(), c.b.Target())
 	}
 }
+
+func TestMachinesMayShareAWebhook(t *testing.T) {
+	hook := api.PowerParameters{OnURI: "http://198.18.0.14/on"}
+	assert.False(t, hook.Target().Overlaps(hook.Target()))
+}

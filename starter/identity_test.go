@@ -180,12 +180,12 @@ func TestAFleetsIDsAndDigestStayAsReleased(t *testing.T) {
 node01,52:54:00:00:00:01,ipmi,198.18.0.1,admin,hunter2
 node02,52:54:00:00:00:02,ipmi,198.18.0.2,admin,hunter3
 `
-	read, _, err := rows.Read(rows.Request{
+	read, err := rows.Read(rows.Request{
 		Name: "rack1.csv", File: strings.NewReader(list), NewRow: workflows.Enroll.NewInput, Defaults: input.Empty(),
 		Override: func(*input.Node) error { return nil },
 	})
 	require.NoError(t, err)
-	in := &api.FleetInput{Name: "enroll rack1", Inventory: read}
+	in := &api.FleetInput{Name: "enroll rack1", Inventory: read.Inventory}
 	assert.Equal(t, "run-fleet/enroll-rack1", api.RunID(in))
 	assert.Equal(t, "2328e4f75ea3a300e4328c75c65e92cfacf213fca18581326c1d9c43e08ac6c0", digestOf(t, in))
 

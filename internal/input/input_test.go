@@ -63,7 +63,7 @@ func TestExamplesReadTheSameAsPeopleSaveThem(t *testing.T) {
 		"CR":                 strings.NewReplacer("\n", "\r").Replace,
 		"BOM":                func(s string) string { return "\uFEFF" + s },
 		"UTF-16":             utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE, no BOM":   utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"UTF-16BE":           utf16(unicode.BigEndian, unicode.UseBOM),
 		"blank lines around": func(s string) string { return "\n\n" + s + "\n\n" },
 		"other case and spacing": strings.NewReplacer(
 			"hostname", "HostName", "layout:", "Layout :", "mode: static", "MODE:   Static", "ipmi", "IPMI", "ext4", "EXT4", "boot: true", "boot: Yes",

@@ -9,11 +9,8 @@ import (
 	"github.com/slipway-dev/slipway/api"
 )
 
-func TestACodeFenceIsDroppedAndLinesKeepTheirNumbers(t *testing.T) {
-	var in api.UpdateDeploymentInput
-	require.NoError(t, read("```yaml\ncontract_id: 100\nremove: [vm1]\n```\n", &in))
-	assert.Equal(t, []string{"vm1"}, in.Remove)
-	assert.ErrorContains(t, read("```\ncontract_id: 100\nremove: [vm1]\nextra: 1\n```", &api.UpdateDeploymentInput{}), ":4: extra")
+func TestNothingButAByteOrderMarkSaysThatAFileIsUTF16(t *testing.T) {
+	require.ErrorContains(t, read("m\x00:\x00 \x00a\x00", &api.DecommissionInput{}), "in.yaml:1: is not UTF-8")
 }
 
 func TestANoBreakSpaceIsNamed(t *testing.T) {

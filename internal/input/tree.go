@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// These let an inventory build each row's tree from shared values and the row's own.
+// These let a list build each row's tree from shared values and the row's own.
 
 // Text returns a single value.
 func Text(value, source string) *Node { return &Node{kind: scalar, text: value, source: source} }
@@ -54,6 +54,22 @@ func (n *Node) Members() iter.Seq2[string, *Node] {
 			}
 		}
 	}
+}
+
+// Entries is Members with each name as a value, for an object whose names are data.
+func (n *Node) Entries() iter.Seq2[*Node, *Node] {
+	return func(yield func(*Node, *Node) bool) {
+		for _, m := range n.members {
+			if !yield(Text(m.key, m.source), m.value) {
+				return
+			}
+		}
+	}
+}
+
+// RemoveFunc takes from an object the fields that unwanted picks by their names.
+func (n *Node) RemoveFunc(unwanted func(key string) bool) {
+	n.members = slices.DeleteFunc(n.members, func(m member) bool { return unwanted(fold(m.key)) })
 }
 
 // Member returns a field of an object, or nil.

@@ -17,15 +17,13 @@ const spareNodes = 200_000
 var (
 	yamlErrorLine = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
-	// What a copy from a web page or a chat brings along.
-	codeFence    = regexp.MustCompile("(?s)^(\\s*)```\\w* *(\n.*\n)```\\s*$")
+	// noBreakSpace is what a copy from a web page or a chat brings along.
 	noBreakSpace = regexp.MustCompile(`(?m)^[ -]*([\w.-]+:)?\x{A0}`)
 )
 
 func parseYAML(file string, data []byte) (*Node, error) {
-	data = codeFence.ReplaceAll(data, []byte("$1$2"))
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	converter := &yamlConverter{file: file, room: spareNodes + len(data)}
+	converter := &yamlConverter{file: file, room: min(spareNodes+len(data), maxYAMLValues)}
 	var found *Node
 	for {
 		var document yaml.Node
@@ -75,15 +73,28 @@ func yamlError(file string, data []byte, err error) error {
 type yamlConverter struct {
 	file string
 	room int
+	// anchored is how many values with an anchor hold the one that is being converted.
+	anchored int
+}
+
+// release frees what has been converted, so that a long list is not in memory twice. An alias may still need what has an anchor.
+func (c *yamlConverter) release(converted []*yaml.Node) {
+	if c.anchored == 0 {
+		clear(converted)
+	}
 }
 
 func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
 	n := &Node{source: position(c.file, y.Line)}
 	if c.room--; c.room < 0 || depth > 64 {
-		return nil, problem(n.source, "aliases nest too deeply or repeat too often")
+		return nil, problem(n.source, "aliases nest too deeply or repeat too often; write the values out, or move what the machines of a list share to --defaults")
 	}
 	if y.Style&yaml.TaggedStyle != 0 && y.Tag != "!!str" || y.Anchor != "" && y.Kind == yaml.ScalarNode && y.Value == "" {
 		return nil, problem(n.source, "a value that starts with ! or & must be in quotes")
+	}
+	if y.Anchor != "" {
+		c.anchored++
+		defer func() { c.anchored-- }()
 	}
 	switch y.Kind {
 	case yaml.AliasNode:
@@ -92,12 +103,13 @@ func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
 		return n, c.mapping(n, y, depth)
 	case yaml.SequenceNode:
 		n.kind = list
-		for _, child := range y.Content {
+		for i, child := range y.Content {
 			item, err := c.convert(child, depth+1)
 			if err != nil {
 				return nil, err
 			}
 			n.items = append(n.items, item)
+			c.release(y.Content[i : i+1])
 		}
 	default:
 		n.text = y.Value
@@ -123,14 +135,22 @@ func (c *yamlConverter) mapping(n *Node, y *yaml.Node, depth int) error {
 		default:
 			merged = append(merged, value)
 		}
+		c.release(pair)
+	}
+	if len(merged) == 0 {
+		return nil
+	}
+	has := map[string]bool{}
+	for _, own := range n.members {
+		has[fold(own.key)] = true
 	}
 	for _, base := range merged {
 		if base.kind != object {
 			return problem(base.source, "<< takes an object or a list of objects")
 		}
 		for _, m := range base.members {
-			if !slices.ContainsFunc(n.members, func(own member) bool { return fold(own.key) == fold(m.key) }) {
-				n.members = append(n.members, m)
+			if !has[fold(m.key)] {
+				n.members, has[fold(m.key)] = append(n.members, m), true
 			}
 		}
 	}

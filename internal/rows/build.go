@@ -3,186 +3,110 @@ package rows
 import (
 	"cmp"
 	"fmt"
-	"reflect"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/input"
 )
 
-type rowProblem struct {
-	line int
-	api.Problem
-}
-
 // build makes an input of each record, and checks them all.
-func (r *reader) build() (inventory api.Inventory, err error) {
-	b, problems := r.bind()
-	if len(problems) > 0 {
-		return inventory, problems.Err()
-	}
-	if r.Override != nil {
-		_ = r.Override(b.overrides) // the rows report its error
-	}
+func (r *reader) build() error {
 	var check api.RowCheck
 	for _, written := range r.records {
-		tree, problems := r.merge(written, &b)
-		if r.Override != nil {
-			if err := r.Override(tree); err != nil {
-				return inventory, err
+		tree, problems, err := r.merge(written)
+		if err != nil {
+			return err
+		}
+		r.strict = r.strict || r.Disrupts(tree)
+		row := r.NewRow()
+		ofCells := problems
+		for _, p := range append(input.Decode(tree, row), check.Add(row, fmt.Sprintf("line %d", written.line))...) {
+			// A cell that could not be read would only be reported again. One for a ${name} could be in any field.
+			if !slices.ContainsFunc(ofCells, func(of api.Problem) bool {
+				return strings.HasPrefix(p.Field, of.Field) || slices.Contains(r.templates, of.Field)
+			}) {
+				problems = append(problems, p)
 			}
 		}
-		row := r.NewRow()
-		if len(problems) == 0 {
-			problems = input.Decode(tree, row)
-		}
-		for _, p := range append(problems, check.Add(row, fmt.Sprintf("line %d", written.line))...) {
+		for _, p := range problems {
 			p.Source = cmp.Or(p.Source, r.source(written.line))
 			r.problems = append(r.problems, rowProblem{written.line, p})
 		}
-		inventory.Add(row)
-		inventory.Lines = append(inventory.Lines, written.line)
+		r.list.Add(row)
+		r.list.Lines = append(r.list.Lines, written.line)
 	}
-	r.warnOfIgnored(b.ignored)
+	if err := r.askForMissing(); err != nil {
+		return err
+	}
+	r.doubtColumns()
+	r.doubtMarkedRows()
+	r.doubtLaterTables()
+	if err := r.fileError(); err != nil {
+		return err
+	}
+	r.warnOfUnread()
 	r.hideStraySecrets()
-	return inventory, r.listProblems().Err()
+	return r.rowsError(len(r.records))
 }
 
-// merge lays a row's cells over the defaults.
-func (r *reader) merge(written record, b *binding) (*input.Node, api.Problems) {
-	var problems api.Problems
-	source := r.source(written.line)
-	tree := r.Defaults.Map(source, func(value *input.Node) *input.Node {
-		template, _ := value.Scalar()
-		if !strings.Contains(template, "${") {
-			return value
+// merge lays a row's cells over the defaults, and the flags over both.
+func (r *reader) merge(written record) (tree *input.Node, problems api.Problems, err error) {
+	source, paths := r.source(written.line), written.binding.paths
+	kind, own := r.powerTypeOf(written)
+	tree = r.Defaults.Map(source, func(value *input.Node) *input.Node { return value })
+	if own {
+		r.dropForeignDefaults(tree, kind)
+	}
+	tree = tree.Map(source, func(value *input.Node) *input.Node {
+		if template, _ := value.Scalar(); strings.Contains(template, "${") {
+			return input.Text(fill(template, written, &problems), source)
 		}
-		return input.Text(placeholder.ReplaceAllStringFunc(template, func(match string) string {
-			if match == "$${" {
-				return "${"
-			}
-			name := match[2 : len(match)-1]
-			for _, c := range written.cells {
-				if filled, single := c.value.Scalar(); single && slices.Contains(b.placeholders[name], c.heading) {
-					return filled
-				}
-			}
-			problems.Addf(name, "has no value, but the defaults use ${%s}", name)
-			return ""
-		}), source)
+		return value
 	})
 
 	// A whole object goes first, so that a column for one of its fields has the last word.
 	cells := slices.Clone(written.cells)
 	slices.SortStableFunc(cells, func(x, y cell) int {
-		return cmp.Or(cmp.Compare(strings.Count(b.fields[x.heading], "."), strings.Count(b.fields[y.heading], ".")),
-			cmp.Compare(r.columns.meaning[fold(x.heading)].rank, r.columns.meaning[fold(y.heading)].rank))
+		return cmp.Compare(strings.Count(paths[x.column], "."), strings.Count(paths[y.column], "."))
 	})
-	ranks := map[string]int{}
+	given := map[string]string{}
 	for _, c := range cells {
-		path, rank := b.fields[c.heading], r.columns.meaning[fold(c.heading)].rank
-		if c.heading == "" {
-			c.heading = "(no heading)"
-		}
-		if path = forPowerType(path, c.heading, tree); path == "" {
-			if (b.fields[c.heading] != "" || c.heading == "(no heading)") && !slices.Contains(b.ignored, c.heading) {
-				b.ignored = append(b.ignored, c.heading)
-			}
+		path := forPowerType(paths[c.column], c.column, kind)
+		if path == "" {
 			continue
 		}
-		if first, twice := ranks[path]; twice {
-			if first == rank {
-				problems.Addf(path, "is given twice; keep one")
-			}
-			continue
+		c.column.read, given[path] = true, c.text
+		value, complaint := r.shape(path, c, source)
+		if complaint != "" {
+			problems.Addf(path, "%s", complaint)
 		}
-		ranks[path] = rank
-		if parent, _, nested := strings.Cut(path, "."); nested && !tree.IsOn(parent) && !b.overrides.IsOn(parent) {
-			// An option must not switch on what the row has switched off. And like its flag, none asks for an evacuation.
-			_, switchedOff := ranks[parent]
-			if parent == "evacuate" && !switchedOff && !c.value.IsFalse() {
-				problems.Addf(path, "needs evacuate; give the row that column, or pass --evacuate")
-			}
-			if switchedOff || parent == "evacuate" {
-				continue
-			}
+		if value != nil && r.isWanted(path, value, tree, given, &problems) {
+			tree.Merge(path, value)
 		}
-		value, err := r.shape(path, c.value)
-		if err != "" {
-			problems.Addf(path, "%s", err)
-		}
-		tree.Merge(path, value)
 	}
-	return tree, slices.Compact(problems)
+	if r.vocabulary.key == "hostname" {
+		splitDomain(tree, given["domain"], &problems)
+	}
+	dropPrefixLengths(cmp.Or(tree.Member("layout"), input.Empty()), &problems)
+	if err := r.Override(tree); err != nil {
+		return nil, nil, err
+	}
+	if own {
+		r.dropForeignFlags(tree, kind)
+	}
+	return tree, slices.Compact(problems), nil
 }
 
-// forPowerType settles the headings whose meaning depends on the row's power type.
-func forPowerType(path, heading string, row *input.Node) string {
-	is := func(kind api.PowerType) bool {
-		written, _ := cmp.Or(row.Member("power_type"), input.Empty()).Scalar()
-		return strings.EqualFold(trim(written), string(kind))
+// isWanted keeps an option from switching on what the row has switched off. And like its flag, none asks for an evacuation.
+func (r *reader) isWanted(path string, value, tree *input.Node, given map[string]string, problems *api.Problems) bool {
+	parent, _, nested := strings.Cut(path, ".")
+	if !nested || tree.IsOn(parent) || r.overrides.IsOn(parent) {
+		return true
 	}
-	switch kind, special := onlyFor[path]; {
-	case special && !is(kind) && fold(heading) != fold(path):
-		return ""
-	case path == power+"power_pass" && fold(heading) == "password" && is(api.PowerLXD):
-		return power + "password"
-	default:
-		return path
+	_, switchedOff := given[parent]
+	if parent == "evacuate" && !switchedOff && !value.IsFalse() {
+		problems.Addf(path, "needs evacuate; give the row that column, or pass --evacuate")
 	}
-}
-
-var (
-	// reference is a secret's name or sealed value, in a cell.
-	reference = regexp.MustCompile(`^\{\s*"?(secret|sealed)"?\s*:\s*"?([^"{}\s]+)"?\s*\}$`)
-	// rounded is what a spreadsheet makes of a long run of digits.
-	rounded = regexp.MustCompile(`^\d([.,]\d+)?E\+\d\d$`)
-)
-
-// shape turns a cell into the list or the secret that its field takes.
-func (r *reader) shape(path string, value *input.Node) (shaped *input.Node, complaint string) {
-	written, single := value.Scalar()
-	switch kind := r.columns.kindAt(path); {
-	case !single:
-		return value, ""
-	case !r.tree && rounded.MatchString(written):
-		return value, "looks like a number that a spreadsheet has rounded; format the column as text and type it again"
-	case kind == reflect.TypeFor[[]string]():
-		return input.List(strings.FieldsFunc(written, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|[]", r) }), value.Source()), ""
-	case kind == reflect.TypeFor[api.Secret]() && !r.tree && reference.MatchString(written):
-		match, secret := reference.FindStringSubmatch(written), input.Empty()
-		secret.Set(match[1], match[2], value.Source())
-		return secret, ""
-	default:
-		return value, ""
-	}
-}
-
-// listProblems puts the problems in the order of their lines. One that every row has is said once, unless they are few.
-func (r *reader) listProblems() api.Problems {
-	const few = 20
-	slices.SortStableFunc(r.problems, func(a, b rowProblem) int { return cmp.Compare(a.line, b.line) })
-	counts := map[[2]string]int{}
-	for _, p := range r.problems {
-		counts[[2]string{p.Field, p.Message}]++
-	}
-	var listed api.Problems
-	for _, p := range r.problems {
-		key, own := [2]string{p.Field, p.Message}, strings.HasPrefix(p.Source, r.Name+":")
-		switch everyRow := counts[key] == len(r.records); {
-		case counts[key] == 0:
-			continue
-		case everyRow && !own:
-			counts[key] = 0
-		case everyRow && len(r.records) > few:
-			counts[key], p.Source = 0, r.Name+", every row"
-		case !own:
-			p.Source = r.source(p.line)
-		}
-		listed = append(listed, p.Problem)
-	}
-	return listed
+	return !switchedOff && parent != "evacuate"
 }

@@ -1,153 +1,270 @@
 package rows
 
 import (
-	"reflect"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
-	"unicode"
-
-	"github.com/agnivade/levenshtein"
 
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/internal/input"
+	"github.com/slipway-dev/slipway/internal/text"
 )
 
-const power = "power_parameters."
-
-var (
-	hostHeadings = []string{"hostname", "name", "host", "machinename", "servername", "nodename", "devicename", "server", "node"}
-	macHeadings  = []string{"pxemacaddress", "pxemac", "bootmac", "bootmacaddress", "macaddress", "mac", "macaddr", "nicmac"}
-	bmcPrefixes  = []string{"bmc", "ipmi", "idrac", "ilo", "redfish", "oob", "power"}
-	// onlyFor holds the power parameters whose names a spreadsheet may well use for something else.
-	onlyFor = map[string]api.PowerType{
-		power + "port": api.PowerAMT, power + "node_id": api.PowerRedfish,
-		power + "project": api.PowerLXD, power + "key": api.PowerLXD, power + "certificate": api.PowerLXD, power + "instance_name": api.PowerLXD,
-	}
-)
-
-// columns knows the headings of one workflow's rows.
-type columns struct {
-	row reflect.Type
-	// key is the field that names the machine.
-	key     string
-	meaning map[string]meaning
-	// fields are the headings that a slip is measured against, as they are spelt in the docs.
-	fields []string
+// column is a column of a table, or a key of the rows of YAML or JSON.
+type column struct {
+	heading string
+	// letter is a table's other name for it, such as "column C".
+	letter string
+	// name is what flags call it: the heading, or the letter if the heading is blank or not its own.
+	name    string
+	meaning meaning
+	// given is the FIELD that --column gave it.
+	given string
+	// ignored says that nothing in it is an instruction, by --ignore-column or because slipway wrote it.
+	ignored bool
+	// read says that it fills a field or a ${name}, or that --where looks at it.
+	read bool
+	// filled and commas say whether any of its cells has content, and a comma.
+	filled, commas bool
 }
 
-// meaning is the field that a heading stands for. Of two headings for one field, the lower rank wins.
-type meaning struct {
-	path string
-	rank int
+func (c *column) String() string {
+	if c.name == c.letter {
+		return strings.TrimSuffix(c.letter+" ("+strconv.Quote(text.Clip(c.heading, 40))+")", ` ("")`)
+	}
+	return "column " + strconv.Quote(text.Clip(c.name, 40))
 }
 
-// fold keeps of a heading only what is not case, spacing, punctuation or a remark in brackets.
-func fold(heading string) string {
-	if before, _, remarked := strings.Cut(heading, "("); remarked && strings.TrimSpace(before) != "" {
-		heading = before
-	}
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return unicode.ToLower(r)
-		}
-		return -1
-	}, heading)
-}
+// plainHeading puts a heading on one line.
+func plainHeading(heading string) string { return strings.Join(strings.Fields(trim(heading)), " ") }
 
-func columnsFor(row api.Input) *columns {
-	c := &columns{row: reflect.TypeOf(row), key: "machine", meaning: map[string]meaning{}}
-	name := func(path string, rank int, headings ...string) {
-		for _, heading := range headings {
-			if _, taken := c.meaning[fold(heading)]; !taken {
-				c.meaning[fold(heading)] = meaning{path, rank}
-			}
+func (r *reader) addColumn(heading, letter string) *column {
+	heading = plainHeading(heading)
+	c := &column{heading: heading, letter: letter, name: heading, meaning: r.vocabulary.meaningOf(heading)}
+	for _, other := range r.columns {
+		if letter != "" && strings.EqualFold(other.heading, heading) {
+			other.name, c.name = other.letter, letter
 		}
 	}
-	paths := input.Paths(c.row)
-	for _, path := range paths {
-		name(path, 0, path)
-		c.fields = append(c.fields, path)
+	if heading == "" {
+		c.name = letter
 	}
-	if _, enrolls := row.(*api.EnrollInput); !enrolls {
-		name("machine", 1, "systemid")
-		name("machine", 2, hostHeadings[0], "fqdn")
-		name("machine", 3, hostHeadings[1:]...)
-		name("machine", 4, macHeadings...)
-		c.fields = append(c.fields, "hostname")
-		return c
-	}
-	c.key = "hostname"
-	name("hostname", 1, append(hostHeadings, "machine")...)
-	name("pxe_mac_address", 1, macHeadings[:4]...)
-	name("pxe_mac_address", 2, macHeadings[4:]...)
-	name(power+"power_user", 2, "user", "username", "login")
-	name(power+"power_pass", 2, "password", "pass")
-	name("architecture", 1, "arch")
-	name("tags", 1, "tag")
-	name("pool", 1, "resourcepool")
-	name("zone", 1, "availabilityzone")
-	for _, path := range paths {
-		if short, isPower := strings.CutPrefix(path, power); isPower && short != "mac_address" && short != "password" {
-			name(path, 0, short)
-			c.fields = append(c.fields, short)
-		}
-	}
-	for _, prefix := range bmcPrefixes {
-		name(power+"power_address", 1, prefix+"ip", prefix+"address", prefix+"ipaddress", prefix+"addr", prefix+"host", prefix+"url")
-		name(power+"power_user", 1, prefix+"user", prefix+"username", prefix+"login")
-		name(power+"power_pass", 1, prefix+"pass", prefix+"password", prefix+"passwd", prefix+"pw", prefix+"pwd")
-	}
-	name(power+"power_address", 2, bmcPrefixes[:4]...)
-	name("power_type", 1, "bmctype")
-	c.fields = append(c.fields, "mac_address", "bmc_address", "bmc_password", "password")
+	r.columns = append(r.columns, c)
 	return c
 }
 
-func (c *columns) isField(heading string) bool {
-	_, known := c.meaning[fold(heading)]
-	return known
-}
-
-// score says how much a row looks like the header: 0 unless it has the column that names the machine.
-func (c *columns) score(cells []string) int {
-	if slices.ContainsFunc(cells, isMAC) {
-		return 0 // a machine, although "ipmi" and "user" are headings too
-	}
-	known, keyed := map[string]bool{}, false
-	for _, heading := range cells {
-		if m, ok := c.meaning[fold(heading)]; ok {
-			known[m.path], keyed = true, keyed || m.path == c.key
+// named returns the columns that a flag's HEADING means: those that are spelt so, or else those that are but for punctuation.
+func (r *reader) named(flag, heading string) (found []*column) {
+	heading = plainHeading(heading)
+	for _, matches := range []func(*column) bool{
+		func(c *column) bool { return heading != "" && strings.EqualFold(c.heading, heading) },
+		func(c *column) bool { return fold(heading) != "" && fold(c.heading) == fold(heading) },
+		func(c *column) bool { return heading != "" && strings.EqualFold(c.letter, heading) },
+	} {
+		if found = slices.DeleteFunc(slices.Clone(r.columns), func(c *column) bool { return !matches(c) }); len(found) > 0 {
+			return found
 		}
 	}
-	if !keyed && len(known) < 2 {
-		return 0
-	}
-	return len(known)
+	r.fault(0, "has no column %q for %s; %s", heading, flag, r.suggestHeading(heading))
+	return nil
 }
 
-// nearMiss returns the field that a heading is one slip away from, or "".
-func (c *columns) nearMiss(heading string) string {
-	typed := fold(heading)
-	if _, numbered := c.meaning[strings.TrimRight(typed, "0123456789")]; numbered {
-		return "" // such as a second MAC
+// oneNamed is named for a flag that takes one column. It returns nil after a fault.
+func (r *reader) oneNamed(flag, heading string) *column {
+	switch found := r.named(flag, heading); {
+	case len(found) == 0:
+	case len(found) == 1:
+		return found[0]
+	default:
+		r.fault(0, "has several columns %q; in %s, write %q or %q in place of the heading", heading, flag, found[0].name, found[1].name)
 	}
-	letters := func(word string) []rune { return slices.Sorted(slices.Values([]rune(word))) }
-	best, nearest := 3, ""
-	for _, field := range c.fields {
-		known := fold(field)
-		if _, common := onlyFor[power+field]; common || max(len(known)-len(typed), len(typed)-len(known)) > 2 {
+	return nil
+}
+
+func (r *reader) suggestHeading(heading string) string {
+	var names []string
+	for _, c := range r.columns[:min(len(r.columns), 200)] {
+		if c.heading != "" {
+			names = append(names, c.heading)
+		}
+	}
+	if strings.Contains(strings.Join(names, ""), undecoded) {
+		return text.Suggest(heading, names) + " (not all headings are UTF-8; " + nameEncoding + ")"
+	}
+	return text.Suggest(heading, names)
+}
+
+// applyOptions tells the columns what the flags say of them.
+func (r *reader) applyOptions() error {
+	for _, heading := range r.Ignore {
+		for _, c := range r.named("--ignore-column", heading) {
+			c.ignored, c.meaning = true, meaning{}
+		}
+	}
+	for _, typed := range r.Columns {
+		field, heading, paired := strings.Cut(typed, "=")
+		if field = strings.TrimSpace(field); !paired || field == "" || strings.TrimSpace(heading) == "" {
+			return api.Errorf(api.InvalidInput, "--column takes FIELD=HEADING, such as --column '%s=Asset name'", r.vocabulary.key)
+		}
+		m := r.vocabulary.meaningOf(field)
+		if !r.vocabulary.has(m.path) && !slices.Contains(r.vocabulary.keySources, m.path) && !slices.ContainsFunc(r.templates, sameName(field)) {
+			var fields []string
+			for _, path := range r.vocabulary.paths {
+				fields = append(fields, shortName(path))
+			}
+			return api.Errorf(api.InvalidInput, "--column takes FIELD=HEADING, and %q is no field; %s", field, text.Suggest(field, fields))
+		}
+		switch c := r.oneNamed("--column", heading); {
+		case c == nil:
+		case c.ignored || c.given != "":
+			r.fault(0, "%s is named by --column and by another flag; keep one, and use ${%s} in --defaults to fill more fields from it", c, c.heading)
+		default:
+			c.given, c.meaning = field, meaning{m.path, givenRank}
+		}
+	}
+	for _, typed := range r.Where {
+		if err := r.addCondition(typed); err != nil {
+			return err
+		}
+	}
+	return r.stopAtFaults()
+}
+
+// givenRank puts --column above every heading.
+const givenRank = -1
+
+func sameName(name string) func(string) bool {
+	return func(other string) bool { return fold(name) != "" && fold(name) == fold(other) }
+}
+
+func (r *reader) stopAtFaults() error {
+	if len(r.faults) > 0 {
+		return r.fileError()
+	}
+	return nil
+}
+
+// binding is what a row's columns are used for. The rows of a table share one; those of YAML and JSON need not.
+type binding struct {
+	// key names the machine. It may be nil.
+	key   *column
+	paths map[*column]string
+	// templates maps the name in a ${name} to its column.
+	templates map[string]*column
+}
+
+// bind gives each field the column with the best heading for it.
+func (r *reader) bind(columns []*column, line int) *binding {
+	b := &binding{paths: map[*column]string{}, templates: map[string]*column{}}
+	take := func(meant, path string) *column {
+		var best, tied *column
+		for _, c := range columns {
+			switch {
+			case c.meaning.path != meant || b.paths[c] != "":
+			case best == nil || c.meaning.rank < best.meaning.rank:
+				best, tied = c, nil
+			case c.meaning.rank == best.meaning.rank && tied == nil:
+				tied = c
+			}
+		}
+		switch {
+		case best == nil:
+			return nil
+		case tied == best:
+			r.fault(line, "%s is given twice; keep one", best.heading)
+		case tied != nil && path != expectMAC: // any of a machine's MACs will do for a check
+			r.fault(line, "%s and %s both mean %s; choose with %s or %s, or pass %s",
+				best, tied, shortName(path), columnFlag(path, best), columnFlag(path, tied), ignoreFlag(tied))
+		}
+		_, special := onlyFor[path]
+		b.paths[best], best.read = path, best.read || !special
+		return best
+	}
+	for _, meant := range r.vocabulary.keySources {
+		if b.key == nil {
+			b.key = take(meant, r.vocabulary.key)
+		}
+	}
+	taken := map[string]bool{r.vocabulary.key: true}
+	for _, c := range columns {
+		if path := c.meaning.path; !taken[path] && r.vocabulary.has(path) && len(r.faults) == 0 {
+			taken[path] = true
+			take(path, path)
+		}
+	}
+	r.bindTemplates(b, columns)
+	return b
+}
+
+// checkColumns refuses the headings that were probably meant for a field, but are not known.
+func (r *reader) checkColumns() error {
+	if len(r.records)+len(r.problems) == 0 {
+		return r.fail(0, "lists no machines")
+	}
+	r.recognizeReport()
+	r.checkTemplates()
+	for _, c := range r.columns {
+		if c.ignored || c.read || c.meaning.path != "" || describes(c.heading) || decides(c.heading) {
 			continue
 		}
-		distance := levenshtein.ComputeDistance(typed, known)
-		if swapped := slices.Equal(letters(typed), letters(known)); distance < best && (distance <= 1 || swapped || len(known) >= 8) {
-			best, nearest = distance, field
+		if path := r.vocabulary.withoutRemark(c.heading); path != "" {
+			if c.filled && !r.hasColumnFor(path) {
+				r.fault(0, "%s may or may not be %s, because of its remark; pass %s or %s", c, shortName(path), columnFlag(path, c), ignoreFlag(c))
+			}
+		} else if field := r.vocabulary.nearMiss(c.heading); field != "" {
+			r.fault(0, "%s is not known; did you mean %q? Then pass %s, or else %s", c, field, columnFlag(field, c), ignoreFlag(c))
 		}
 	}
-	return nearest
+	return r.stopAtFaults()
 }
 
-// kindAt returns the type of the field at a path.
-func (c *columns) kindAt(path string) reflect.Type {
-	field, _ := input.FieldAt(c.row, path)
-	return field.Type
+func (r *reader) hasColumnFor(path string) bool {
+	return slices.ContainsFunc(r.columns, func(c *column) bool { return c.meaning.path == path })
+}
+
+// unread lists the columns that neither the rows nor the flags have a use for.
+func (r *reader) unread() []*column {
+	return slices.DeleteFunc(slices.Clone(r.columns), func(c *column) bool { return c.read || c.ignored || c.heading == "" && !c.filled })
+}
+
+func (r *reader) warnOfUnread() {
+	var names []string
+	for _, c := range r.unread() {
+		names = append(names, fmt.Sprintf("%q", text.Clip(c.name, 40)))
+	}
+	if len(names) > 0 {
+		r.warn("ignoring %s: %s", strings.TrimPrefix(text.Count(len(names), "column"), "1 "), text.Few(names, 20))
+	}
+}
+
+// askForMissing makes one fault of the required fields that no row has, with the flags that may give them their columns.
+func (r *reader) askForMissing() error {
+	lacking := map[string]int{}
+	for _, p := range r.problems {
+		if strings.HasPrefix(p.Message, "is required") {
+			lacking[p.Field]++
+		}
+	}
+	var fields, flags, others []string
+	for _, path := range []string{r.vocabulary.key, "pxe_mac_address", power + "power_address"} {
+		if lacking[path] == 0 || lacking[path] < len(r.records) || slices.ContainsFunc(r.columns, func(c *column) bool { return r.records[0].binding.paths[c] == path }) {
+			continue
+		}
+		alike := slices.DeleteFunc(r.unread(), func(c *column) bool { return r.vocabulary.resembles(c.heading, r.records[0].text(c)) != path })
+		if fields = append(fields, shortName(path)); len(alike) == 0 {
+			flags = append(flags, "--column "+shortName(path)+"=HEADING")
+			continue
+		}
+		flags = append(flags, columnFlag(path, alike[0]))
+		for _, c := range alike[1:] {
+			others = append(others, strconv.Quote(c.name))
+		}
+	}
+	switch {
+	case len(others) > 0:
+		r.fault(0, "has no column for %s; if this is right, and not %s, pass %s", strings.Join(fields, ", "), text.Few(others, 5), strings.Join(flags, " "))
+	case len(fields) > 0:
+		r.fault(0, "has no column for %s; add what is missing, or pass %s", strings.Join(fields, ", "), strings.Join(flags, " "))
+	}
+	return r.stopAtFaults()
 }

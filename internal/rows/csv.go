@@ -7,9 +7,6 @@ import (
 	"io"
 	"regexp"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
 )
 
 var (
@@ -19,51 +16,42 @@ var (
 	keptText = regexp.MustCompile(`^="([^"]*)"$`)
 )
 
+// longestLine keeps a file that is no table from being split into millions of cells.
+const longestLine = 1 << 20
+
 // readText reads a table with whichever separator gives the best header.
 func (r *reader) readText(data []byte) error {
-	guessed := !utf8.Valid(data)
-	if guessed {
-		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // every byte has a meaning
+	for written := range bytes.Lines(data) {
+		if len(written) > longestLine {
+			return r.fail(0, "has a line of more than 1 MiB; is it the right file?")
+		}
 	}
 	separators := ",;\t|"
 	if named := separatorLine.FindSubmatch(data); named != nil {
-		separators = string(named[1])
+		separators, data = string(named[1]), data[len(named[0])-1:] // the line stays, blank, so that the others keep their numbers
 	}
 	var header line
-	var separator rune
-	best := 0
+	separator, best := rune(separators[0]), 0
 	for _, candidate := range separators {
-		found, score := r.findHeader(r.split(data, candidate, 0))
+		found, score := r.findHeader(r.split(data, candidate, unknownHeader))
 		if score > best || score == best && score > 0 && len(found.cells) > len(header.cells) {
 			header, separator, best = found, candidate, score
 		}
 	}
-	if best == 0 {
-		return r.errNoHeader()
+	header, err := r.settleHeader(r.split(data, separator, unknownHeader), header, best)
+	if err != nil {
+		return err
 	}
 	if err := r.readTable(r.split(data, separator, header.number), header); err != nil {
 		return err
 	}
 	r.findSplitSecrets()
 	r.findShiftedSecrets()
-	if guessed {
-		r.warnOfGuess()
-	}
 	return nil
 }
 
-// warnOfGuess names the first value that another code page would have read differently.
-func (r *reader) warnOfGuess() {
-	for _, row := range r.records {
-		for _, c := range row.cells {
-			value, _ := c.value.Scalar()
-			if _, used := r.columns.meaning[fold(c.heading)]; used && strings.ContainsFunc(trim(value), func(r rune) bool { return r >= utf8.RuneSelf }) {
-				r.warn("is not UTF-8, so it is read as Windows-1252; if %q on line %d is in another code page, save the file as UTF-8", c.heading, row.line)
-				return
-			}
-		}
-	}
-}
+// unknownHeader stands for the header's line until that is found.
+const unknownHeader = -1
 
 // split yields the rows. A cell loses the spaces around it, unless it is in quotes. Quotes must be closed below the header's line.
 func (r *reader) split(whole []byte, separator rune, header int) lines {
@@ -76,15 +64,15 @@ func (r *reader) split(whole []byte, separator rune, header int) lines {
 				return
 			}
 			if err != nil {
-				yield(line{}, r.fail(0, "is not a table: %v", err))
+				yield(line{}, errorAt(r.Name, "is not a table: "+err.Error()))
 				return
 			}
 			number, _ := parser.FieldPos(0)
 			number += skipped
 			raw := bytes.TrimLeft(data[from:], "\n")
 			switch quoted := tidy(cells, string(raw[:len(raw)-len(data[parser.InputOffset():])]), separator); {
-			case !quoted && (header > 0 && number > header || number > titleRows):
-				yield(line{}, r.fail(number, `has a quote that is not closed where its cell ends; inside quotes, write a quote twice ("")`))
+			case !quoted && (header >= 0 && number > header || number > titleRows):
+				yield(line{}, errorAt(r.source(number), `has a quote that is not closed where its cell ends; inside quotes, write a quote twice ("")`))
 				return
 			case !quoted:
 				// A title's stray quote must not swallow the header.

@@ -6,33 +6,24 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/slipway-dev/slipway/api"
 )
 
 // A cell too few or too many moves a password into another column, where it is an ordinary value.
 
-func (c *columns) isSecret(heading string) bool {
-	m, known := c.meaning[fold(heading)]
-	if !known {
-		return false
-	}
-	kind := c.kindAt(m.path)
-	return kind == reflect.TypeFor[api.Secret]() || kind == reflect.TypeFor[*api.Secret]()
-}
+func (r *reader) isSecret(c *column) bool { return r.vocabulary.isSecret(c.meaning.path) }
 
 // findSplitSecrets refuses a row whose one mark of a separator in its password is a blank cell too many.
 // Where no row is as wide as the header, that is only how the file was saved.
 func (r *reader) findSplitSecrets() {
-	last := len(r.headings) - 1
-	if !slices.ContainsFunc(r.headings[:last], r.columns.isSecret) || !slices.ContainsFunc(r.records, func(row record) bool { return row.surplus == 0 }) {
+	last := len(r.columns) - 1
+	if !slices.ContainsFunc(r.columns[:last], r.isSecret) || !slices.ContainsFunc(r.records, func(row record) bool { return row.surplus == 0 }) {
 		return
 	}
 	r.records = slices.DeleteFunc(r.records, func(row record) bool {
 		if row.surplus <= 0 {
 			return false
 		}
-		secret := slices.IndexFunc(row.cells, func(c cell) bool { return r.columns.isSecret(c.heading) })
+		secret := slices.IndexFunc(row.cells, func(c cell) bool { return r.isSecret(c.column) })
 		split := secret >= 0 && secret < len(row.cells)-1
 		if split {
 			r.complain(row.line, tooManyCells)
@@ -42,39 +33,35 @@ func (r *reader) findSplitSecrets() {
 }
 
 // isFreeText reports whether a column would take a password without complaint, and store it unsealed.
-func (c *columns) isFreeText(heading string) bool {
-	m, known := c.meaning[fold(heading)]
-	if !known || m.path == c.key {
-		return false
-	}
-	kind := c.kindAt(m.path)
-	return kind == reflect.TypeFor[string]() || kind == reflect.TypeFor[[]string]()
+func (r *reader) isFreeText(c *column) bool {
+	kind := r.vocabulary.kindAt(c.meaning.path)
+	return c.meaning.path != r.vocabulary.key && (kind == reflect.TypeFor[string]() || kind == reflect.TypeFor[[]string]())
 }
 
 // findShiftedSecrets refuses a short row whose password may have moved left, by up to as many columns as it lacks.
 // An address, or a value that a whole row has there too, such as the user's name, shows that the row only leaves its last cells out.
 func (r *reader) findShiftedSecrets() {
-	whole := -len(r.headings)
+	whole := -len(r.columns)
 	for _, row := range r.records {
 		whole = max(whole, min(row.surplus, 0))
 	}
-	for i, heading := range r.headings {
-		distance := slices.IndexFunc(r.headings[i:], r.columns.isSecret)
-		if distance <= 0 || !r.columns.isFreeText(heading) {
+	for i, c := range r.columns {
+		distance := slices.IndexFunc(r.columns[i:], r.isSecret)
+		if distance <= 0 || !r.isFreeText(c) {
 			continue
 		}
 		usual := map[string]bool{"": true}
 		for _, row := range r.records {
 			if row.surplus >= whole {
-				usual[row.text(heading)] = true
+				usual[row.text(c)] = true
 			}
 		}
 		r.records = slices.DeleteFunc(r.records, func(row record) bool {
-			value := row.text(heading)
+			value := row.text(c)
 			_, notIP := netip.ParseAddr(value)
 			shifted := whole-row.surplus >= distance && !usual[value] && notIP != nil
 			if shifted {
-				r.complain(row.line, "has fewer cells than other rows, so a password may be in the column "+strconv.Quote(heading)+"; write a separator for each empty cell")
+				r.complain(row.line, "has fewer cells than other rows, so a password may be in "+c.String()+"; write a separator for each empty cell")
 			}
 			return shifted
 		})
@@ -87,14 +74,14 @@ func (r *reader) hideStraySecrets() {
 	if len(r.problems) == 0 {
 		return
 	}
-	secretColumns := slices.DeleteFunc(slices.Clone(r.headings), func(heading string) bool { return !r.columns.isSecret(heading) })
-	isSecret := func(c cell) bool { return slices.Contains(secretColumns, c.heading) }
+	secretColumns := slices.DeleteFunc(slices.Clone(r.columns), func(c *column) bool { return !r.isSecret(c) })
+	isSecret := func(c cell) bool { return slices.Contains(secretColumns, c.column) }
 	secrets, rows := map[string]bool{}, map[int]record{}
 	for _, row := range r.records {
 		rows[row.line] = row
 		for _, c := range row.cells {
-			if value, single := c.value.Scalar(); single && isSecret(c) {
-				secrets[value] = true
+			if c.text != "" && isSecret(c) {
+				secrets[c.text] = true
 			}
 		}
 	}
@@ -102,9 +89,8 @@ func (r *reader) hideStraySecrets() {
 		row := rows[p.line]
 		endsEarly := row.surplus < 0 && len(secretColumns) > 0 && !slices.ContainsFunc(row.cells, isSecret)
 		for j, c := range row.cells {
-			value, _ := c.value.Scalar()
-			if secrets[value] || endsEarly && j == len(row.cells)-1 {
-				r.problems[i].Message = strings.ReplaceAll(r.problems[i].Message, strconv.Quote(value), "a value that may be a password")
+			if secrets[c.text] || endsEarly && j == len(row.cells)-1 {
+				r.problems[i].Message = strings.ReplaceAll(r.problems[i].Message, strconv.Quote(c.text), "a value that may be a password")
 			}
 		}
 	}

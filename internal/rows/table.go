@@ -4,16 +4,15 @@ import (
 	"iter"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
-	"github.com/slipway-dev/slipway/api"
+	"github.com/xuri/excelize/v2"
+
 	"github.com/slipway-dev/slipway/internal/input"
 )
 
-// titleRows is how far down the header may be.
-const titleRows = 30
+const maxColumns = 1000
 
 // line is a row of a table that is not blank.
 type line struct {
@@ -22,141 +21,129 @@ type line struct {
 	hidden bool
 }
 
+func (l line) cell(i int) string {
+	if i < 0 || i >= len(l.cells) {
+		return ""
+	}
+	return l.cells[i]
+}
+
 type lines = iter.Seq2[line, error]
 
 func trim(cell string) string {
 	return strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' })
 }
 
-func blank(cells []string) bool {
-	return !slices.ContainsFunc(cells, func(cell string) bool { return trim(cell) != "" })
-}
+func hasContent(cell string) bool { return trim(cell) != "" }
 
-func isMAC(cell string) bool {
-	_, err := api.ParseMAC(cell)
-	return err == nil
-}
-
-// findHeader returns the first of the top rows that looks most like a header, and its score.
-func (r *reader) findHeader(table lines) (header line, best int) {
-	seen := 0
-	for row, err := range table {
-		if seen++; err != nil || seen > titleRows {
-			break
-		}
-		if score := r.columns.score(row.cells); score > best {
-			header, best = row, score
-		}
-	}
-	return header, best
-}
-
-func (r *reader) errNoHeader() error {
-	example := "hostname,pxe_mac_address,power_type,power_address,power_user,power_pass"
-	if r.columns.key != "hostname" {
-		example = "machine"
-	}
-	return r.fail(0, "has no header row with a %s column; put one above the machines, such as: %s", r.columns.key, example)
-}
-
-// rule is a row that only draws a line or a fence, as in a table copied from Markdown.
-var rule = regexp.MustCompile("^[-=:+` ]{3,}$")
+func blank(cells []string) bool { return !slices.ContainsFunc(cells, hasContent) }
 
 // readTable makes a record of each row below the header.
 func (r *reader) readTable(table lines, header line) error {
-	for _, heading := range header.cells {
-		r.headings = append(r.headings, trim(heading))
+	if len(header.cells) > maxColumns {
+		return r.errTooWide()
 	}
+	for i, heading := range header.cells {
+		letter, _ := excelize.ColumnNumberToName(i + 1) // there are letters for more than maxColumns
+		r.addColumn(heading, "column "+letter)
+	}
+	if err := r.applyOptions(); err != nil {
+		return err
+	}
+	b := r.bind(r.columns, header.number)
+	key := slices.Index(r.columns, b.key)
+	var titles []line
+	var under *laterTable
 	for row, err := range table {
 		if err != nil {
 			return err
 		}
-		complaint, skip := r.judge(row, header)
-		if complaint != "" {
+		switch complaint, skip := r.judge(row, key); {
+		case row.number < header.number:
+			titles = append(titles, row)
+		case row.number == header.number, skip:
+		case r.startsTable(row, key):
+			under = &laterTable{line: row.number, alike: r.repeatsHeader(row)}
+		case complaint != "" && (under == nil || under.alike):
 			r.complain(row.number, complaint)
-		}
-		if len(r.problems) > api.MaxFleet {
-			return r.errTooMany()
-		}
-		if skip || complaint != "" {
-			continue
-		}
-		written := record{line: row.number, surplus: len(row.cells) - len(header.cells)}
-		for i, value := range row.cells[:min(len(row.cells), len(r.headings))] {
-			if trim(value) != "" {
-				written.cells = append(written.cells, cell{r.headings[i], input.Text(value, r.source(row.number))})
+			err = r.checkSize(len(r.problems), 0)
+		default:
+			written := record{line: row.number, binding: b, surplus: len(row.cells) - len(header.cells), under: under, hidden: row.hidden}
+			for i, c := range r.columns {
+				if hasContent(row.cell(i)) {
+					written.cells = append(written.cells, cell{column: c, text: row.cells[i]})
+				}
 			}
+			err = r.add(written)
 		}
-		if err := r.add(written); err != nil {
+		if err != nil {
 			return err
 		}
 	}
+	r.checkTitles(titles, key)
 	return nil
+}
+
+func (r *reader) errTooWide() error {
+	return r.fail(0, "has more than 1,000 columns; is it the right file?")
+}
+
+func isNote(row line) bool { return strings.HasPrefix(trim(row.cells[0]), "#") }
+
+// checkTitles looks for machines among the rows above the header, which are skipped.
+func (r *reader) checkTitles(titles []line, key int) {
+	var unsure []int
+	for i, row := range titles {
+		isHeader := r.score(row.cells) >= sure && !slices.ContainsFunc(row.cells, func(cell string) bool { return hasContent(cell) && !describes(cell) })
+		switch {
+		case isNote(row):
+		case slices.ContainsFunc(row.cells, isMAC):
+			r.complain(row.number, "looks like a machine, but is above the header; move it below")
+		case numberedName.MatchString(row.cell(key)), isHeader && i < len(titles)-1:
+			unsure = append(unsure, row.number)
+		}
+	}
+	if len(unsure) > 0 {
+		r.doubt(unsure[0], "is above the header, but may be a machine or another table; move it below, or start each such line with # (%s)", lineList(unsure))
+		r.warn("skipping as a title what is above the header on %s; if it is a machine, move it below", lineList(unsure))
+	}
+}
+
+// startsTable reports whether a row is another header, or a label such as "Keep" that stands alone.
+func (r *reader) startsTable(row line, key int) bool {
+	if at := slices.IndexFunc(row.cells, hasContent); blank(row.cells[at+1:]) && decides(row.cells[at]) {
+		return true
+	}
+	name := row.cell(key)
+	return r.repeatsHeader(row) || !strings.ContainsAny(name, "0123456789") && describes(name) && r.score(row.cells) >= sure
+}
+
+func (r *reader) repeatsHeader(row line) bool {
+	for i, c := range r.columns {
+		if heading := row.cell(i); fold(heading) != fold(c.heading) && (c.meaning.path == "" || r.vocabulary.meaningOf(heading).path != c.meaning.path) {
+			return false
+		}
+	}
+	return true
 }
 
 const tooManyCells = "has more cells than the header; put quotes around a value that holds the separator, or give the column a heading"
 
-var (
-	// formulaError is what a spreadsheet shows for a formula that has no value.
-	formulaError = regexp.MustCompile(`^#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!|NAME\?)$`)
-	// numberedName is a hostname as racks have them, and titles seldom.
-	numberedName = regexp.MustCompile(`^[A-Za-z][A-Za-z.-]*\d[A-Za-z\d.-]*$`)
-)
-
-// failedFormula returns the heading of a field that has a formulaError, or "".
-func (r *reader) failedFormula(row, header line) string {
-	for i, cell := range row.cells[:min(len(row.cells), len(header.cells))] {
-		if strings.HasPrefix(cell, "#") && formulaError.MatchString(cell) && r.columns.isField(header.cells[i]) {
-			return trim(header.cells[i])
-		}
-	}
-	return ""
-}
-
-// namesMachine reports whether a row has something like a hostname in the column for that.
-func (r *reader) namesMachine(row, header line) bool {
-	for i, cell := range row.cells[:min(len(row.cells), len(header.cells))] {
-		if r.columns.meaning[fold(header.cells[i])].path == r.columns.key && numberedName.MatchString(cell) {
-			return true
-		}
-	}
-	return false
-}
+// formulaError is what a spreadsheet shows for a formula that has no value.
+var formulaError = regexp.MustCompile(`^#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!|NAME\?)$`)
 
 // judge says what is wrong with the shape of a row, or whether it is no machine.
-func (r *reader) judge(row, header line) (complaint string, skip bool) {
-	commented := strings.HasPrefix(trim(row.cells[0]), "#")
-	failed := r.failedFormula(row, header)
-	sameHeading := func(a, b string) bool {
-		m, known := r.columns.meaning[fold(a)]
-		return fold(a) == fold(b) || known && m.path == r.columns.meaning[fold(b)].path
-	}
-	switch {
-	case row.number < header.number && !commented && slices.ContainsFunc(row.cells, isMAC):
-		return "looks like a machine, but is above the header; move it below", false
-	case row.number < header.number && !commented && r.namesMachine(row, header):
-		if len(r.warnings) < 5 {
-			r.warn("line %d is above the header, and is skipped as a title; if it is a machine, move it below", row.number)
-		}
+func (r *reader) judge(row line, key int) (complaint string, skip bool) {
+	first := r.columns[0]
+	switch note := isNote(row) && !formulaError.MatchString(row.cells[0]); {
+	case note && (blank(row.cells[1:]) || first.meaning.path != "" && !r.vocabulary.isSecret(first.meaning.path)):
 		return "", true
-	case row.number <= header.number, rule.MatchString(strings.Join(row.cells, "")):
-		return "", true
-	case failed != "":
-		return "has a formula that failed in the column " + strconv.Quote(failed) + "; mend it, or type the value", false
-	case commented && (blank(row.cells[1:]) || r.columns.isField(header.cells[0]) && !r.columns.isSecret(header.cells[0])):
-		return "", true
-	case commented:
+	case note:
 		return "starts with #, which could make it a note or be part of its first cell; remove the # or the row", false
-	case slices.EqualFunc(row.cells, header.cells, sameHeading):
-		if len(r.warnings) < 5 {
-			r.warn("line %d repeats the header, and is skipped", row.number)
-		}
-		return "", true
-	case row.hidden:
-		return "is hidden or filtered out, so it is unclear whether it is meant; show it or delete it", false
-	case len(row.cells) > len(header.cells) && !blank(row.cells[len(header.cells):]):
+	case len(row.cells) > len(r.columns) && !blank(row.cells[len(r.columns):]):
 		return tooManyCells, false
 	default:
-		return "", false
+		// A spreadsheet saves a box that is not ticked as FALSE, also in the rows that nobody has filled in.
+		return "", row.cell(key) == "" && !slices.ContainsFunc(row.cells, func(cell string) bool { return hasContent(cell) && !input.Text(cell, "").IsFalse() })
 	}
 }

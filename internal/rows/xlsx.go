@@ -3,7 +3,8 @@ package rows
 import (
 	"archive/zip"
 	"bytes"
-	"regexp"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 
 const notXLSX = "is not an xlsx workbook that can be read; save it as .xlsx or CSV"
 
-// readWorkbook reads the one sheet that has a header, or the one that was asked for.
+// readWorkbook reads one sheet.
 func (r *reader) readWorkbook(data []byte) (err error) {
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
@@ -39,58 +40,66 @@ func (r *reader) readWorkbook(data []byte) (err error) {
 	}
 	defer func() { _ = book.Close() }()
 
-	sheets := book.GetSheetList()
-	if r.Sheet != "" && !slices.ContainsFunc(sheets, func(name string) bool { return strings.EqualFold(name, r.Sheet) }) {
-		return r.fail(0, "has no sheet %q; %s", r.Sheet, text.Suggest(r.Sheet, sheets))
+	name, err := r.chooseSheet(book)
+	if err != nil {
+		return err
 	}
-	var header line
-	var candidates []string
-	for _, sheet := range sheets {
-		if visible, _ := book.GetSheetVisible(sheet); r.Sheet == "" && !visible || r.Sheet != "" && !strings.EqualFold(sheet, r.Sheet) {
-			continue
-		}
-		if found, score := r.findHeader(r.rowsOf(book, sheet)); score > 0 {
-			header, candidates = found, append(candidates, sheet)
-		}
-	}
-	switch len(candidates) {
-	case 0:
-		return r.errNoHeader()
-	case 1:
-		part := sheetPart(book, candidates[0])
-		r.findUncalculated(part, header)
-		return r.readTable(unmerge(r.rowsOf(book, candidates[0]), spansOf(part), header), header)
-	default:
-		return r.fail(0, "has machines on several sheets (%s); choose one with --sheet", text.Few(candidates, 10))
-	}
+	r.list.Source = fmt.Sprintf("sheet %q of %s", name, filepath.Base(r.Name))
+	return r.readSheet(&sheet{book: book, name: name})
 }
 
-// shownFormulas is enough, since one save mends them all.
-const shownFormulas = 1000
-
-// emptyFormula is a cell with a formula and no stored result, as libraries write them.
-var emptyFormula = regexp.MustCompile(`<c r="([A-Z]+\d+)"([^>]*)><f(?:[^>]*/>|[^>]*>[^<]*</f>)(<v ?/>|<v></v>)?</c>`)
-
-// findUncalculated refuses each cell of a field that would read as blank only because its formula has no result.
-func (r *reader) findUncalculated(sheet []byte, header line) {
-	if !bytes.Contains(sheet, []byte("<f")) {
-		return
+// chooseSheet returns the sheet that was asked for, or the only one that can be meant.
+func (r *reader) chooseSheet(book *excelize.File) (string, error) {
+	names := book.GetSheetList()
+	if r.Sheet != "" {
+		if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(trim(name), trim(r.Sheet)) }); i >= 0 {
+			return names[i], nil
+		}
+		return "", r.fail(0, "has no sheet %q; %s", r.Sheet, text.Suggest(r.Sheet, names))
 	}
-	for _, match := range emptyFormula.FindAllSubmatch(sheet, -1) {
-		emptyText := bytes.Contains(match[2], []byte(`t="str"`)) && len(match[3]) > 0
-		column, row, _ := excelize.CellNameToCoordinates(string(match[1]))
-		if row > header.number && column <= len(header.cells) && r.columns.isField(header.cells[column-1]) && !emptyText && len(r.problems) < shownFormulas {
-			r.complain(row, "has a formula in "+string(match[1])+" that was never calculated; open the workbook in a spreadsheet program and save it, or type the value")
+	var shown, headed, flags []string
+	for _, name := range names {
+		table, flag := contentOf(r.rowsOf(book, name)), "--sheet "+text.Shell(name)
+		for range table {
+			if visible, _ := book.GetSheetVisible(name); !visible {
+				flag += " (hidden)"
+			} else if shown = append(shown, name); r.hasHeader(table) {
+				headed = append(headed, name)
+			}
+			flags = append(flags, flag)
+			break
 		}
 	}
+	if len(headed) == 0 {
+		headed = shown
+	}
+	const several = "has several sheets with content; choose one with %s"
+	switch choices := strings.Join(flags[:min(len(flags), 30)], " or "); {
+	case len(flags) == 0:
+		return "", r.fail(0, "lists no machines")
+	case len(shown) == 0:
+		return "", r.fail(0, "has content only on hidden sheets; if one is meant, pass %s", choices)
+	case len(headed) > 1, len(flags) > 1 && r.strict:
+		return "", r.fail(0, several, choices)
+	case len(flags) > 1:
+		r.doubt(0, several, choices)
+	}
+	return headed[0], nil
+}
+
+func (r *reader) hasHeader(table lines) bool {
+	_, score := r.findHeader(table)
+	return score >= sure
 }
 
 // rowsOf yields cells as the sheet shows them, which keeps the leading zeros of a number that is formatted with them.
-func (r *reader) rowsOf(book *excelize.File, sheet string) lines {
+// A row that has only formulas with no result is blank, and is yielded too.
+func (r *reader) rowsOf(book *excelize.File, name string) lines {
 	return func(yield func(line, error) bool) {
-		rows, err := book.Rows(sheet)
+		damaged := errorAt(r.Name, notXLSX)
+		rows, err := book.Rows(name)
 		if err != nil {
-			yield(line{}, r.fail(0, notXLSX))
+			yield(line{}, damaged)
 			return
 		}
 		defer func() { _ = rows.Close() }()
@@ -98,18 +107,28 @@ func (r *reader) rowsOf(book *excelize.File, sheet string) lines {
 			hidden := rows.GetRowOpts().Hidden
 			cells, err := rows.Columns()
 			if err != nil {
-				yield(line{}, r.fail(number, notXLSX))
+				yield(line{}, damaged)
 				return
 			}
 			for i := range cells {
 				cells[i] = trim(cells[i])
 			}
-			if !blank(cells) && !yield(line{number: number, cells: cells, hidden: hidden}, nil) {
+			if len(cells) > 0 && !yield(line{number: number, cells: cells, hidden: hidden}, nil) {
 				return
 			}
 		}
 		if rows.Error() != nil {
-			yield(line{}, r.fail(0, notXLSX))
+			yield(line{}, damaged)
+		}
+	}
+}
+
+func contentOf(table lines) lines {
+	return func(yield func(line, error) bool) {
+		for row, err := range table {
+			if (err != nil || !blank(row.cells)) && !yield(row, err) {
+				return
+			}
 		}
 	}
 }

@@ -14,8 +14,10 @@ import (
 	"strings"
 
 	"filippo.io/age"
+	"golang.org/x/text/encoding"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
 )
 
 // EnvPrefix starts the only environment variables that an input can name.
@@ -121,10 +123,10 @@ func (v *Vault) lookup(name string) (string, error) {
 	return "", missing
 }
 
-// FromFile is the value in a secret's file: without a byte order mark, and,
+// FromFile is the value in a secret's file: decoded by its byte order mark, if it has one, and,
 // if it is one line, without the line ending that editors add.
 func FromFile(data []byte) string {
-	value := strings.TrimPrefix(string(data), "\uFEFF")
+	value := string(text.Decode(data, encoding.Nop))
 	if line := strings.TrimRight(value, "\r\n"); !strings.Contains(line, "\n") {
 		return line
 	}
