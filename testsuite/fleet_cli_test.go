@@ -68,7 +68,7 @@ func TestFleetCommandsFromEnrollmentToRemoval(t *testing.T) {
 	sh.Run("fleet", "decommission", "--zone", "rack1").Expect(api.ExitInvalid, "--yes")
 	sh.Run("fleet", "decommission", "--zone", "rack1", "--erase", "full", "--yes").Expect(0, "erase the disks (full): 4 of 4")
 	assert.Empty(t, w.MAAS.Machines())
-	sh.Run("fleet", "decommission", "-f", rows, "--yes").Expect(0, "4 unchanged", "node01: MAAS has no machine node01")
+	sh.Run("fleet", "decommission", "-f", rows, "--ignore-column", "Notes", "--yes").Expect(0, "4 unchanged", "node01: MAAS has no machine node01")
 }
 
 func TestFleetReportAndFailuresByCause(t *testing.T) {

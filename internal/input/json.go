@@ -13,6 +13,8 @@ type jsonParser struct {
 	decoder *json.Decoder
 	// line is the line number at offset.
 	line, offset int
+	// source is the position of that line, which its values share.
+	source string
 }
 
 func parseJSON(file string, data []byte) (*Node, error) {
@@ -26,9 +28,12 @@ func parseJSON(file string, data []byte) (*Node, error) {
 }
 
 func (p *jsonParser) at(offset int) string {
-	p.line += bytes.Count(p.data[p.offset:offset], []byte("\n"))
+	if passed := bytes.Count(p.data[p.offset:offset], []byte("\n")); passed > 0 || p.source == "" {
+		p.line += passed
+		p.source = position(p.file, p.line)
+	}
 	p.offset = offset
-	return position(p.file, p.line)
+	return p.source
 }
 
 func (p *jsonParser) value() (*Node, error) {

@@ -75,6 +75,16 @@ type yamlConverter struct {
 	room int
 	// anchored is how many values with an anchor hold the one that is being converted.
 	anchored int
+	// source is the position of line, which its values share.
+	line   int
+	source string
+}
+
+func (c *yamlConverter) at(line int) string {
+	if line != c.line {
+		c.line, c.source = line, position(c.file, line)
+	}
+	return c.source
 }
 
 // release frees what has been converted, so that a long list is not in memory twice. An alias may still need what has an anchor.
@@ -85,7 +95,7 @@ func (c *yamlConverter) release(converted []*yaml.Node) {
 }
 
 func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
-	n := &Node{source: position(c.file, y.Line)}
+	n := &Node{source: c.at(y.Line)}
 	if c.room--; c.room < 0 || depth > 64 {
 		return nil, problem(n.source, "aliases nest too deeply or repeat too often; write the values out, or move what the machines of a list share to --defaults")
 	}
@@ -129,7 +139,7 @@ func (c *yamlConverter) mapping(n *Node, y *yaml.Node, depth int) error {
 		case err != nil:
 			return err
 		case pair[0].Tag != "!!merge":
-			n.members = append(n.members, member{key: pair[0].Value, source: position(c.file, pair[0].Line), value: value})
+			n.members = append(n.members, member{key: pair[0].Value, source: c.at(pair[0].Line), value: value})
 		case value.kind == list:
 			merged = append(merged, value.items...)
 		default:

@@ -35,6 +35,7 @@ func TestListsThatPeopleBringToEnroll(t *testing.T) {
 		"fqdn.csv":           {"", "", func(in *api.EnrollInput) { in.Domain = "maas" }},
 		"keyed-by-host.yaml": {"", "", same},
 		"keyed alone.yaml":   {"node11: {hostname: node11, mac: 52540000000b, bmc: 198.18.0.11/24}", "", same},
+		"numbered.csv":       {"No.,Name,MAC,BMC\n1," + known + "\n2,,,\n", "", same},
 		"os.csv":             {"Name,MAC (PXE),IP (iDRAC),Password (OS)\n" + known + ",hunter2", "", same},
 		"bmc.csv":            {"Name,MAC,BMC,Password [BMC]\n" + known + ",hunter2", "", func(in *api.EnrollInput) { in.PowerParameters.Pass = plainSecret("hunter2") }},
 		"unknown remark.csv": {"Name,MAC,BMC,Zone (new)\n" + known + ",far", "--column 'zone=Zone (new)'", func(in *api.EnrollInput) { in.Zone = "far" }},

@@ -159,7 +159,10 @@ func (r *reader) parse() error {
 		}
 	}
 	data = bytes.ToValidUTF8(input.Unwrap(data, from), []byte(undecoded))
-	if bytes.IndexByte(data, 0) >= 0 {
+	switch {
+	case len(bytes.TrimSpace(data)) == 0:
+		return r.fail(0, "lists no machines")
+	case bytes.IndexByte(data, 0) >= 0:
 		return r.fail(0, "is not UTF-8 text; save it as CSV, TSV, xlsx, YAML or JSON, or if it is UTF-16, pass --encoding utf-16le or utf-16be")
 	}
 	extension := strings.ToLower(filepath.Ext(r.Name))

@@ -34,7 +34,7 @@ func (r *reader) findSplitSecrets() {
 
 // isFreeText reports whether a column would take a password without complaint, and store it unsealed.
 func (r *reader) isFreeText(c *column) bool {
-	kind := r.vocabulary.kindAt(c.meaning.path)
+	kind := r.vocabulary.kinds[c.meaning.path]
 	return c.meaning.path != r.vocabulary.key && (kind == reflect.TypeFor[string]() || kind == reflect.TypeFor[[]string]())
 }
 

@@ -143,7 +143,17 @@ func (r *reader) judge(row line, key int) (complaint string, skip bool) {
 	case len(row.cells) > len(r.columns) && !blank(row.cells[len(r.columns):]):
 		return tooManyCells, false
 	default:
-		// A spreadsheet saves a box that is not ticked as FALSE, also in the rows that nobody has filled in.
-		return "", row.cell(key) == "" && !slices.ContainsFunc(row.cells, func(cell string) bool { return hasContent(cell) && !input.Text(cell, "").IsFalse() })
+		return "", row.cell(key) == "" && r.isUnfilled(row)
 	}
+}
+
+// isUnfilled reports whether a row has only what a form has before anyone fills it in: its number, and FALSE for each box that is not ticked.
+func (r *reader) isUnfilled(row line) bool {
+	for i, c := range r.columns {
+		counts := c.heading == "#" || fold(c.heading) == "no" || fold(c.heading) == "nr"
+		if cell := row.cell(i); hasContent(cell) && !counts && !input.Text(cell, "").IsFalse() {
+			return false
+		}
+	}
+	return true
 }

@@ -31,8 +31,9 @@ var (
 
 // vocabulary knows the headings of one workflow's rows.
 type vocabulary struct {
-	row   reflect.Type
+	// paths are the row's fields, and kinds their types.
 	paths []string
+	kinds map[string]reflect.Type
 	// key is the field that names the machine, and keySources are the meanings of a column that can fill it, the best first.
 	key        string
 	keySources []string
@@ -46,8 +47,10 @@ type meaning struct {
 }
 
 func vocabularyFor(row api.Input) *vocabulary {
-	v := &vocabulary{row: reflect.TypeOf(row), paths: input.Paths(reflect.TypeOf(row)), meanings: map[string]meaning{}}
+	v := &vocabulary{paths: input.Paths(reflect.TypeOf(row)), kinds: map[string]reflect.Type{}, meanings: map[string]meaning{}}
 	for _, path := range v.paths {
+		field, _ := input.FieldAt(reflect.TypeOf(row), path)
+		v.kinds[path] = field.Type
 		v.name(path, 0, path)
 	}
 	hostname, mac, serial := expectHostname, expectMAC, expectSerial
@@ -118,18 +121,10 @@ func combine(starts, ends []string) (joined []string) {
 	return slices.Clip(joined)
 }
 
-func (v *vocabulary) has(path string) bool { return slices.Contains(v.paths, path) }
-
-// kindAt returns the type of the field at a path, or nil.
-func (v *vocabulary) kindAt(path string) reflect.Type {
-	if field, found := input.FieldAt(v.row, path); found {
-		return field.Type
-	}
-	return nil
-}
+func (v *vocabulary) has(path string) bool { return v.kinds[path] != nil }
 
 func (v *vocabulary) isSecret(path string) bool {
-	kind := v.kindAt(path)
+	kind := v.kinds[path]
 	return kind == reflect.TypeFor[api.Secret]() || kind == reflect.TypeFor[*api.Secret]()
 }
 
