@@ -76,7 +76,7 @@ func TestACancelDuringALocalReadComesBeforeThePointOfNoReturn(t *testing.T) {
 	w := newWorld(t)
 	before := seedNode(w, maas.Ready)
 	started := make(chan *harness.Run, 1)
-	around(w, maasactivities.PlanRemoval.Name, func(run func()) {
+	around(w, maasactivities.PlanDecommission.Name, func(run func()) {
 		select {
 		case fleet := <-started:
 			assert.NoError(t, w.Client().CancelWorkflow(t.Context(), api.FleetMemberID(api.DecommissionMachine, "node01", fleet.RunID), ""))
