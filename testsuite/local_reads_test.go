@@ -84,7 +84,7 @@ func TestACancelDuringALocalReadComesBeforeThePointOfNoReturn(t *testing.T) {
 		}
 		run()
 	})
-	fleet := w.StartRaw(api.RunFleet, `{"decommission": [{"machine": "node01"}], "require_approval": true}`)
+	fleet := w.StartRaw(api.RunFleet, `{"decommission": [{"machine": "node01", "record_only": true}], "require_approval": true}`)
 	hash := fleet.UntilWaitingFor("approval").PlanHash
 	started <- fleet
 	require.NoError(t, fleet.Update(api.UpdateApprove, hash))
