@@ -97,3 +97,9 @@ func (in *ConfigureInput) ForMachine(name string) Row {
 	row.Machine = name
 	return &row
 }
+
+func (in *ConfigureInput) unchecked() Row {
+	row := *in
+	row.Expect = Expected{}
+	return &row
+}

@@ -156,3 +156,9 @@ func (in *DecommissionInput) ForMachine(name string) Row {
 	row.Machine = name
 	return &row
 }
+
+func (in *DecommissionInput) unchecked() Row {
+	row := *in
+	row.Expect = Expected{}
+	return &row
+}

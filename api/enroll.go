@@ -103,3 +103,9 @@ func (in *EnrollInput) claims(unique func(field, kind, value string)) {
 	unique("power_parameters.power_address", "BMC", in.PowerParameters.Target().String())
 	in.Layout.claims(unique)
 }
+
+func (in *EnrollInput) unchecked() Row {
+	row := *in
+	row.Serial = ""
+	return &row
+}

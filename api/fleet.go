@@ -57,6 +57,17 @@ func (in *FleetInput) Action() string {
 	return ""
 }
 
+// Request returns a copy with only what the fleet asks for, by which a repeated command finds its
+// open run. It leaves out where the rows came from, and what only confirms which machine each means.
+func (in *FleetInput) Request() *FleetInput {
+	request := *in
+	request.Source, request.Inventory = "", Inventory{Lines: in.Lines}
+	for _, row := range in.Rows() {
+		request.Add(row.unchecked())
+	}
+	return &request
+}
+
 // Selection picks the machines that match all of its fields.
 type Selection struct {
 	Zone string   `json:"zone,omitempty" jsonschema:"Pick the machines of this zone."`

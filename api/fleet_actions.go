@@ -7,6 +7,8 @@ type Row interface {
 	Input
 	// Effects lists what the row asks for or allows that an approver should know of.
 	Effects() []Effect
+	// unchecked returns a copy without the fields that only confirm which machine is meant.
+	unchecked() Row
 	// claims lists what no other row may have too.
 	claims(unique func(field, kind, value string))
 }

@@ -114,6 +114,9 @@ func (s *session) digest(in api.Input, pins api.Pins) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if fleet, ok := in.(*api.FleetInput); ok {
+		in = fleet.Request()
+	}
 	mac := hmac.New(sha256.New, key)
 	// How long to wait is not part of what is asked.
 	options := *in.Common()

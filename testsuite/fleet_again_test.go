@@ -1,9 +1,12 @@
 package testsuite_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox/maas"
@@ -113,4 +116,23 @@ func TestASavedLayoutOutlivesAbandonedRecommissions(t *testing.T) {
 
 	again := &api.ConfigureInput{Machine: "node01", Recommission: true, Options: api.Options{DryRun: true}}
 	assert.Contains(t, planOf(w.Run(again)), "Save the present configuration")
+}
+
+func TestAFleetFromABackupSparesAMachineThatWasDeployedSince(t *testing.T) {
+	w := newWorld(t)
+	seedReady(w, 1, 2)
+	sh := w.Shell()
+	setFaults(w, maas.Faults{EraseHangs: true}, 1)
+	process := sh.Start("fleet", "decommission", "-f", sh.File("old.txt", "node01\nnode02\n"), "--keep-record", "--allow-deployed", "--yes")
+	harness.Eventually(t, "the first is being erased", func() bool { return row(w, "node01").Status == maas.DiskErasing })
+	sh.Run("backup", "backup.tar.gz").Expect(0)
+	setFaults(w, maas.Faults{}, 1)
+	process.Wait().Expect(0)
+	deployOn(w, 2)
+
+	restored := sh.With("SLIPWAY_STATE_DIR", filepath.Join(sh.Dir, "restored"))
+	require.NoError(t, os.Mkdir(restored.Env["SLIPWAY_STATE_DIR"], 0o700))
+	sh.StartProgram("tar", "-xzf", "backup.tar.gz", "-C", "restored").Wait().Expect(0)
+	restored.Run("resume", "run-fleet/decommission-old").Expect(api.ExitRolledBack, "PlanChanged")
+	assert.Equal(t, maas.Deployed, row(w, "node02").Status)
 }

@@ -168,7 +168,7 @@ func (f *fleet) markSteps(d run.Delegating, running bool) {
 		rest = api.StepRunning
 	case !pastCanary:
 		canary, rest = api.StepFailed, api.StepPlanned
-	case p.Failed()+p.NotStarted > 0:
+	case f.state.Ended[api.Done]+f.state.Ended[api.Unchanged] < f.state.Total:
 		rest = api.StepFailed
 	}
 	if f.canaryStep {

@@ -92,8 +92,8 @@ func (g *groups) add(key, name string, lines ...string) {
 	g.all[g.index[key]].add(name)
 }
 
-// particular matches a word that may be a serial, a MAC, an address or another ID.
-var particular = regexp.MustCompile(`[\w.:/@-]{8,}`)
+// particular matches a word that may be a serial, a MAC, an address or another ID, and a disk's serial however short.
+var particular = regexp.MustCompile(`disk \S+|[\w.:/@-]{8,}`)
 
 // anonymous takes out of a text what is the row's machine's own. A subnet is not.
 func (r *row) anonymous(said string) string {
