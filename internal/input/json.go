@@ -53,7 +53,10 @@ func (p *jsonParser) value() (*Node, error) {
 		n.kind, n.text = scalar, fmt.Sprint(token)
 		return n, nil
 	}
-	for p.decoder.More() {
+	for length := 1; p.decoder.More(); length++ {
+		if err := checkLength(p.file, length); err != nil {
+			return nil, err
+		}
 		item, err := p.value()
 		if err != nil {
 			return nil, err

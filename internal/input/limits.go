@@ -1,6 +1,10 @@
 package input
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/slipway-dev/slipway/api"
+)
 
 // A parsed value takes some hundred bytes, however short it is, and one of YAML twice as many as one of JSON.
 const (
@@ -8,6 +12,14 @@ const (
 	maxYAMLValues = 600_000
 	maxJSONValues = 1_200_000
 )
+
+// checkLength stops the reading of a file at a list or an object that is longer than any fleet. A raw start has no file, and its own checks.
+func checkLength(file string, length int) error {
+	if file != "" && length > api.MaxFleet {
+		return problem(file, "has more than 50,000 rows; split it into several fleets")
+	}
+	return nil
+}
 
 // countValues estimates, from above, the fields and list items of YAML or JSON by the punctuation that starts them.
 // The YAML library cannot be stopped once it has begun to build a document.

@@ -25,6 +25,15 @@ func TestAHugeListIsRefusedBeforeItIsParsed(t *testing.T) {
 	}
 }
 
+func TestAListMayBeAsLongAsAFleet(t *testing.T) {
+	for _, shape := range [][3]string{{"", "- a\n", "- a"}, {"{", "a,", "a}"}, {"[", `"a",`, `"a"]`}} {
+		_, err := Parse("stdin", []byte(shape[0]+strings.Repeat(shape[1], 49_999)+shape[2]))
+		require.NoError(t, err)
+		_, err = Parse("stdin", []byte(shape[0]+strings.Repeat(shape[1], 50_000)+shape[2]))
+		assert.ErrorContains(t, err, "more than 50,000 rows")
+	}
+}
+
 func TestAliasesCannotMultiplyAListBeyondTheLimit(t *testing.T) {
 	list := "- &a [" + strings.Repeat("a,", 1000) + "]\n" + strings.Repeat("- *a\n", 1000) + "#" + strings.Repeat(" ", 2_000_000)
 	_, err := Parse("list.yaml", []byte(list))

@@ -112,6 +112,9 @@ func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
 	case yaml.MappingNode:
 		return n, c.mapping(n, y, depth)
 	case yaml.SequenceNode:
+		if err := checkLength(c.file, len(y.Content)); err != nil {
+			return nil, err
+		}
 		n.kind = list
 		for i, child := range y.Content {
 			item, err := c.convert(child, depth+1)
@@ -131,6 +134,9 @@ func (c *yamlConverter) convert(y *yaml.Node, depth int) (*Node, error) {
 }
 
 func (c *yamlConverter) mapping(n *Node, y *yaml.Node, depth int) error {
+	if err := checkLength(c.file, len(y.Content)/2); err != nil {
+		return err
+	}
 	n.kind = object
 	var merged []*Node
 	for pair := range slices.Chunk(y.Content, 2) {
