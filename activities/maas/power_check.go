@@ -14,7 +14,6 @@ import (
 // addressing is the power parameters that say which machine is switched. It holds no password.
 type addressing struct {
 	Address      stringList `json:"power_address,omitempty"`
-	OnURI        stringList `json:"power_on_uri,omitempty"`
 	NodeID       stringList `json:"node_id,omitempty"`
 	ID           stringList `json:"power_id,omitempty"`
 	Project      stringList `json:"project,omitempty"`
@@ -23,13 +22,13 @@ type addressing struct {
 
 func (a addressing) target() api.PowerTarget {
 	return api.PowerParameters{
-		Address: a.Address.first(), OnURI: a.OnURI.first(), NodeID: a.NodeID.first(),
+		Address: a.Address.first(), NodeID: a.NodeID.first(),
 		ID: a.ID.first(), Project: a.Project.first(), InstanceName: a.InstanceName.first(),
 	}.Target()
 }
 
 func (v powerValues) target() api.PowerTarget {
-	return addressing{v["power_address"], v["power_on_uri"], v["node_id"], v["power_id"], v["project"], v["instance_name"]}.target()
+	return addressing{v["power_address"], v["node_id"], v["power_id"], v["project"], v["instance_name"]}.target()
 }
 
 // siteTargets is what the power parameters of every machine switch, by system ID. It is worked out once, for all who share the reply.
