@@ -127,7 +127,7 @@ type FleetOutput struct {
 	FleetProgress
 	// Failures groups the machines that did not end well by cause, the commonest first.
 	Failures []FailureGroup `json:"failures,omitempty"`
-	// Pages holds the rows. With FleetMemberID it leads to each machine's own report.
+	// Pages holds the rows. With FleetMachineRunID it leads to each machine's own report.
 	Pages Pages `json:"pages,omitzero"`
 	// Plans is the prefix of the IDs under which the plan of each page is stored.
 	Plans string `json:"plans,omitempty"`
@@ -218,8 +218,8 @@ func (in *FleetInput) validateSelection(problems *Problems) {
 	*problems = append(*problems, page.Validate()...)
 }
 
-// FleetMemberID is the workflow ID of one machine's run, such as "enroll-machine/node01@0a1b2c3d".
+// FleetMachineRunID is the workflow ID of one machine's run, such as "enroll-machine/node01@0a1b2c3d".
 // fleetRunID is Temporal's run ID of the fleet.
-func FleetMemberID(action, machine, fleetRunID string) string {
+func FleetMachineRunID(action, machine, fleetRunID string) string {
 	return RunIDOf(action, machine) + "@" + fleetRunID[max(len(fleetRunID)-8, 0):]
 }

@@ -138,23 +138,23 @@ type Picked struct {
 	Hostname string `json:"hostname"`
 }
 
-// Member is one machine of a fleet.
-type Member struct {
-	// Name is what people and FleetMemberID call it.
+// NamedRow is one machine of a fleet.
+type NamedRow struct {
+	// Name is what people and FleetMachineRunID call it.
 	Name string
 	// Line is 0 for a machine that came from no file.
 	Line  int
 	Input Row
 }
 
-// Members lists the page's machines.
-func (p *FleetPageInput) Members() []Member {
-	var members []Member
+// NamedRows lists the page's machines.
+func (p *FleetPageInput) NamedRows() []NamedRow {
+	var members []NamedRow
 	for _, picked := range p.Picked {
 		// By system ID, so that a rename cannot lead an approved plan to another machine.
 		for _, row := range p.Rows() {
 			if row, ok := row.(Pickable); ok {
-				members = append(members, Member{Name: strings.ToLower(picked.Hostname), Input: row.ForMachine(picked.SystemID)})
+				members = append(members, NamedRow{Name: strings.ToLower(picked.Hostname), Input: row.ForMachine(picked.SystemID)})
 			}
 		}
 	}
@@ -162,7 +162,7 @@ func (p *FleetPageInput) Members() []Member {
 		return members
 	}
 	for i, row := range p.Rows() {
-		members = append(members, Member{Name: row.Subject(), Input: row})
+		members = append(members, NamedRow{Name: row.Subject(), Input: row})
 		if i < len(p.Lines) {
 			members[i].Line = p.Lines[i]
 		}
@@ -173,7 +173,7 @@ func (p *FleetPageInput) Members() []Member {
 // Validate lists what is wrong with the page.
 func (p *FleetPageInput) Validate() Problems {
 	whole := Inventory{Lines: p.Lines}
-	for _, member := range p.Members() {
+	for _, member := range p.NamedRows() {
 		whole.Add(member.Input)
 	}
 	return whole.Validate()

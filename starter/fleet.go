@@ -170,10 +170,10 @@ func (c *fleetCommand) override(row *input.Node) error {
 	if err := applyFlags(c.flags, c.set, row); err != nil {
 		return err
 	}
-	hasDeadline := cmp.Or(row.Member("evacuate"), input.Empty()).Member("deadline") != nil
+	hasDeadline := cmp.Or(row.Field("evacuate"), input.Empty()).Field("deadline") != nil
 	var limits []flag
 	for _, f := range c.own {
-		if (f.field == "timeout" || f.field == "wait_for_lock") && row.Member(f.field) != nil || f.field == "timeout" && hasDeadline {
+		if (f.field == "timeout" || f.field == "wait_for_lock") && row.Field(f.field) != nil || f.field == "timeout" && hasDeadline {
 			limits = append(limits, f)
 		}
 	}
@@ -186,7 +186,7 @@ func (c *fleetCommand) readTemplate(in *api.FleetInput, defaults *input.Node) er
 		return api.Errorf(api.InvalidInput, "%s: ${%s} takes a column of an inventory, and picked machines have none", sources[0], names[0]).
 			WithHint("list the machines in a file, with that column, and pass it with -f")
 	}
-	if named := defaults.Member("machine"); named != nil {
+	if named := defaults.Field("machine"); named != nil {
 		return api.Errorf(api.InvalidInput, "%s: machine: the defaults are for every machine; remove it", named.Source())
 	}
 	defaults.Set("machine", "picked", "")

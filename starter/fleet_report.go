@@ -98,7 +98,7 @@ func (s *session) fleetRows(ctx context.Context, o *observation) ([]view.Machine
 		}
 	}
 	fill := func(ctx context.Context, row *view.Machine) (found bool, err error) {
-		member, err := s.observeWhole(ctx, fleet.MemberID(row.Machine), "")
+		member, err := s.observeWhole(ctx, fleet.MachineRunID(row.Machine), "")
 		if api.IsType(err, api.NotFound) {
 			return false, nil
 		}

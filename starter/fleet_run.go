@@ -48,9 +48,9 @@ func (s *session) observeWindow(ctx context.Context, o *observation) {
 	}
 }
 
-// cancelMembers cancels a fleet's machines directly. The fleet would do it too, but only once
+// cancelMachines cancels a fleet's machines directly. The fleet would do it too, but only once
 // it has a worker, which could by then have begun a machine's irreversible step.
-func (s *session) cancelMembers(ctx context.Context, o *observation) error {
+func (s *session) cancelMachines(ctx context.Context, o *observation) error {
 	if o.report.Workflow != api.RunFleet {
 		return nil
 	}

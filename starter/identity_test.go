@@ -196,6 +196,6 @@ node02,52:54:00:00:00:02,ipmi,198.18.0.2,admin,hunter3
 		api.ConfigureMachine:    "configure-machine/node01@0a1b2c3d",
 		api.DecommissionMachine: "decommission-machine/node01@0a1b2c3d",
 	} {
-		assert.Equal(t, id, api.FleetMemberID(action, "node01", fleetRunID))
+		assert.Equal(t, id, api.FleetMachineRunID(action, "node01", fleetRunID))
 	}
 }

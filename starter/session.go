@@ -27,7 +27,7 @@ type session struct {
 	*worker.Host
 	settings *worker.Settings
 	// member and dir are set only on the embedded engine.
-	member *engine.Member
+	member *engine.Process
 	dir    statedir.Dir
 	interrupt
 	closers []func()

@@ -67,7 +67,7 @@ func (s *session) join(ctx context.Context, c steering, o *observation, how *fol
 		}
 	}
 	if s.own(ctx, o); c.cancels {
-		if err := s.cancelMembers(ctx, o); err != nil {
+		if err := s.cancelMachines(ctx, o); err != nil {
 			return err
 		}
 		if err := s.Client.CancelWorkflow(ctx, o.report.ID, o.runID); err != nil {

@@ -228,7 +228,7 @@ func TestOnlyRowsThatChangeGetARunOrAreTheCanary(t *testing.T) {
 	w := newWorld(t)
 	harness.Expect(t, w.Run(enrollment(w, 1)), api.Done)
 	hasRun := func(fleet *harness.Run, index int) bool {
-		_, err := w.Client().DescribeWorkflowExecution(t.Context(), api.FleetMemberID(api.EnrollMachine, nodeName(index), fleet.RunID), "")
+		_, err := w.Client().DescribeWorkflowExecution(t.Context(), api.FleetMachineRunID(api.EnrollMachine, nodeName(index), fleet.RunID), "")
 		return err == nil
 	}
 	in := fleetOf(w, 4, 2)

@@ -47,7 +47,7 @@ func member(w *harness.World, fleet *harness.Run, index int) *harness.Run {
 }
 
 func memberNamed(w *harness.World, fleet *harness.Run, action, machine string) *harness.Run {
-	return w.Attach(api.FleetMemberID(action, machine, fleet.RunID), "")
+	return w.Attach(api.FleetMachineRunID(action, machine, fleet.RunID), "")
 }
 
 // windowHistory returns the history of a fleet's last window, which must replay.

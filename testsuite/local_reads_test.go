@@ -79,7 +79,7 @@ func TestACancelDuringALocalReadComesBeforeThePointOfNoReturn(t *testing.T) {
 	around(w, maasactivities.PlanDecommission.Name, func(run func()) {
 		select {
 		case fleet := <-started:
-			assert.NoError(t, w.Client().CancelWorkflow(t.Context(), api.FleetMemberID(api.DecommissionMachine, "node01", fleet.RunID), ""))
+			assert.NoError(t, w.Client().CancelWorkflow(t.Context(), api.FleetMachineRunID(api.DecommissionMachine, "node01", fleet.RunID), ""))
 		default:
 		}
 		run()

@@ -103,7 +103,7 @@ func (l *exhausted) Accept() (conn net.Conn, err error) {
 
 func TestUpkeepTheEnginesPortOutlastsAShortageOfDescriptors(t *testing.T) {
 	listener := &exhausted{errs: []error{syscall.EMFILE, net.ErrClosed}}
-	new(engine.Member).Forward(listener)
+	new(engine.Process).Forward(listener)
 	assert.Empty(t, listener.errs, "it stopped accepting before it was closed")
 }
 

@@ -236,7 +236,7 @@ func (e *rosterEntry) identify(m talos.Machine) error {
 	if same {
 		return nil
 	}
-	return api.Errorf(api.IdentityMismatch, "the machine at the address of %s is not the one that the cluster knows by that name: %s", e.name, m.Sighting()).
+	return api.Errorf(api.IdentityMismatch, "the machine at the address of %s is not the one that the cluster knows by that name: %s", e.name, m.Describe()).
 		WithHint("an address or a name has been reused, so slipway touches neither; if the old %s is gone for good, "+
 			"remove what is left of it with `talosctl etcd remove-member` and `kubectl delete node`", e.name)
 }

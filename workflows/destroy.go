@@ -142,14 +142,14 @@ func (d *destroy) alreadyGone(r *run.Run, v *clusterView, machines []talos.Machi
 	}
 	switch {
 	case len(others) == len(machines) || len(others) > 0 && !d.in.AllowDead:
-		return api.Errorf(api.MachineUnreachable, "no machine answers as a node of cluster %s, and not all are wiped: %s", d.in.Confirm, others[0].Sighting()).
+		return api.Errorf(api.MachineUnreachable, "no machine answers as a node of cluster %s, and not all are wiped: %s", d.in.Confirm, others[0].Describe()).
 			WithHint("check the talosconfig's endpoints, or give the machines' addresses in `nodes`")
 	case !d.in.MissingOK:
 		return api.Errorf(api.NotFound, "there is no cluster %s: its endpoints are in maintenance mode", cmp.Or(v.Name, d.in.Confirm)).
 			WithHint("if it is already destroyed and that is fine, set missing_ok; if workers remain, give their addresses in `nodes`")
 	}
 	for _, m := range others {
-		r.Warn("not known to be wiped: %s", m.Sighting())
+		r.Warn("not known to be wiped: %s", m.Describe())
 	}
 	r.Warn("no cluster is left to list its machines, so only the talosconfig's addresses and `nodes` were looked at; if workers remain, give their addresses in `nodes`")
 	return nil
@@ -166,7 +166,7 @@ func (d *destroy) sort(r *run.Run, v *clusterView, e *rosterEntry, m talos.Machi
 		return true, requireWipeable(r, m, d.in.ResetOptions)
 	case !known:
 		if m.State != talos.Maintenance {
-			r.Warn("the talosconfig names a machine that is not wiped: %s", m.Sighting())
+			r.Warn("the talosconfig names a machine that is not wiped: %s", m.Describe())
 		}
 		_, err = d.judgeWiped(r, e.name, m, false)
 		return false, err
@@ -177,7 +177,7 @@ func (d *destroy) sort(r *run.Run, v *clusterView, e *rosterEntry, m talos.Machi
 	case !d.in.AllowDead && mismatch != nil:
 		return false, api.AsError(mismatch).WithHint("find %s; or set allow_dead to leave it, and whatever has its address, unwiped", e.name)
 	case !d.in.AllowDead:
-		return false, api.Errorf(api.MachineUnreachable, "%s cannot be wiped: %s", e.name, m.Sighting()).WithHint("bring it back, or set allow_dead to leave it unwiped")
+		return false, api.Errorf(api.MachineUnreachable, "%s cannot be wiped: %s", e.name, m.Describe()).WithHint("bring it back, or set allow_dead to leave it unwiped")
 	default:
 		result.Wipe = api.WipeSkipped
 		r.Warn("the disk of %s is not wiped, and still holds the cluster's secrets", e.name)

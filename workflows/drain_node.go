@@ -84,7 +84,7 @@ func (d *nodeDrain) request() nomad.DrainRequest {
 }
 
 func (d *nodeDrain) phase(phase nomad.Phase) nomad.Drain {
-	return nomad.Drain{DrainRequest: d.request(), Phase: phase, Work: d.plan.Work, Doomed: d.plan.Doomed}
+	return nomad.Drain{DrainRequest: d.request(), Phase: phase, Work: d.plan.Work, PluginsStoppedEarly: d.plan.PluginsStoppedEarly}
 }
 
 func (d *nodeDrain) drainWork() run.Step {

@@ -126,8 +126,8 @@ func (j *jointJudge) judgeTalos(r *run.Run, v *clusterView, leavers []fleetLeave
 	if err != nil {
 		return err
 	}
-	if len(members) > 0 && rest.Fragility() != "" {
-		r.Warn("%s", rest.Fragility())
+	if len(members) > 0 && rest.NoToleranceWarning() != "" {
+		r.Warn("%s", rest.NoToleranceWarning())
 	}
 	return j.judgeVolumes(r, leavers, v.controlPlanes(entries))
 }

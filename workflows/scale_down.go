@@ -198,7 +198,7 @@ func (l *leaver) pin(r *run.Run, v *clusterView, e *rosterEntry) (err error) {
 			r.Warn("the machine at the address of %s is in maintenance mode, but nothing proves that it is the same hardware with empty disks, so its wipe is not confirmed", e.name)
 		}
 	case !l.in.AllowDead:
-		return api.Errorf(api.MachineUnreachable, "%s cannot be drained or wiped: %s", e.name, m.Sighting()).
+		return api.Errorf(api.MachineUnreachable, "%s cannot be drained or wiped: %s", e.name, m.Describe()).
 			WithHint("bring it back; or make sure that it is powered off, and set allow_dead")
 	case l.erasedLater:
 		l.result.Wipe = api.WipeSkipped
@@ -241,13 +241,13 @@ func (s *scaleDown) checkEtcd(r *run.Run, v *clusterView, leavers []*leaver) err
 		}
 	}
 	rest, err := v.Etcd.Remove(ids...)
-	switch s.warned = rest.Fragility() != ""; {
+	switch s.warned = rest.NoToleranceWarning() != ""; {
 	case err != nil || len(ids) == 0:
 		return err
 	case !v.CanSnapshot:
 		return talos.ErrNoSnapshotDir
 	case s.warned:
-		r.Warn("%s", rest.Fragility())
+		r.Warn("%s", rest.NoToleranceWarning())
 	}
 	return nil
 }

@@ -148,9 +148,9 @@ func (l *leaver) leave(r *run.Run, target talos.Target, member *talos.Member) er
 	}
 	request := talos.LeftRequest{Via: target.Via, Member: member.ID}
 	rest, err := run.Wait(r, talos.AwaitLeft, "etcd to go on without "+l.result.Name, request, run.Within(settleLimit))
-	if err == nil && rest.Fragility() != "" && !l.warned {
+	if err == nil && rest.NoToleranceWarning() != "" && !l.warned {
 		// The plan did not foresee it, as another run has removed a member or one has failed since.
-		r.Warn("%s", rest.Fragility())
+		r.Warn("%s", rest.NoToleranceWarning())
 	}
 	return err
 }

@@ -136,7 +136,7 @@ func (j *joiner) plan(r *run.Run, v *clusterView) ([]run.Step, error) {
 	case m.State == talos.Maintenance:
 		return []run.Step{j.apply(), j.awaitReady()}, cmp.Or(j.admit(v), j.checkInstall(r))
 	case m.State == talos.Foreign:
-		return nil, api.Errorf(api.IdentityMismatch, "%s", m.Sighting()).WithHint("if it is the machine that you mean, reset it first")
+		return nil, api.Errorf(api.IdentityMismatch, "%s", m.Describe()).WithHint("if it is the machine that you mean, reset it first")
 	case m.State == talos.Silent || m.Forwarded:
 		return nil, api.Errorf(api.MachineUnreachable, "%s does not answer (%s)", m.Address, m.Why).
 			WithHint("boot it into Talos's maintenance mode, and make sure that slipway reaches its port 50000")
@@ -218,7 +218,7 @@ func (j *joiner) admitAgain(r *run.Run) error {
 		return err
 	}
 	if machines[0].State != talos.Maintenance {
-		return api.Errorf(api.MachineUnreachable, "%s has left maintenance mode: %s", j.result.Name, machines[0].Sighting())
+		return api.Errorf(api.MachineUnreachable, "%s has left maintenance mode: %s", j.result.Name, machines[0].Describe())
 	}
 	v, err := requireCluster(r, talos.SurveyRequest{Via: j.request.Via, Probe: j.result.ControlPlane, Required: true})
 	if err != nil {

@@ -53,7 +53,7 @@ func (j *joiner) admitAddresses(v *clusterView) error {
 	}
 	for _, m := range j.neighbours {
 		if same, _ := j.request.Compare(m.Hardware); m.State != talos.Silent && !same {
-			return taken(m.Address, m.Sighting())
+			return taken(m.Address, m.Describe())
 		}
 	}
 	return nil

@@ -40,7 +40,7 @@ func (u *deploymentUpdate) Plan(r *run.Run) ([]run.Step, error) {
 
 	var predicted, refused []api.WorkloadVerdict
 	for _, p := range plan.Predictions {
-		if !p.Witness {
+		if !p.TraceOnly {
 			predicted = append(predicted, p.Predicted())
 		}
 		if p.Refusal != "" {

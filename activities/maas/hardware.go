@@ -190,7 +190,7 @@ func (g wireGroup) key() string {
 func (v wireVolume) content(groups []wireGroup) layout.Content {
 	for _, group := range groups {
 		if spare := slices.Contains(group.Spares, v.identified); spare || slices.Contains(group.Members, v.identified) {
-			return layout.Content{Member: group.key(), Spare: spare}
+			return layout.Content{PartOf: group.key(), Spare: spare}
 		}
 	}
 	fs := v.Filesystem

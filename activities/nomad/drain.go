@@ -33,9 +33,9 @@ const (
 type Drain struct {
 	DrainRequest
 	Phase Phase `json:"phase"`
-	// Work and Doomed are the plan's.
-	Work   Work     `json:"work"`
-	Doomed []string `json:"doomed,omitempty"`
+	// Work and PluginsStoppedEarly are the plan's.
+	Work                Work     `json:"work"`
+	PluginsStoppedEarly []string `json:"doomed,omitempty"`
 }
 
 // lastDrain returns who started the node's latest drain, if slipway did.
@@ -206,7 +206,7 @@ func (w *drainWatch) checkClaims(ctx context.Context, node *nomadapi.Node) (held
 		}
 	}
 	if w.Phase == PhaseWork {
-		err = w.witness.see(ctx, slices.DeleteFunc(slices.Clone(held), func(c claim) bool { return slices.Contains(w.Doomed, c.volume.PluginID) }))
+		err = w.witness.see(ctx, slices.DeleteFunc(slices.Clone(held), func(c claim) bool { return slices.Contains(w.PluginsStoppedEarly, c.volume.PluginID) }))
 	}
 	return held, kept, err
 }

@@ -40,10 +40,10 @@ type DrainPlan struct {
 	SystemHolders []AllocRef `json:"system_holders,omitempty"`
 	// NodePlugins are the CSI node plugins that the node hosts.
 	NodePlugins []string `json:"node_plugins,omitempty"`
-	// Doomed are the plugins that the drain itself stops before the volumes are free.
-	Doomed   []string `json:"doomed,omitempty"`
-	Work     Work     `json:"work"`
-	Warnings []string `json:"warnings,omitempty"`
+	// PluginsStoppedEarly are the plugins that the drain itself stops before the volumes are free.
+	PluginsStoppedEarly []string `json:"doomed,omitempty"`
+	Work                Work     `json:"work"`
+	Warnings            []string `json:"warnings,omitempty"`
 }
 
 // AllocRef is an allocation.
@@ -221,7 +221,7 @@ func (p *DrainPlan) checkPlugins(options api.DrainOptions, s nodeSurvey) error {
 				p.warn("CSI plugin %s has no other controller, so no volume of it can be attached or detached until one runs again", config.ID)
 			}
 			if !isSystem(a) && (only || config.Type != nomadapi.CSIPluginTypeController) {
-				p.Doomed = append(p.Doomed, config.ID)
+				p.PluginsStoppedEarly = append(p.PluginsStoppedEarly, config.ID)
 				p.warn("job %s is not a system job, so Nomad stops CSI plugin %s early and may leave volumes mounted or attached", a.JobID, config.ID)
 			}
 		}

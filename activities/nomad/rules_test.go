@@ -189,7 +189,7 @@ func TestAControllerThatIsAServiceCannotBeSpared(t *testing.T) {
 
 	plan, err := decideDrain(api.DrainOptions{AllowOnlyController: true}, s, rights{all: true}, task.Owner{})
 	require.NoError(t, err)
-	assert.Equal(t, []string{"p"}, plan.Doomed)
+	assert.Equal(t, []string{"p"}, plan.PluginsStoppedEarly)
 
 	s.plugins["p"] = healthyPlugin("n", "other")
 	plan, err = decideDrain(api.DrainOptions{}, s, rights{all: true}, task.Owner{})

@@ -25,9 +25,9 @@ type Fleet struct {
 	Output api.FleetOutput
 }
 
-// MemberID is the workflow ID that a row's run has, if it was started.
-func (f Fleet) MemberID(name string) string {
-	return api.FleetMemberID(f.Output.Pages.Action, name, f.RunID)
+// MachineRunID is the workflow ID that a row's run has, if it was started.
+func (f Fleet) MachineRunID(name string) string {
+	return api.FleetMachineRunID(f.Output.Pages.Action, name, f.RunID)
 }
 
 // ReadFleet finds where a fleet's rows and plans are. report is as much as is known of it.
@@ -68,7 +68,7 @@ func (c *Client) PlannedRows(ctx context.Context, fleet Fleet) (rows []PlannedRo
 		if err != nil {
 			return nil, err
 		}
-		for _, member := range page.Members() {
+		for _, member := range page.NamedRows() {
 			rows = append(rows, PlannedRow{Name: member.Name, Line: member.Line, Outcome: api.Planned, Goal: GoalOf(member.Input)})
 		}
 	}

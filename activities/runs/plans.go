@@ -114,7 +114,7 @@ func (c *Client) readWork(ctx context.Context, in WorkPage) (work Work, err erro
 	if err != nil {
 		return work, err
 	}
-	members := page.Members()
+	members := page.NamedRows()
 	for i, planned := range plans {
 		if len(members) != len(plans) || members[i].Name != planned.Name {
 			return work, api.Errorf(api.ChangedMeanwhile, "page %s of the inventory was replaced during the run", in.Pages.ID(in.Page))

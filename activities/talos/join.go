@@ -51,7 +51,7 @@ func (c *Client) find(ctx context.Context, t Target) Machine {
 	m := c.look(ctx, t.Address)
 	if len(t.Static) > 0 && t.sameHardware(m) != nil {
 		// DHCP may give the address away as soon as the joiner has left it.
-		return Machine{Address: strings.Join(t.Static, " or "), State: Silent, Why: m.Sighting()}
+		return Machine{Address: strings.Join(t.Static, " or "), State: Silent, Why: m.Describe()}
 	}
 	return m
 }
@@ -75,7 +75,7 @@ func (c *Client) apply(ctx context.Context, in ApplyRequest) (task.None, error) 
 	case err != nil:
 		return task.None{}, err
 	case now.State == Configured:
-		return task.None{}, api.Errorf(api.ChangedMeanwhile, "someone else has given the machine a config: %s", now.Sighting()).WithHint("start a new run, which plans for what is there now")
+		return task.None{}, api.Errorf(api.ChangedMeanwhile, "someone else has given the machine a config: %s", now.Describe()).WithHint("start a new run, which plans for what is there now")
 	case now.State != Maintenance:
 		return task.None{}, c.errAbsent(ctx, in.Target, now)
 	}
@@ -114,7 +114,7 @@ func (c *Client) awaitJoined(ctx context.Context, t Target) (now Machine, err er
 		now = c.find(ctx, t)
 		switch err := t.sameHardware(now); {
 		case err != nil || now.State != Configured:
-			return now.Sighting(), err
+			return now.Describe(), err
 		case now.Nodename == "":
 			return now.Name() + " has no node name yet", nil
 		case !now.ControlPlane:
@@ -140,7 +140,7 @@ func (c *Client) awaitReady(ctx context.Context, t Target) (task.None, error) {
 		now := c.find(ctx, t)
 		switch stands, err := t.judge(now); {
 		case stands != intact || now.Stage != stageRunning:
-			return now.Sighting(), err
+			return now.Describe(), err
 		case len(now.Unmet) > 0:
 			return now.Name() + " is not ready: " + strings.Join(now.Unmet, "; "), nil
 		default:

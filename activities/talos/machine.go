@@ -98,8 +98,8 @@ func (m Machine) Name() string { return cmp.Or(m.Nodename, m.Hostname, m.Address
 // Settled reports whether the machine is up and in no sequence that will take it down.
 func (m Machine) Settled() bool { return m.Stage == stageRunning || m.Stage == stageBooting }
 
-// Sighting says in a clause what answers at the address.
-func (m Machine) Sighting() string {
+// Describe says in a clause what answers at the address.
+func (m Machine) Describe() string {
 	switch m.State {
 	case Configured:
 		return m.Address + " is " + m.Name() + ", which is " + m.Stage

@@ -102,8 +102,8 @@ func (e Etcd) Remove(ids ...string) (Etcd, error) {
 	return rest, nil
 }
 
-// Fragility warns of a membership that tolerates no failure. It is "" for any other.
-func (e Etcd) Fragility() string {
+// NoToleranceWarning warns of a membership that tolerates no failure. It is "" for any other.
+func (e Etcd) NoToleranceWarning() string {
 	if voters, healthy := e.count(); healthy <= Quorum(voters) {
 		return fmt.Sprintf("etcd is left with %s, %d healthy, and tolerates no failure", text.Count(voters, "voter"), healthy)
 	}

@@ -68,7 +68,7 @@ func TestRemoveAllowsExactlyTheSafeRequests(t *testing.T) {
 
 		oneMoreFails := slices.Clone(rest.Members)
 		oneMoreFails[slices.IndexFunc(oneMoreFails, func(m talos.Member) bool { return m.Healthy })].Healthy = false
-		require.Equal(t, !hasMajority(oneMoreFails), rest.Fragility() != "")
+		require.Equal(t, !hasMajority(oneMoreFails), rest.NoToleranceWarning() != "")
 	})
 }
 

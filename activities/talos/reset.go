@@ -127,7 +127,7 @@ func (c *Client) awaitWipe(ctx context.Context, in WipeRequest) (done bool, err 
 			}
 			return "", err
 		case stands != intact || !now.Settled():
-			return now.Sighting(), nil
+			return now.Describe(), nil
 		case now.BootID != in.ResetBoot:
 			return "", api.Errorf(api.WipeNotConfirmed, "%s came back from its reset with its configuration, so it was not wiped", in.Name()).
 				WithHint("read its log with `talosctl dmesg`; a retry resets it again")

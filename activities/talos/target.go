@@ -56,7 +56,7 @@ func (t Target) judge(now Machine) (progress, error) {
 }
 
 func (t Target) errMismatch(now Machine) error {
-	return api.Errorf(api.IdentityMismatch, "the address of %s now belongs to another machine: %s", t.Name(), now.Sighting()).
+	return api.Errorf(api.IdentityMismatch, "the address of %s now belongs to another machine: %s", t.Name(), now.Describe()).
 		WithHint("find out where %s is, and start a new run", t.Name())
 }
 
@@ -77,7 +77,7 @@ func (c *Client) errAbsent(ctx context.Context, t Target, now Machine) error {
 		// Asked again, since a machine that goes down between two connections looks the same.
 		return task.Again(t.errMismatch(now))
 	}
-	return task.Again(api.Errorf(api.MachineUnreachable, "%s is out of reach: %s", t.Name(), now.Sighting()).
+	return task.Again(api.Errorf(api.MachineUnreachable, "%s is out of reach: %s", t.Name(), now.Describe()).
 		WithHint("bring it back; or power it off, and remove it in a new run with allow_dead"))
 }
 
@@ -110,7 +110,7 @@ func (c *Client) verifyGone(ctx context.Context, t Target) (Machine, error) {
 	if now.State == t.State {
 		return now, ctx.Err()
 	}
-	return now, api.Errorf(api.MachineNotDead, "%s was taken for gone, but %s", t.Name(), now.Sighting()).
+	return now, api.Errorf(api.MachineNotDead, "%s was taken for gone, but %s", t.Name(), now.Describe()).
 		WithHint("start a new run, which plans for what is there now")
 }
 

@@ -56,7 +56,7 @@ func judge(predictions []Prediction, version uint32, entries []workload) Judgeme
 		if verdict.Verdict == api.VerdictUnknown {
 			owed = append(owed, p.Name)
 		}
-		if !p.Witness {
+		if !p.TraceOnly {
 			j.Workloads = append(j.Workloads, verdict)
 		}
 	}

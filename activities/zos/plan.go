@@ -32,8 +32,8 @@ type Prediction struct {
 	Note string `json:"note,omitempty"`
 	// Logs is true when the node must write an entry for it.
 	Logs bool `json:"logs,omitempty"`
-	// Witness is true for a disk that the user did not name, whose version is raised so that the job leaves a trace.
-	Witness bool `json:"witness,omitempty"`
+	// TraceOnly is true for a disk that the user did not name, whose version is raised so that the job leaves a trace.
+	TraceOnly bool `json:"witness,omitempty"`
 	// InError is true when it was in error before, which a no-op copies forward.
 	InError bool `json:"in_error,omitempty"`
 	// Refusal is why the update must not be sent, if this workload is why.
@@ -83,7 +83,7 @@ func newDraft(in api.UpdateDeploymentInput, current deployment, node Release, re
 	}
 	d.next.sortWorkloads()
 	d.checkAgainstTheRest()
-	d.addWitness()
+	d.addTraceOnlyDisk()
 	return d.draft, nil
 }
 
@@ -252,15 +252,15 @@ func (d draft) hasEffect() bool {
 	return len(d.header) > 0 || slices.ContainsFunc(d.predictions, func(p Prediction) bool { return p.Logs })
 }
 
-// addWitness has a job that would write nothing at its own version write something, at no cost. The next update needs that trace.
-func (d *drafter) addWitness() {
+// addTraceOnlyDisk has a job that would write nothing at its own version write something, at no cost. The next update needs that trace.
+func (d *drafter) addTraceOnlyDisk() {
 	if !d.node.logsNoOps() || !d.hasEffect() || slices.ContainsFunc(d.predictions, func(p Prediction) bool { return p.Logs && p.Operation != OpRemove }) {
 		return
 	}
 	for i, w := range d.next.Workloads {
 		if (w.Type == "zmount" || w.Type == "zdb") && d.current.find(w.Name).Result.State == stateOK {
 			d.next.Workloads[i].Version = d.next.Version
-			d.predictions = append(d.predictions, Prediction{Name: w.Name, Type: w.Type, Operation: OpNoAction, Logs: true, Witness: true})
+			d.predictions = append(d.predictions, Prediction{Name: w.Name, Type: w.Type, Operation: OpNoAction, Logs: true, TraceOnly: true})
 			return
 		}
 	}
@@ -283,7 +283,7 @@ func (p Prediction) Predicted() api.WorkloadVerdict {
 func (p Prediction) String() string {
 	what := strings.TrimSuffix(p.Type+" "+p.Name+": "+p.Note, ": ")
 	switch {
-	case p.Witness:
+	case p.TraceOnly:
 		return "  " + what + ": version raised with no change, so that the node logs this update"
 	case p.Operation == OpAdd:
 		return "+ " + what

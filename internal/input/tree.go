@@ -45,8 +45,8 @@ func (n *Node) Scalar() (text string, ok bool) { return n.text, n.kind == scalar
 // Items returns the items of a list.
 func (n *Node) Items() (items []*Node, ok bool) { return n.items, n.kind == list }
 
-// Members yields the fields of an object, with their names as they were written.
-func (n *Node) Members() iter.Seq2[string, *Node] {
+// Fields yields the fields of an object, with their names as they were written.
+func (n *Node) Fields() iter.Seq2[string, *Node] {
 	return func(yield func(string, *Node) bool) {
 		for _, m := range n.members {
 			if !yield(m.key, m.value) {
@@ -72,8 +72,8 @@ func (n *Node) RemoveFunc(unwanted func(key string) bool) {
 	n.members = slices.DeleteFunc(n.members, func(m member) bool { return unwanted(fold(m.key)) })
 }
 
-// Member returns a field of an object, or nil.
-func (n *Node) Member(key string) *Node {
+// Field returns a field of an object, or nil.
+func (n *Node) Field(key string) *Node {
 	if i := slices.IndexFunc(n.members, func(m member) bool { return fold(m.key) == key }); i >= 0 {
 		return n.members[i].value
 	}
@@ -105,7 +105,7 @@ func (n *Node) Merge(path string, value *Node) {
 	there := n
 	for key := range strings.SplitSeq(path, ".") {
 		if there != nil {
-			there = there.Member(key)
+			there = there.Field(key)
 		}
 	}
 	if parent, isSecret := secretOf(path); isSecret {
@@ -122,7 +122,7 @@ func (n *Node) Merge(path string, value *Node) {
 				n.Merge(path+"."+fold(m.key), m.value)
 			}
 		}
-	case !isTrue(value) || there.Member("secret") != nil || there.Member("sealed") != nil:
+	case !isTrue(value) || there.Field("secret") != nil || there.Field("sealed") != nil:
 		n.put(path, value)
 	}
 }

@@ -33,7 +33,7 @@ func shapeAddress(value *input.Node) (*input.Node, string) {
 
 // splitDomain turns a full name into the hostname and the domain that MAAS takes.
 func splitDomain(row *input.Node, ownDomain string, problems *api.Problems) {
-	written := cmp.Or(row.Member("hostname"), input.Empty())
+	written := cmp.Or(row.Field("hostname"), input.Empty())
 	name, _ := written.Scalar()
 	short, domain, _ := strings.Cut(strings.TrimSuffix(trim(name), "."), ".")
 	if _, notIP := netip.ParseAddr(trim(name)); notIP == nil {
@@ -52,17 +52,17 @@ func splitDomain(row *input.Node, ownDomain string, problems *api.Problems) {
 
 // dropPrefixLengths takes the prefix length off each static address of a layout. It must agree with the link's subnet, or else gives that.
 func dropPrefixLengths(layout *input.Node, problems *api.Problems) {
-	for list, value := range layout.Members() {
+	for list, value := range layout.Fields() {
 		interfaces, _ := value.Items()
 		for i, nic := range interfaces {
-			links, _ := cmp.Or(nic.Member("links"), input.Empty()).Items()
+			links, _ := cmp.Or(nic.Field("links"), input.Empty()).Items()
 			for j, link := range links {
 				address, err := netip.ParsePrefix(trim(scalarOf(link, "ip_address")))
 				if err != nil {
 					continue
 				}
-				source := link.Member("ip_address").Source()
-				if link.Member("subnet") == nil {
+				source := link.Field("ip_address").Source()
+				if link.Field("subnet") == nil {
 					link.Set("subnet", address.Masked().String(), source)
 				}
 				if subnet, err := netip.ParsePrefix(trim(scalarOf(link, "subnet"))); err == nil && subnet.Bits() != address.Bits() {
@@ -76,6 +76,6 @@ func dropPrefixLengths(layout *input.Node, problems *api.Problems) {
 
 // scalarOf returns the text of an object's field, or "".
 func scalarOf(object *input.Node, key string) string {
-	written, _ := cmp.Or(object.Member(key), input.Empty()).Scalar()
+	written, _ := cmp.Or(object.Field(key), input.Empty()).Scalar()
 	return written
 }

@@ -88,7 +88,7 @@ func (r *reader) merge(written record) (tree *input.Node, problems api.Problems,
 	if r.vocabulary.key == "hostname" {
 		splitDomain(tree, given["domain"], &problems)
 	}
-	dropPrefixLengths(cmp.Or(tree.Member("layout"), input.Empty()), &problems)
+	dropPrefixLengths(cmp.Or(tree.Field("layout"), input.Empty()), &problems)
 	if err := r.Override(tree); err != nil {
 		return nil, nil, err
 	}

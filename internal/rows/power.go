@@ -56,13 +56,13 @@ func forPowerType(path string, c *column, kind api.PowerType) string {
 func (r *reader) dropForeignDefaults(row *input.Node, kind api.PowerType) {
 	shared := powerType(scalarOf(r.Defaults, "power_type"))
 	related := shared == "" || shared.HasBMC() && kind.HasBMC()
-	cmp.Or(row.Member("power_parameters"), input.Empty()).RemoveFunc(func(name string) bool {
+	cmp.Or(row.Field("power_parameters"), input.Empty()).RemoveFunc(func(name string) bool {
 		return r.vocabulary.has(power+name) && (!related || !kind.Takes(name))
 	})
 }
 
 // dropForeignFlags keeps --power-user and the like from a row whose power type has no such parameter.
 func (r *reader) dropForeignFlags(row *input.Node, kind api.PowerType) {
-	flags := cmp.Or(r.overrides.Member("power_parameters"), input.Empty())
-	cmp.Or(row.Member("power_parameters"), input.Empty()).RemoveFunc(func(name string) bool { return flags.Member(name) != nil && !kind.Takes(name) })
+	flags := cmp.Or(r.overrides.Field("power_parameters"), input.Empty())
+	cmp.Or(row.Field("power_parameters"), input.Empty()).RemoveFunc(func(name string) bool { return flags.Field(name) != nil && !kind.Takes(name) })
 }

@@ -39,7 +39,7 @@ func (r *reader) readTree(data []byte) error {
 			}
 		}
 		written.line = e.fields.Line()
-		for key, value := range e.fields.Members() {
+		for key, value := range e.fields.Fields() {
 			if put(key, value); len(r.columns) > maxColumns {
 				return r.errTooWide()
 			}
@@ -67,12 +67,12 @@ func (r *reader) readTree(data []byte) error {
 func (r *reader) entriesOf(tree *input.Node) (entries []entry, isList bool) {
 	tree.RemoveFunc(func(key string) bool { return key == "$schema" })
 	var keys []string
-	for key := range tree.Members() {
+	for key := range tree.Fields() {
 		keys = append(keys, key)
 	}
 	announced := len(keys) == 1 && slices.Contains(listNames, fold(keys[0]))
 	if announced {
-		for _, value := range tree.Members() {
+		for _, value := range tree.Fields() {
 			tree = value
 		}
 	}
@@ -95,7 +95,7 @@ func (r *reader) entriesOf(tree *input.Node) (entries []entry, isList bool) {
 }
 
 func (r *reader) hasKnownField(fields *input.Node) bool {
-	for key := range fields.Members() {
+	for key := range fields.Fields() {
 		if r.vocabulary.meaningOf(key).path != "" {
 			return true
 		}

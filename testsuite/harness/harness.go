@@ -31,7 +31,7 @@ const asCommand = "SLIPWAY_TEST_AS_COMMAND"
 var shared struct {
 	path   string
 	once   sync.Once
-	member *engine.Member
+	member *engine.Process
 	client client.Client
 	locks  runs.Client
 	err    error

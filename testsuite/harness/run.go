@@ -70,10 +70,10 @@ func (w *World) Attach(id, runID string) *Run {
 	return &Run{w: w, ID: id, RunID: runID}
 }
 
-// Member waits until a fleet has started the run of a machine, and returns it.
-func (r *Run) Member(action, machine string) *Run {
+// Machine waits until a fleet has started the run of a machine, and returns it.
+func (r *Run) Machine(action, machine string) *Run {
 	r.w.T.Helper()
-	id := api.FleetMemberID(action, machine, r.RunID)
+	id := api.FleetMachineRunID(action, machine, r.RunID)
 	var runID string
 	Eventually(r.w.T, "the fleet has started "+machine, func() bool {
 		over := r.Info().GetCloseTime() != nil

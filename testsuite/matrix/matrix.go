@@ -210,7 +210,7 @@ func (s Scenario) start(w *harness.World, in api.Input) *harness.Run {
 	}
 	fleet := &api.FleetInput{}
 	fleet.Add(in)
-	return w.Start(fleet).Member(in.Workflow(), in.Subject())
+	return w.Start(fleet).Machine(in.Workflow(), in.Subject())
 }
 
 // checkLeftovers lets a report list too much only when the run cannot know that its last change took effect.

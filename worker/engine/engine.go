@@ -45,8 +45,8 @@ type Options struct {
 	SystemWorker bool
 }
 
-// Member is this process's place in an engine.
-type Member struct {
+// Process is this process's place in an engine.
+type Process struct {
 	dir  statedir.Dir
 	ctx  context.Context
 	stop context.CancelCauseFunc
@@ -56,9 +56,9 @@ type Member struct {
 }
 
 // Join hosts the engine of a state directory, or joins the process that does.
-func Join(dir statedir.Dir, options Options) *Member {
+func Join(dir statedir.Dir, options Options) *Process {
 	ctx, stop := context.WithCancelCause(context.Background())
-	m := &Member{dir: dir, ctx: ctx, stop: stop, left: make(chan struct{})}
+	m := &Process{dir: dir, ctx: ctx, stop: stop, left: make(chan struct{})}
 	var err error
 	if m.credential, err = LoadCredential(dir); err != nil {
 		stop(err)
@@ -72,7 +72,7 @@ func Join(dir statedir.Dir, options Options) *Member {
 	return m
 }
 
-func (m *Member) hostWhenElected(options Options) error {
+func (m *Process) hostWhenElected(options Options) error {
 	lock := flock.New(m.dir.Path(hostLock))
 	defer func() { _ = lock.Close() }()
 	if _, err := lock.TryLockContext(m.ctx, electionInterval); err != nil {
@@ -100,16 +100,16 @@ func (m *Member) hostWhenElected(options Options) error {
 }
 
 // Context ends when the member is closed or its engine fails; context.Cause says why.
-func (m *Member) Context() context.Context { return m.ctx }
+func (m *Process) Context() context.Context { return m.ctx }
 
 // Close leaves the engine, and stops the server if this process hosts it.
-func (m *Member) Close() {
+func (m *Process) Close() {
 	m.stop(nil)
 	<-m.left
 }
 
 // dial connects to whoever hosts the server now, waiting through an election.
-func (m *Member) dial(ctx context.Context, _ string) (net.Conn, error) {
+func (m *Process) dial(ctx context.Context, _ string) (net.Conn, error) {
 	for {
 		address, err := os.ReadFile(m.dir.Path(addressFile))
 		if err == nil {
@@ -129,7 +129,7 @@ func (m *Member) dial(ctx context.Context, _ string) (net.Conn, error) {
 }
 
 // dialOptions make a connection follow the server from host to host.
-func (m *Member) dialOptions() []grpc.DialOption {
+func (m *Process) dialOptions() []grpc.DialOption {
 	return []grpc.DialOption{
 		grpc.WithContextDialer(m.dial),
 		grpc.WithConnectParams(grpc.ConnectParams{
@@ -140,13 +140,13 @@ func (m *Member) dialOptions() []grpc.DialOption {
 }
 
 // Conn returns a bare gRPC connection, once Dial has succeeded.
-func (m *Member) Conn() (*grpc.ClientConn, error) {
+func (m *Process) Conn() (*grpc.ClientConn, error) {
 	return grpc.NewClient(target, append(m.dialOptions(), grpc.WithTransportCredentials(credentials.NewTLS(m.credential.TLS())),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)))...)
 }
 
 // Dial returns a client of the engine.
-func (m *Member) Dial(ctx context.Context, options client.Options) (client.Client, error) {
+func (m *Process) Dial(ctx context.Context, options client.Options) (client.Client, error) {
 	if m.ctx.Err() != nil {
 		return nil, context.Cause(m.ctx)
 	}
@@ -173,7 +173,7 @@ func (m *Member) Dial(ctx context.Context, options client.Options) (client.Clien
 
 // Forward serves the engine on a listener of the caller's, whoever hosts it, until the listener is closed.
 // It passes bytes on, so the server itself checks the caller's credential.
-func (m *Member) Forward(listener net.Listener) {
+func (m *Process) Forward(listener net.Listener) {
 	for {
 		outside, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {

@@ -16,10 +16,10 @@ func (f *fleet) leftovers() []string {
 	var left []string
 	stuck := f.state.Stuck()
 	for _, m := range stuck[:min(len(stuck), shownLeftovers)] {
-		left = append(left, fmt.Sprintf("%s is stuck: `slipway status %s` says what is left of it", m.Name, text.Shell(f.state.MemberID(m.Name))))
+		left = append(left, fmt.Sprintf("%s is stuck: `slipway status %s` says what is left of it", m.Name, text.Shell(f.state.MachineRunID(m.Name))))
 	}
 	for _, name := range f.state.Abandoned {
-		left = append(left, fmt.Sprintf("%s was abandoned: `slipway status %s` says what is left of it", name, text.Shell(f.state.MemberID(name))))
+		left = append(left, fmt.Sprintf("%s was abandoned: `slipway status %s` says what is left of it", name, text.Shell(f.state.MachineRunID(name))))
 	}
 	if more := len(stuck) + f.out.Counts[api.Abandoned] - len(left); more > 0 {
 		left = append(left, fmt.Sprintf("%d more are stuck or abandoned: `slipway fleet report %s` lists them", more, text.Shell(f.state.Fleet.ID)))

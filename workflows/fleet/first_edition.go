@@ -38,7 +38,7 @@ func (f *fleet) planByNames(r *run.Run, pages api.Pages) ([]run.Step, error) {
 
 func (f *fleet) allRows(r *run.Run, n int) (rows []api.Row, err error) {
 	page, err := run.Do(r, runs.ReadPage, f.state.Pages.ID(n))
-	for _, member := range page.Members() {
+	for _, member := range page.NamedRows() {
 		rows = append(rows, member.Input)
 	}
 	return rows, err

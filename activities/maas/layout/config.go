@@ -140,8 +140,8 @@ type Content struct {
 	Label   string     `json:"label,omitempty"`
 	Mount   string     `json:"mount,omitempty"`
 	Options string     `json:"options,omitempty"`
-	// Member is the key of the RAID or volume group.
-	Member string `json:"member,omitempty"`
+	// PartOf is the key of the RAID or volume group.
+	PartOf string `json:"member,omitempty"`
 	Spare  bool   `json:"spare,omitempty"`
 }
 

@@ -107,7 +107,7 @@ func (c *Config) useOf(content Content) api.Use {
 	if content.Mount != swapMount {
 		use.MountPoint = content.Mount
 	}
-	if group := c.findDevice(content.Member); group != nil && group.Kind == RAID {
+	if group := c.findDevice(content.PartOf); group != nil && group.Kind == RAID {
 		use.RAID = group.Name
 	} else if group != nil {
 		use.VolumeGroup = group.Name

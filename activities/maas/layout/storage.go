@@ -70,14 +70,14 @@ func (c *Config) volumes() []volume {
 
 // members lists what a RAID or volume group is made of, spares included.
 func (c *Config) members(key string) []volume {
-	return where(c.volumes(), func(v volume) bool { return v.content().Member == key })
+	return where(c.volumes(), func(v volume) bool { return v.content().PartOf == key })
 }
 
 // ties lists its key, and the keys of whatever a change to it can affect.
 func (d Device) ties() []string {
 	ties := []string{d.Key}
 	for _, v := range d.volumes() {
-		ties = append(ties, v.content().Member)
+		ties = append(ties, v.content().PartOf)
 	}
 	return where(append(ties, d.Group), func(key string) bool { return key != "" })
 }

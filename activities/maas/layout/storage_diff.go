@@ -43,7 +43,7 @@ func (d *storageDiff) opaque() {
 		for i := range blank.Devices {
 			blank.Devices[i].Content, blank.Devices[i].Partitions = Content{}, nil
 		}
-		if from != nil || slices.ContainsFunc(d.found.volumes(), func(v volume) bool { return v.content().Member != "" }) {
+		if from != nil || slices.ContainsFunc(d.found.volumes(), func(v volume) bool { return v.content().PartOf != "" }) {
 			d.post(nil, "set_storage_layout", values("storage_layout", string(api.LayoutBlank)), "- all that is on the disks")
 		}
 		if to == nil {

@@ -106,9 +106,9 @@ func contentOf(use api.Use) Content {
 	content := Content{FSType: use.FSType, Label: use.Label, Options: use.MountOptions, Spare: use.Spare}
 	switch {
 	case use.RAID != "":
-		content.Member = RAIDKey(use.RAID)
+		content.PartOf = RAIDKey(use.RAID)
 	case use.VolumeGroup != "":
-		content.Member = GroupKey(use.VolumeGroup)
+		content.PartOf = GroupKey(use.VolumeGroup)
 	case use.FSType == api.Swap:
 		content.Mount = swapMount
 	case use.MountPoint != "":
@@ -195,7 +195,7 @@ func (s *storageResolver) clearTheWay() {
 		}
 		// A group that the layout declares has only the members that the layout gives it.
 		for _, v := range device.volumes() {
-			if s.isDeclared(v.content().Member) || v.partition == 0 && slices.Contains(mounts, v.content().Mount) {
+			if s.isDeclared(v.content().PartOf) || v.partition == 0 && slices.Contains(mounts, v.content().Mount) {
 				*v.content() = Content{}
 			}
 		}

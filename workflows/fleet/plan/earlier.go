@@ -145,7 +145,7 @@ func (p *planner) readEarlier(ctx context.Context, run runs.Earlier, names []str
 	for _, r := range rows {
 		outcome := r.Outcome
 		if outcome == api.Planned {
-			if outcome, err = p.temporal.OutcomeOf(ctx, stored.MemberID(r.Name)); err != nil {
+			if outcome, err = p.temporal.OutcomeOf(ctx, stored.MachineRunID(r.Name)); err != nil {
 				return fleet, err
 			}
 		}

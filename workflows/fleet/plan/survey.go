@@ -64,7 +64,7 @@ func load(ctx context.Context, c *runs.Client, stored api.Pages, action Action) 
 			return nil, survey, err
 		}
 		var rows []*row
-		for _, member := range page.Members() {
+		for _, member := range page.NamedRows() {
 			r := &row{input: member.Input, PlannedRow: runs.PlannedRow{Name: member.Name, Line: member.Line, Goal: runs.GoalOf(member.Input)}}
 			rows = append(rows, r)
 			survey.add(n, r, action)

@@ -67,7 +67,7 @@ func (w *window) readPage(ctx workflow.Context) error {
 // readUnplannedPage is readPage in a fleet of the first edition.
 func (w *window) readUnplannedPage(ctx workflow.Context) error {
 	page, err := run.Aside(ctx, w.Timing, runs.ReadPage, "", w.Pages.ID(w.Page)).Get(ctx)
-	for _, member := range page.Members() {
+	for _, member := range page.NamedRows() {
 		w.turns = append(w.turns, turn{name: member.Name, input: member.Input})
 	}
 	if err == nil && w.Offset >= len(w.turns) {
@@ -86,7 +86,7 @@ func (w *window) reserve(ctx workflow.Context) error {
 	next := w.turns[w.Offset:min(w.Offset+max(free, 1), len(w.turns))]
 	batch := make([]runs.Reservation, len(next))
 	for i, t := range next {
-		batch[i] = runs.Reservation{ID: w.MemberID(t.name), Locks: t.ticket.Locks}
+		batch[i] = runs.Reservation{ID: w.MachineRunID(t.name), Locks: t.ticket.Locks}
 	}
 	granted, err := run.Aside(ctx, w.Timing, runs.Reserve, "", batch).Get(ctx)
 	for i := range next {
@@ -97,7 +97,7 @@ func (w *window) reserve(ctx workflow.Context) error {
 }
 
 func (w *window) start(t turn) {
-	m := &Member{Name: t.name, Canary: w.Started < w.Canary, starting: true}
+	m := &OpenRun{Name: t.name, Canary: w.Started < w.Canary, starting: true}
 	w.Open = append(w.Open, m)
 	t.input.Common().Under(w.Options)
 	memo := Inherited(w.ctx)
@@ -109,7 +109,7 @@ func (w *window) start(t turn) {
 		index = temporal.NewSearchAttributes(temporal.NewSearchAttributeKeyKeywordList(api.SearchResource).ValueSet([]string{text.Keyword(m.Name)}))
 	}
 	w.attend(m, workflow.ExecuteChildWorkflow(workflow.WithChildOptions(w.ctx, workflow.ChildWorkflowOptions{
-		WorkflowID: w.MemberID(m.Name),
+		WorkflowID: w.MachineRunID(m.Name),
 		// A window that was reset comes to the same rows again.
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		// Ending a machine's run with its window would skip the undo.

@@ -50,7 +50,7 @@ type State struct {
 	Offset  int `json:"offset"`
 	Started int `json:"started"`
 	// Open are the machines whose runs have not closed.
-	Open  []*Member           `json:"open,omitempty"`
+	Open  []*OpenRun          `json:"open,omitempty"`
 	Ended map[api.Outcome]int `json:"ended,omitempty"`
 	// Causes counts only closed runs, since a stuck one may yet end well.
 	Causes   []api.FailureGroup `json:"causes,omitempty"`
@@ -72,8 +72,8 @@ type State struct {
 	Unreadable   *api.Error `json:"unreadable,omitempty"`
 }
 
-// Member is a machine whose run is open.
-type Member struct {
+// OpenRun is a machine whose run is open.
+type OpenRun struct {
 	Name   string `json:"name"`
 	Canary bool   `json:"canary,omitempty"`
 	// Stuck frees the machine's slot. Failed stays set while it tries again.
@@ -94,15 +94,17 @@ func (j Job) Output(progress api.FleetProgress) api.FleetOutput {
 	return api.FleetOutput{FleetProgress: progress, Pages: j.Pages, Plans: j.Plans}
 }
 
-// MemberID is the workflow ID of a machine's run.
-func (j Job) MemberID(name string) string { return api.FleetMemberID(j.Action, name, j.Fleet.Run) }
+// MachineRunID is the workflow ID of a machine's run.
+func (j Job) MachineRunID(name string) string {
+	return api.FleetMachineRunID(j.Action, name, j.Fleet.Run)
+}
 
 // HasCanaryStep reports whether some machines go first, and others follow.
 func (j Job) HasCanaryStep() bool { return j.Canary > 0 && j.Canary < j.Total }
 
 // Stuck lists the machines that wait for a person.
-func (s *State) Stuck() []*Member {
-	return slices.DeleteFunc(slices.Clone(s.Open), func(m *Member) bool { return !m.Stuck })
+func (s *State) Stuck() []*OpenRun {
+	return slices.DeleteFunc(slices.Clone(s.Open), func(m *OpenRun) bool { return !m.Stuck })
 }
 
 // Progress counts the machines.
@@ -144,7 +146,7 @@ func (s *State) cause(failure *api.Error) int {
 	i := slices.IndexFunc(s.Causes, func(g api.FailureGroup) bool { return g.Error.Type == failure.Type && g.Error.Step == failure.Step })
 	switch {
 	case i >= 0:
-		if s.Causes[i].Count == 0 && !slices.ContainsFunc(s.Stuck(), func(m *Member) bool { return m.Cause == i }) {
+		if s.Causes[i].Count == 0 && !slices.ContainsFunc(s.Stuck(), func(m *OpenRun) bool { return m.Cause == i }) {
 			s.Causes[i].Error = *failure // its machine has recovered since
 		}
 		return i
@@ -157,13 +159,13 @@ func (s *State) cause(failure *api.Error) int {
 }
 
 // settle takes note of how a machine's run has ended, or that it is stuck.
-func (s *State) settle(m *Member, ending runs.Ending) {
+func (s *State) settle(m *OpenRun, ending runs.Ending) {
 	if ending.Outcome == api.Stuck {
 		m.Cause = s.cause(ending.Error)
 		m.Stuck, m.Failed = true, true
 		return
 	}
-	s.Open = slices.DeleteFunc(s.Open, func(open *Member) bool { return open == m })
+	s.Open = slices.DeleteFunc(s.Open, func(open *OpenRun) bool { return open == m })
 	if s.Ended == nil {
 		s.Ended = map[api.Outcome]int{}
 	}
@@ -234,7 +236,7 @@ func (s *State) Halted() string {
 
 // mayStart reports whether the next row may start once a slot is free.
 func (s *State) mayStart() bool {
-	canariesPassed := !slices.ContainsFunc(s.Open, func(m *Member) bool { return m.Canary })
+	canariesPassed := !slices.ContainsFunc(s.Open, func(m *OpenRun) bool { return m.Canary })
 	return s.hasMore() && !s.Paused && (s.Started < s.Canary || canariesPassed)
 }
 

@@ -72,7 +72,7 @@ func runWindow(root workflow.Context, state State) (State, error) {
 		}
 		long := workflow.GetInfo(root).GetContinueAsNewSuggested()
 		// A child that is still starting would be lost with this run.
-		if long && !slices.ContainsFunc(w.Open, func(m *Member) bool { return m.starting }) {
+		if long && !slices.ContainsFunc(w.Open, func(m *OpenRun) bool { return m.starting }) {
 			return State{}, workflow.NewContinueAsNewError(w.ctx, Workflow, w.State)
 		}
 		if !long {
@@ -133,7 +133,7 @@ func (w *window) fill() {
 }
 
 // attend watches a machine until it is closed or stuck: through its future, or else through an activity.
-func (w *window) attend(m *Member, child workflow.ChildWorkflowFuture) {
+func (w *window) attend(m *OpenRun, child workflow.ChildWorkflowFuture) {
 	m.attended = true
 	workflow.Go(w.ctx, func(ctx workflow.Context) {
 		if child == nil || !w.watch(ctx, m, child) {
@@ -146,7 +146,7 @@ func (w *window) attend(m *Member, child workflow.ChildWorkflowFuture) {
 }
 
 // watch returns false if the machine already had a run, or gets an order first.
-func (w *window) watch(ctx workflow.Context, m *Member, child workflow.ChildWorkflowFuture) bool {
+func (w *window) watch(ctx workflow.Context, m *OpenRun, child workflow.ChildWorkflowFuture) bool {
 	err := child.GetChildWorkflowExecution().Get(ctx, nil)
 	m.starting, w.changed = false, true
 	if err != nil {
@@ -168,8 +168,8 @@ func (w *window) watch(ctx workflow.Context, m *Member, child workflow.ChildWork
 }
 
 // follow passes on the machine's order, if it has one. It returns false if another comes first.
-func (w *window) follow(ctx workflow.Context, m *Member) bool {
-	id, number := w.MemberID(m.Name), m.Number
+func (w *window) follow(ctx workflow.Context, m *OpenRun) bool {
+	id, number := w.MachineRunID(m.Name), m.Number
 	waiting, stop := workflow.WithCancel(ctx)
 	w.follows++
 	call := run.Aside(waiting, w.Timing, runs.Follow, fmt.Sprintf("%s %d", id, w.follows), runs.Following{ID: id, Order: m.Order, OrderID: fmt.Sprintf("fleet-%d", number)})
@@ -192,7 +192,7 @@ func (w *window) follow(ctx workflow.Context, m *Member) bool {
 // noteStuck frees the slot of a machine that says that it is stuck. An order that it has stays, and is passed on again, harmlessly.
 func (w *window) noteStuck(notice run.StuckNotice) {
 	for _, m := range w.Open {
-		if w.MemberID(m.Name) == notice.ID {
+		if w.MachineRunID(m.Name) == notice.ID {
 			w.settle(m, notice.Ending)
 		}
 	}
