@@ -31,13 +31,27 @@ linters:
         - name: superfluous-else
         - name: unreachable-code
         - name: var-naming
-    # Imports point one way: cmd, starter, worker, workflows, activities, api.
+    # Imports point one way: cmd, starter, worker, then client or workflows, activities, api.
     depguard:
       rules:
         api:
           files: ["**/api/*.go", "!$test"]
           list-mode: strict
           allow: [$gostd]
+        client:
+          files: ["**/client/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/slipway-dev/slipway/api
+            - github.com/slipway-dev/slipway/internal
+            - github.com/slipway-dev/slipway/activities/runs
+            - go.temporal.io/api
+            - go.temporal.io/sdk
+            - golang.org/x/sync/errgroup
+            - google.golang.org/grpc/codes
+          deny:
+            - {pkg: os/signal, desc: signals belong to the program that uses the client}
         internal:
           files: ["**/internal/**", "!$test"]
           deny:
@@ -45,6 +59,7 @@ linters:
             - &workflows {pkg: github.com/slipway-dev/slipway/workflows, desc: imports point one way}
             - &worker {pkg: github.com/slipway-dev/slipway/worker, desc: imports point one way}
             - &starter {pkg: github.com/slipway-dev/slipway/starter, desc: imports point one way}
+            - &client {pkg: github.com/slipway-dev/slipway/client, desc: imports point one way}
         activities:
           files: ["**/activities/**", "!$test"]
           list-mode: lax
@@ -56,9 +71,10 @@ linters:
             - *workflows
             - *worker
             - *starter
+            - *client
         workflows:
           files: ["**/workflows/**", "!$test"]
-          deny: [*worker, *starter]
+          deny: [*worker, *starter, *client]
         worker:
           files: ["**/worker/**", "!$test"]
           deny: [*starter]

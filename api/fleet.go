@@ -68,6 +68,13 @@ func (in *FleetInput) Request() *FleetInput {
 	return &request
 }
 
+// InPages returns a copy that refers to uploaded pages, in place of its rows.
+func (in *FleetInput) InPages(prefix string, count int) *FleetInput {
+	paged := *in
+	paged.Inventory, paged.Pages = Inventory{}, &Pages{Prefix: prefix, Count: count, Action: in.Action()}
+	return &paged
+}
+
 // Selection picks the machines that match all of its fields.
 type Selection struct {
 	Zone string   `json:"zone,omitempty" jsonschema:"Pick the machines of this zone."`

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/worker/session"
 )
 
 // asking makes a command talk to a system directly, where there is nothing to undo and so no need of a run.
@@ -19,7 +20,7 @@ func asking[C task.Connection](a *app, command *cobra.Command, system string, bo
 }
 
 func ask[C task.Connection](ctx context.Context, a *app, system, connection string, read func(context.Context, C) error) error {
-	settings, err := a.loadSettings()
+	settings, err := session.LoadSettings(a.Getenv)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/starter/view"
 	"github.com/slipway-dev/slipway/worker"
+	"github.com/slipway-dev/slipway/worker/session"
 )
 
 const checkLimit = 15 * time.Second
@@ -21,7 +22,7 @@ func (a *app) doctor() *cobra.Command {
 	return a.jsonFlag(&cobra.Command{
 		Use: "doctor", Short: "Check that Temporal and each connection are reachable and allowed", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			settings, err := a.loadSettings()
+			settings, err := session.LoadSettings(a.Getenv)
 			if err != nil {
 				return err
 			}
@@ -42,13 +43,13 @@ func (a *app) doctor() *cobra.Command {
 
 func (a *app) checkTemporal(ctx context.Context) view.Check {
 	check := view.Check{Name: "temporal"}
-	err := a.connected(ctx, connection{}, func(ctx context.Context, s *session) error {
-		if s.member != nil {
-			check.Target, check.Found = string(s.dir), "the embedded engine"
+	err := a.connected(ctx, session.Options{}, func(ctx context.Context, c *connection) error {
+		if c.Engine != nil {
+			check.Target, check.Found = string(c.Dir), "the embedded engine"
 			return nil
 		}
-		check.Target, check.Found = s.settings.Outside.Address, "namespace "+s.Namespace
-		queue, err := s.Client.DescribeTaskQueue(ctx, api.TaskQueue, enumspb.TASK_QUEUE_TYPE_WORKFLOW)
+		check.Target, check.Found = c.Settings.Outside.Address, "namespace "+c.Namespace
+		queue, err := c.Client.DescribeTaskQueue(ctx, api.TaskQueue, enumspb.TASK_QUEUE_TYPE_WORKFLOW)
 		if err == nil && len(queue.GetPollers()) == 0 {
 			return api.Errorf(api.SystemUnavailable, "no worker polls task queue %s", api.TaskQueue).WithHint("start `slipway serve`")
 		}

@@ -88,7 +88,7 @@ func (a *app) startFleet(v verb) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.launch(command.Context(), workflows.Fleet, in, c.how)
+		return a.launch(command.Context(), in, c.how)
 	}
 	return command
 }

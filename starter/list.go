@@ -8,33 +8,25 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/client"
 	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/starter/view"
 	"github.com/slipway-dev/slipway/worker"
+	"github.com/slipway-dev/slipway/worker/session"
 	"github.com/slipway-dev/slipway/workflows"
 )
 
 func (a *app) status() *cobra.Command {
-	return a.jsonFlag(&cobra.Command{
-		Use: "status ID", Short: "Show a run's report, without resuming it", Args: cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			return a.connected(command.Context(), connection{}, func(ctx context.Context, s *session) error {
-				o, err := s.find(ctx, args[0])
-				if err != nil {
-					return err
-				}
-				s.nameTheUnnamed(ctx, o)
-				if link := s.link(args[0], o.runID); link != "" {
-					a.err.Note("Web UI: %s", link)
-				}
-				if a.json {
-					a.out.JSON(o.report)
-				} else {
-					a.out.Status(o.report, o.trouble)
-				}
-				return nil
-			})
-		},
+	return a.runCommand("status", "Show a run's report, without resuming it", func(ctx context.Context, c *connection, run *client.Run) error {
+		status := run.Status()
+		status.People = run.People(ctx)
+		c.noteUILink(status)
+		if a.json {
+			a.out.JSON(status.Report)
+		} else {
+			a.out.Status(status.Report, status.Trouble)
+		}
+		return nil
 	})
 }
 
@@ -60,8 +52,8 @@ func (a *app) list() *cobra.Command {
 			if filter.Workflows, err = choose("workflow", filter.Workflows, workflows.Names()); err != nil {
 				return err
 			}
-			return a.connected(command.Context(), connection{}, func(ctx context.Context, s *session) error {
-				listing, err := s.listRuns(ctx, filter, limit)
+			return a.connected(command.Context(), session.Options{}, func(ctx context.Context, c *connection) error {
+				listing, err := c.listRuns(ctx, filter, limit)
 				if err != nil {
 					return err
 				}
@@ -101,28 +93,30 @@ func choose[Name ~string](flag string, typed []string, known []Name) ([]Name, er
 	return chosen, nil
 }
 
-func (s *session) listRuns(ctx context.Context, filter worker.Filter, limit int) (view.Listing, error) {
+func (c *connection) listRuns(ctx context.Context, filter worker.Filter, limit int) (view.Listing, error) {
 	listing := view.Listing{Runs: []view.Run{}}
-	for info, err := range s.Runs(ctx, filter) {
+	for info, err := range c.Search(ctx, filter) {
 		if err != nil {
 			return listing, err
 		}
-		o := observed(info)
-		if o.open {
+		run := client.StatusOf(info)
+		if run.Open {
 			// The index lags, the more so if the engine stopped right after the run.
-			if fresh, err := s.observe(ctx, o.report.ID, o.runID); err == nil {
-				o = fresh
+			if fresh, err := c.Runs.Describe(ctx, run.ID, run.RunID); err == nil {
+				run = fresh
 			}
 		}
-		if filter.Open && !o.open || len(filter.Outcomes) > 0 && !slices.Contains(filter.Outcomes, o.report.Outcome) {
+		otherOutcome := len(filter.Outcomes) > 0 && !slices.Contains(filter.Outcomes, run.Outcome)
+		if filter.Open && !run.Open || otherOutcome {
 			continue
 		}
-		if listing.More = limit > 0 && len(listing.Runs) == limit; listing.More {
+		if limit > 0 && len(listing.Runs) == limit {
+			listing.More = true
 			break
 		}
 		listing.Runs = append(listing.Runs, view.Run{
-			ID: o.report.ID, Workflow: o.report.Workflow, Outcome: o.report.Outcome, Open: o.open, Started: o.started, People: o.report.People,
-			Waiting: o.report.Waiting, Error: o.report.Error, Leftovers: o.report.Leftovers,
+			ID: run.ID, Workflow: run.Workflow, Outcome: run.Outcome, Open: run.Open, Started: run.Started, People: run.People,
+			Waiting: run.Waiting, Error: run.Error, Leftovers: run.Leftovers,
 		})
 	}
 	return listing, nil

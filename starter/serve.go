@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/worker/engine"
 	"github.com/slipway-dev/slipway/worker/metrics"
+	"github.com/slipway-dev/slipway/worker/session"
 )
 
 // metricsVariable is read by both `serve` and `health`, so that a container sets the address once.
@@ -23,7 +23,7 @@ const metricsVariable = "SLIPWAY_METRICS_ADDRESS"
 
 // server is one `slipway serve`.
 type server struct {
-	*session
+	*connection
 	port, uiPort   uint16
 	metricsAddress string
 	stopTimeout    time.Duration
@@ -32,7 +32,7 @@ type server struct {
 	log      *slog.Logger
 	registry *metrics.Registry
 	// published is what the other commands are told, on the embedded engine.
-	published serving
+	published session.Endpoints
 	working   atomic.Bool
 }
 
@@ -47,9 +47,9 @@ func (a *app) serve() *cobra.Command {
 				return err
 			}
 			s.registry = metrics.NewRegistry()
-			how := connection{engine: engine.Options{SystemWorker: true}, logger: s.log, metrics: s.registry.Handler(), serves: true}
-			err = a.connected(command.Context(), how, func(ctx context.Context, connected *session) error {
-				s.session = connected
+			how := session.Options{Logger: s.log, Metrics: s.registry.Handler(), Serves: true}
+			err = a.connected(command.Context(), how, func(ctx context.Context, connected *connection) error {
+				s.connection = connected
 				return s.serve(ctx)
 			})
 			if err == nil || errors.Is(err, errSignalled) {
@@ -75,7 +75,7 @@ func (a *app) serve() *cobra.Command {
 }
 
 func (s *server) serve(ctx context.Context) error {
-	if s.member != nil {
+	if s.Engine != nil {
 		if err := s.openPorts(ctx); err != nil {
 			return err
 		}
@@ -93,9 +93,9 @@ func (s *server) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.closers = append(s.closers, w.Stop)
+	s.OnClose(w.Stop)
 	s.working.Store(true)
-	if s.member != nil {
+	if s.Engine != nil {
 		if err := s.publish(); err != nil {
 			return err
 		}
@@ -144,7 +144,7 @@ func (s *server) openMetrics(ctx context.Context) error {
 		return api.Errorf(api.InvalidSettings, "cannot serve metrics: %v", err).WithHint("give --metrics-address a free address such as 127.0.0.1:9233")
 	}
 	s.registry.MustRegister(&metrics.Census{Host: s.Host})
-	s.closers = append(s.closers, metrics.Serve(listener, s.registry, s.whyNotReady))
+	s.OnClose(metrics.Serve(listener, s.registry, s.whyNotReady))
 	s.published.Metrics = listener.Addr().String()
 	s.say("Metrics: http://%s%s", listener.Addr(), metrics.MetricsPath)
 	return nil

@@ -9,9 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"go.temporal.io/sdk/client"
-
-	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/client"
 )
 
 var errSignalled = errors.New("interrupted")
@@ -34,57 +32,46 @@ func surviveClosedPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPI
 // interrupt is what the first Ctrl-C does.
 type interrupt struct {
 	mu sync.Mutex
-	// onInterrupt is set while the command has a run to cancel.
-	onInterrupt func()
-	// cancelled gets the result of asking Temporal to do so.
+	// action is nil while Ctrl-C only ends the command.
+	action func()
+	// cancelled gets the result of asking Temporal to cancel the run.
 	cancelled chan error
 }
 
-// start starts a run for Ctrl-C to cancel. One that comes meanwhile waits, or it would leave the run open for `resume` to carry out.
-func (s *session) start(ctx context.Context, request client.StartWorkflowOptions, in api.Input) (runID string, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	started, err := s.Client.ExecuteWorkflow(ctx, request, in.Workflow(), in)
-	if err != nil {
-		return "", err
-	}
-	s.aim(ctx, request.ID, started.GetRunID())
-	return started.GetRunID(), nil
-}
-
-// own gives Ctrl-C a run that is open already.
-func (s *session) own(ctx context.Context, o *observation) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.aim(ctx, o.report.ID, o.runID)
-}
-
-func (s *session) aim(ctx context.Context, id, runID string) {
-	s.cancelled = make(chan error, 1)
-	s.onInterrupt = func() {
-		ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelLimit)
-		defer stop()
-		s.cancelled <- s.Client.CancelWorkflow(ctx, id, runID)
-	}
-}
-
-// cancelRun records the cancellation before anything is printed, since the output may be blocked or gone.
-func (i *interrupt) cancelRun() bool {
+func (i *interrupt) set(action func()) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	cancel := i.onInterrupt
-	if i.onInterrupt = nil; cancel != nil {
-		cancel()
-	}
-	return cancel != nil
+	i.action = action
 }
 
-func (s *session) watchSignals(stop context.CancelCauseFunc) (unwatch func()) {
+// cancels makes Ctrl-C cancel a run. That is recorded before anything is printed, since the output may be blocked or gone.
+func (i *interrupt) cancels(ctx context.Context, run *client.Run) {
+	i.cancelled = make(chan error, 1)
+	i.set(func() {
+		ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelLimit)
+		defer stop()
+		i.cancelled <- run.RequestCancel(ctx)
+	})
+}
+
+// fire carries the action out once, and reports whether there was one.
+func (i *interrupt) fire() bool {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.action == nil {
+		return false
+	}
+	i.action()
+	i.action = nil
+	return true
+}
+
+func (i *interrupt) watchSignals(stop context.CancelCauseFunc) (unwatch func()) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, StopSignals()...)
 	go func() {
 		for received := range signals {
-			if received == os.Interrupt && s.cancelRun() {
+			if received == os.Interrupt && i.fire() {
 				continue
 			}
 			// Any further signal kills the process, which the engine survives.

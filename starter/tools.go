@@ -19,6 +19,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/starter/view"
 	"github.com/slipway-dev/slipway/worker"
+	"github.com/slipway-dev/slipway/worker/session"
 	"github.com/slipway-dev/slipway/workflows"
 )
 
@@ -28,7 +29,7 @@ func (a *app) seal() *cobra.Command {
 		Use: "seal", Short: "Encrypt a secret from standard input, for a file or a raw start", Args: cobra.NoArgs,
 		Example: `  printf %s "$BMC_PASSWORD" | slipway seal`,
 		RunE: func(*cobra.Command, []string) error {
-			settings, err := a.loadSettings()
+			settings, err := session.LoadSettings(a.Getenv)
 			if err != nil {
 				return err
 			}

@@ -3,9 +3,9 @@ package starter
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net"
+	"net/url"
 	"os/signal"
 	"strings"
 	"syscall"
@@ -13,28 +13,37 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/client"
 	"github.com/slipway-dev/slipway/starter/view"
 	"github.com/slipway-dev/slipway/worker/engine"
+	"github.com/slipway-dev/slipway/worker/session"
 	"github.com/slipway-dev/slipway/worker/webui"
 )
 
-// outsideUI is the name under which `ui --listen` is found in its state directory.
-const outsideUI = "ui"
+// linkWithToken opens a page of the Web UI.
+func linkWithToken(at *session.Endpoints, path string) string {
+	return at.UI + path + "?" + webui.TokenParameter + "=" + at.Token
+}
 
-// link opens a page of the Web UI.
-func (s *serving) link(path string) string {
-	return s.UI + path + "?" + webui.TokenParameter + "=" + s.Token
+// noteUILink says where a run's page in the Web UI is, if there is a UI.
+func (c *connection) noteUILink(run client.Status) {
+	page := fmt.Sprintf("/namespaces/%s/workflows/%s/%s", url.PathEscape(c.Namespace), url.PathEscape(run.ID), run.RunID)
+	if serve := session.Serve.Find(c.Dir); serve != nil {
+		c.err.Note("Web UI: %s", c.uiNote(serve, page))
+	} else if base := c.Getenv("SLIPWAY_UI_URL"); base != "" {
+		c.err.Note("Web UI: %s", strings.TrimRight(base, "/")+page)
+	}
 }
 
 // showsToken reports whether only a person reads standard error. Some CI systems give a job a terminal, and record it.
 func (a *app) showsToken() bool { return view.IsTerminal(a.Stderr) && a.Getenv("CI") == "" }
 
 // uiNote says where a page of the Web UI is, on standard error.
-func (a *app) uiNote(s *serving, path string) string {
+func (a *app) uiNote(at *session.Endpoints, path string) string {
 	if a.showsToken() {
-		return s.link(path)
+		return linkWithToken(at, path)
 	}
-	return s.UI + path + " (for a link that opens it: slipway ui)"
+	return at.UI + path + " (for a link that opens it: slipway ui)"
 }
 
 func (a *app) ui() *cobra.Command {
@@ -49,12 +58,12 @@ func (a *app) ui() *cobra.Command {
 			}
 			dir, found, err := a.requireServe()
 			if found == nil {
-				found = findServing(dir, outsideUI)
+				found = session.OutsideUI.Find(dir)
 			}
 			if found == nil {
 				return err
 			}
-			a.out.Note("%s", found.link("/"))
+			a.out.Note("%s", linkWithToken(found, "/"))
 			return nil
 		},
 	}
@@ -66,7 +75,7 @@ func (a *app) ui() *cobra.Command {
 func (a *app) serveUI(ctx context.Context, address string) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
-	settings, err := a.loadSettings()
+	settings, err := session.LoadSettings(a.Getenv)
 	if err != nil {
 		return err
 	}
@@ -78,7 +87,7 @@ func (a *app) serveUI(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	release, err := claim(ctx, dir, outsideUI)
+	release, err := session.OutsideUI.Claim(ctx, dir)
 	if err != nil {
 		return err
 	}
@@ -98,12 +107,8 @@ func (a *app) serveUI(ctx context.Context, address string) error {
 	}
 	defer ui.Close()
 	// In a container, the port that a browser reaches is not the one that is listened on.
-	published := &serving{UI: cmp.Or(strings.TrimRight(a.Getenv("SLIPWAY_UI_URL"), "/"), ui.URL), Token: ui.Token}
-	described, err := json.Marshal(published)
-	if err != nil {
-		return err
-	}
-	if err := dir.Write(outsideUI+".json", described); err != nil {
+	published := &session.Endpoints{UI: cmp.Or(strings.TrimRight(a.Getenv("SLIPWAY_UI_URL"), "/"), ui.URL), Token: ui.Token}
+	if err := session.OutsideUI.Publish(dir, published); err != nil {
 		return err
 	}
 	a.err.Note("Web UI: %s", a.uiNote(published, "/"))

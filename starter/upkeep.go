@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/worker"
 	"github.com/slipway-dev/slipway/worker/backup"
+	"github.com/slipway-dev/slipway/worker/session"
 )
 
 func (a *app) backup() *cobra.Command {
@@ -21,7 +22,7 @@ func (a *app) backup() *cobra.Command {
 			"To restore it, unpack it into an empty directory and make that the state directory.",
 		Example: "  slipway backup slipway.tar.gz\n  mkdir -m 700 restored && tar -xzf slipway.tar.gz -C restored",
 		RunE: func(command *cobra.Command, args []string) error {
-			settings, err := a.loadSettings()
+			settings, err := session.LoadSettings(a.Getenv)
 			if err != nil {
 				return err
 			}
@@ -53,7 +54,7 @@ func (a *app) key() *cobra.Command {
 	return group("key", "Rotate the keys that seal secrets", &cobra.Command{
 		Use: "rotate", Short: "Seal to a new key from now on, and print its public half; the old keys still unseal", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			settings, err := a.loadSettings()
+			settings, err := session.LoadSettings(a.Getenv)
 			if err != nil {
 				return err
 			}
@@ -70,13 +71,13 @@ func (a *app) key() *cobra.Command {
 	}, &cobra.Command{
 		Use: "retire", Short: "Delete every key but the newest, once no run is open", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return a.connected(command.Context(), connection{}, func(ctx context.Context, s *session) error { return s.retireKeys(ctx) })
+			return a.connected(command.Context(), session.Options{}, func(ctx context.Context, c *connection) error { return c.retireKeys(ctx) })
 		},
 	})
 }
 
-func (s *session) retireKeys(ctx context.Context) error {
-	open, err := s.listRuns(ctx, worker.Filter{Open: true}, 1)
+func (c *connection) retireKeys(ctx context.Context) error {
+	open, err := c.listRuns(ctx, worker.Filter{Open: true}, 1)
 	if err != nil {
 		return err
 	}
@@ -84,9 +85,9 @@ func (s *session) retireKeys(ctx context.Context) error {
 		return api.Errorf(api.ResourceBusy, "run %s is open, and may need an old key", open.Runs[0].ID).
 			WithHint("let the runs in `slipway list --open` end first")
 	}
-	retired, err := s.settings.RetireKeys()
+	retired, err := c.Settings.RetireKeys()
 	if err == nil {
-		s.err.Note("Deleted %s. What was sealed to an old key must be sealed again.", text.Count(retired, "old key"))
+		c.err.Note("Deleted %s. What was sealed to an old key must be sealed again.", text.Count(retired, "old key"))
 	}
 	return err
 }

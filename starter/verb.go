@@ -109,7 +109,7 @@ func (a *app) start(v verb) *cobra.Command {
 		if err := input.Decode(written, in).Err(); err != nil {
 			return err
 		}
-		return a.launch(command.Context(), v.workflow, in, how)
+		return a.launch(command.Context(), in, how)
 	}
 	return command
 }

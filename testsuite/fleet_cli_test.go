@@ -17,10 +17,10 @@ import (
 	commonpb "go.temporal.io/api/common/v1"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/client"
 	"github.com/slipway-dev/slipway/sandbox"
 	"github.com/slipway-dev/slipway/sandbox/maas"
 	"github.com/slipway-dev/slipway/sandbox/rack"
-	"github.com/slipway-dev/slipway/starter/view"
 	"github.com/slipway-dev/slipway/testsuite/harness"
 	"github.com/slipway-dev/slipway/workflows/fleet/window"
 )
@@ -51,7 +51,7 @@ func TestFleetCommandsFromEnrollmentToRemoval(t *testing.T) {
 	rows := example(t, "fleet/rack1.csv")
 	result := sh.Run("fleet", "enroll", "-f", rows, "--defaults", example(t, "fleet/defaults.yaml"), "--report", "out.json", "--yes", "--json")
 	expectFleet(t, result.Expect(0, `ignoring 2 columns: "IP", "Notes"`).Report(), api.Done, counts{api.Done: 4}, 0)
-	var machines []view.Machine
+	var machines []client.Machine
 	require.NoError(t, json.Unmarshal([]byte(readBack(sh, "out.json")), &machines))
 	require.Len(t, machines, 4)
 	for i, m := range machines {

@@ -32,7 +32,7 @@ func TestRealGoExample(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "enroll")
 	tool(t, "..", "go", "build", "-o", program, "./examples/go")
 	for path := range strings.FieldsSeq(tool(t, "..", "go", "list", "-deps", "./examples/go")) {
-		assert.NotRegexp(t, `slipway/(activities|internal|starter|worker|workflows)`, path)
+		assert.NotRegexp(t, `slipway/(starter|worker|workflows)`, path)
 	}
 	sh := w.Shell().With("SLIPWAY_SECRET_BMC", rack.BMCPassword)
 	startServe(sh)

@@ -92,8 +92,8 @@ func list(values []string, clean func(string) string) string {
 // quote is for names of slipway's own, and for keywords, neither of which holds a quote.
 func quote(value string) string { return "'" + value + "'" }
 
-// Runs lists runs as Temporal's index has them, the open ones first. A filter by outcome also yields every open one.
-func (h *Host) Runs(ctx context.Context, f Filter) iter.Seq2[*workflowpb.WorkflowExecutionInfo, error] {
+// Search lists runs as Temporal's index has them, the open ones first. A filter by outcome also yields every open one.
+func (h *Host) Search(ctx context.Context, f Filter) iter.Seq2[*workflowpb.WorkflowExecutionInfo, error] {
 	return func(yield func(*workflowpb.WorkflowExecutionInfo, error) bool) {
 		if !h.Indexed && len(f.Outcomes)+len(f.Resources) > 0 {
 			yield(nil, h.ErrNotIndexed())

@@ -1,4 +1,4 @@
-// Command go enrolls a machine through a running slipway worker, with only package api and the Temporal SDK.
+// Command go enrolls a machine through a running slipway worker, with package client.
 //
 //	eval "$(slipway env)"
 //	go run ./examples/go node02 52:54:00:00:00:02 198.18.0.2
@@ -8,16 +8,16 @@ package main
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
 
-	"go.temporal.io/sdk/client"
+	temporal "go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
-	"go.temporal.io/sdk/temporal"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/client"
 )
 
 func main() {
@@ -29,44 +29,35 @@ func main() {
 		Hostname: os.Args[1], PXEMACAddress: api.MAC(os.Args[2]), PowerType: api.PowerIPMI,
 		PowerParameters: api.PowerParameters{Address: os.Args[3], User: "admin", Pass: api.Secret{Name: "BMC"}},
 	})
+	var machine api.EnrollOutput
 	switch {
 	case err != nil:
 		fmt.Fprintln(os.Stderr, err)
 	case report.Error != nil:
 		fmt.Printf("%s: %s: %q\n", report.Outcome, report.Error.Type, report.Error.Message)
-	default:
-		fmt.Printf("%s: %s is %s\n", report.Outcome, report.Output.SystemID, report.Output.Status)
+	case json.Unmarshal(report.Output, &machine) == nil:
+		fmt.Printf("%s: %s is %s\n", report.Outcome, machine.SystemID, machine.Status)
 	}
 	os.Exit(report.Outcome.ExitCode())
 }
 
-// enroll waits for the run to close. A stuck one stays open until a person retries or abandons it.
-func enroll(ctx context.Context, in *api.EnrollInput) (report api.ReportOf[api.EnrollOutput], err error) {
+// enroll returns once the run has ended or is stuck. If it is killed and run again, it finds the same run.
+func enroll(ctx context.Context, in *api.EnrollInput) (api.Report, error) {
 	options, err := envconfig.LoadDefaultClientOptions()
 	if err != nil {
-		return report, err
+		return api.Report{}, err
 	}
 	options.Logger = slog.New(slog.DiscardHandler)
-	c, err := client.DialContext(ctx, options)
+	connection, err := temporal.DialContext(ctx, options)
 	if err != nil {
-		return report, err
+		return api.Report{}, err
 	}
-	defer c.Close()
+	defer connection.Close()
 
-	run, err := c.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: api.RunID(in), TaskQueue: api.TaskQueue,
-		// Without this, the SDK would hand back another request's open run as if it were this one.
-		WorkflowExecutionErrorWhenAlreadyStarted: true,
-	}, in.Workflow(), in)
+	run, err := client.New(connection, client.Options{}).Start(ctx, in, client.StartOptions{})
 	if err != nil {
-		return report, err
+		return api.Report{}, err
 	}
-	// A run that did not end well has its report in the error.
-	err = run.Get(ctx, &report)
-	if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok && failed.HasDetails() {
-		err = failed.Details(&report)
-	} else if cancelled, ok := errors.AsType[*temporal.CanceledError](err); ok && cancelled.HasDetails() {
-		err = cancelled.Details(&report)
-	}
-	return report, err
+	defer run.Close()
+	return run.Wait(ctx)
 }

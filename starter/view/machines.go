@@ -1,53 +1,19 @@
 package view
 
 import (
-	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"io"
 	"strconv"
 	"strings"
 
-	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/client"
 	"github.com/slipway-dev/slipway/internal/text"
 )
 
-// What stands for the outcome of a machine that has none.
-const (
-	NotStarted = "not_started"
-	Running    = "running"
-	// Unknown means that Temporal no longer keeps the machine's run.
-	Unknown = "unknown"
-)
-
-// Machine is a row of a fleet's report.
-type Machine struct {
-	Machine  string `json:"machine"`
-	Line     int    `json:"line,omitempty"`
-	Outcome  string `json:"outcome"`
-	SystemID string `json:"system_id,omitempty"`
-	Serial   string `json:"serial,omitempty"`
-	ID       string `json:"id,omitempty"`
-	// Steps are those of the machine's run, or of its plan if it has had none.
-	Steps     []api.Step      `json:"steps,omitempty"`
-	Error     *api.Error      `json:"error,omitempty"`
-	Leftovers []string        `json:"leftovers,omitempty"`
-	Warnings  []string        `json:"warnings,omitempty"`
-	Output    json.RawMessage `json:"output,omitempty"`
-}
-
-// MachineOf is a row as the fleet's plan has it.
-func MachineOf(plan runs.PlannedRow) Machine {
-	target := plan.Approved.Target
-	return Machine{
-		Machine: plan.Name, Line: plan.Line, Outcome: string(plan.Outcome), SystemID: target.SystemID, Serial: target.Serial,
-		Steps: plan.Steps, Error: plan.Error, Warnings: plan.Warnings,
-	}
-}
-
-// changes is the steps and their details, in one cell.
-func (m Machine) changes() string {
+// changesOf is the steps and their details, in one cell.
+func changesOf(m client.Machine) string {
 	var steps []string
 	for _, step := range m.Steps {
 		if len(step.Details) > 0 {
@@ -58,25 +24,8 @@ func (m Machine) changes() string {
 	return strings.Join(steps, " | ")
 }
 
-// Fill takes what the machine's own report says.
-func (m *Machine) Fill(report api.Report, open bool) {
-	m.ID, m.Error, m.Leftovers, m.Warnings, m.Output = report.ID, report.Error, report.Leftovers, report.Warnings, report.Output
-	m.Steps = report.Steps
-	switch m.Outcome = string(runs.EndingOf(report).Outcome); {
-	case m.Outcome == "" && open:
-		m.Outcome = Running
-	case m.Outcome == "":
-		m.Outcome = string(api.Abandoned)
-	}
-	var output struct {
-		SystemID string `json:"system_id"`
-	}
-	_ = json.Unmarshal(report.Output, &output) // not every report has one
-	m.SystemID = cmp.Or(m.SystemID, output.SystemID)
-}
-
 // WriteMachines writes a JSON array, or CSV.
-func WriteMachines(w io.Writer, machines []Machine, asJSON bool) error {
+func WriteMachines(w io.Writer, machines []client.Machine, asJSON bool) error {
 	if asJSON {
 		encoder := json.NewEncoder(text.InertJSON{Writer: w})
 		encoder.SetIndent("", "  ")
@@ -89,7 +38,7 @@ func WriteMachines(w io.Writer, machines []Machine, asJSON bool) error {
 			failure = *m.Error
 		}
 		row := []string{
-			m.Machine, "", m.Outcome, m.SystemID, m.Serial, m.changes(), string(failure.Type), failure.Step, failure.Message, failure.Hint,
+			m.Machine, "", m.Outcome, m.SystemID, m.Serial, changesOf(m), string(failure.Type), failure.Step, failure.Message, failure.Hint,
 			strings.Join(m.Leftovers, " | "), strings.Join(m.Warnings, " | "), m.ID,
 		}
 		if m.Line > 0 {

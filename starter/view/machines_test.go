@@ -9,13 +9,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/client"
 	"github.com/slipway-dev/slipway/starter/view"
 )
 
 func TestNoCellOfAReportIsAFormula(t *testing.T) {
-	var machines []view.Machine
+	var machines []client.Machine
 	for _, said := range []string{"=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " =1", "a;=1", "a\n=1"} {
-		machines = append(machines, view.Machine{Machine: said, Error: &api.Error{Message: said}, Warnings: []string{said}})
+		machines = append(machines, client.Machine{Machine: said, Error: &api.Error{Message: said}, Warnings: []string{said}})
 	}
 	var written strings.Builder
 	require.NoError(t, view.WriteMachines(&written, machines, false))
@@ -34,6 +35,6 @@ func TestNoCellOfAReportIsAFormula(t *testing.T) {
 
 func TestAReportInJSONCannotSteerTheTerminal(t *testing.T) {
 	var written strings.Builder
-	require.NoError(t, view.WriteMachines(&written, []view.Machine{{Machine: "a\u009b2J\u202e"}}, true))
+	require.NoError(t, view.WriteMachines(&written, []client.Machine{{Machine: "a\u009b2J\u202e"}}, true))
 	assert.Contains(t, written.String(), `"a\u009b2J\u202e"`)
 }

@@ -1,6 +1,7 @@
-package starter
+package client
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -9,12 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/input"
 	"github.com/slipway-dev/slipway/internal/rows"
-	"github.com/slipway-dev/slipway/worker"
 	"github.com/slipway-dev/slipway/workflows"
-	"github.com/slipway-dev/slipway/workflows/fleet/window"
 )
 
 // A repeated command finds its open run by ID and digest, also after an upgrade. So the values here never change.
@@ -150,9 +150,11 @@ add:
 }
 
 func digestOf(t *testing.T, in api.Input) string {
-	env := map[string]string{"SLIPWAY_DIGEST_KEY": "a fixed key"}
-	s := &session{settings: &worker.Settings{Getenv: func(name string) string { return env[name] }}}
-	digest, err := s.digest(in, api.Pins{api.PinKey("maas", api.DefaultConnection): "http://maas.example:5240/MAAS"})
+	c := New(nil, Options{
+		Seal:      func(string) (api.Secret, error) { return api.Secret{}, errors.ErrUnsupported },
+		DigestKey: func() ([]byte, error) { return []byte("a fixed key"), nil },
+	})
+	digest, err := c.digest(in, api.Pins{api.PinKey("maas", api.DefaultConnection): "http://maas.example:5240/MAAS"})
 	require.NoError(t, err)
 	return digest
 }
@@ -189,7 +191,7 @@ node02,52:54:00:00:00:02,ipmi,198.18.0.2,admin,hunter3
 	assert.Equal(t, "run-fleet/enroll-rack1", api.RunID(in))
 	assert.Equal(t, "2328e4f75ea3a300e4328c75c65e92cfacf213fca18581326c1d9c43e08ac6c0", digestOf(t, in))
 
-	assert.Equal(t, "fleet-window/"+fleetRunID, window.ID(fleetRunID))
+	assert.Equal(t, "fleet-window/"+fleetRunID, runs.WindowID(fleetRunID))
 	assert.Equal(t, "fleet-page/abc/2", api.Pages{Prefix: "fleet-page/abc"}.ID(2))
 	for action, id := range map[string]string{
 		api.EnrollMachine:       "enroll-machine/node01@0a1b2c3d",

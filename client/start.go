@@ -1,0 +1,106 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"time"
+
+	sdkclient "go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+)
+
+// These limits close a dry run whose program was killed. It has nothing to undo, and nobody will resume it.
+const (
+	dryRunLimit = 30 * time.Minute
+	// A fleet plans up to 50,000 machines.
+	fleetDryRunLimit = 24 * time.Hour
+)
+
+// StartOptions say how to start a run. They are no part of the request, so they do not decide which open run it finds.
+type StartOptions struct {
+	// Detach hands the run to the workers of api.TaskQueue, so that it goes on without this program.
+	Detach bool
+	// AwaitApproval holds a new run until its plan is approved.
+	AwaitApproval bool
+}
+
+// Start starts a run, or attaches to the open run of the same request. Resume or Wait then gives it a worker.
+// It changes the input while it works, and puts it back. If ctx ends just as the run is created, Start
+// still returns the run, so that the caller can cancel it.
+func (c *Client) Start(ctx context.Context, in api.Input, how StartOptions) (*Run, error) {
+	if err := in.Validate().Err(); err != nil {
+		return nil, err
+	}
+	queue, pins, err := c.options.Workers.Place(in, how.Detach)
+	if err != nil {
+		return nil, err
+	}
+	digest, err := c.digest(in, pins)
+	if err != nil {
+		return nil, err
+	}
+	restore, err := c.replacePlainSecrets(in, c.options.Seal)
+	defer restore()
+	if err != nil {
+		return nil, err
+	}
+	if options := in.Common(); how.AwaitApproval && !options.RequireApproval {
+		options.RequireApproval = true
+		defer func() { options.RequireApproval = false }()
+	}
+	return c.startOrAttach(ctx, in, digest, sdkclient.StartWorkflowOptions{
+		TaskQueue:     queue,
+		Memo:          map[string]any{api.MemoRequest: digest, api.MemoPins: pins, api.MemoStartedBy: c.options.User},
+		StaticSummary: text.Markdown(text.Clip(in.Workflow()+" "+in.Subject(), 90)),
+
+		WorkflowExecutionErrorWhenAlreadyStarted: true,
+	})
+}
+
+// startOrAttach gives a run its usual ID if that is free. If another request
+// has it, the run gets a longer one, and its locks decide whether it is busy.
+func (c *Client) startOrAttach(ctx context.Context, in api.Input, digest string, request sdkclient.StartWorkflowOptions) (*Run, error) {
+	ids := []string{api.RunID(in), api.RunID(in) + "@" + digest[:8]}
+	if in.Common().DryRun {
+		ids = []string{"plan/" + api.RunID(in) + "@" + strings.ToLower(rand.Text()[:8])}
+		request.WorkflowExecutionTimeout = dryRunLimit
+		if in.Workflow() == api.RunFleet {
+			request.WorkflowExecutionTimeout = fleetDryRunLimit
+		}
+	}
+	for {
+		request.ID = ""
+		for _, id := range ids {
+			found, err := c.Describe(ctx, id, "")
+			switch {
+			case err != nil && !api.IsType(err, api.NotFound):
+				return nil, err
+			case found.Open && found.digest == digest:
+				return c.run(found, true), nil
+			case !found.Open && request.ID == "":
+				request.ID = id
+			}
+		}
+		if request.ID == "" {
+			return nil, api.Errorf(api.ResourceBusy, "runs %s are open with other requests", strings.Join(ids, " and "))
+		}
+		var err error
+		if in, err = c.storePages(ctx, in, request.TaskQueue); err != nil {
+			return nil, err
+		}
+		// A call that was cut short could leave an open run that the caller does not know of.
+		started, err := c.temporal.ExecuteWorkflow(context.WithoutCancel(ctx), request, in.Workflow(), in)
+		if err == nil {
+			report := api.NewReport(in.Workflow(), request.ID)
+			return c.run(Status{Report: report, RunID: started.GetRunID(), Queue: request.TaskQueue, Open: true}, false), nil
+		}
+		if !temporal.IsWorkflowExecutionAlreadyStartedError(err) {
+			return nil, fmt.Errorf("start the run: %w", err)
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	sdkclient "go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
+)
+
+// orderCancel is the one order that is no update.
+const orderCancel = "cancel"
+
+// Approve lets a run go ahead, if the plan that it waits with has this hash.
+func (r *Run) Approve(ctx context.Context, planHash string) error {
+	return r.order(ctx, api.UpdateApprove, r.Resume, api.Approval{PlanHash: planHash, By: r.client.options.User})
+}
+
+// Retry makes a stuck run try again, or the stuck machines of a fleet.
+func (r *Run) Retry(ctx context.Context) error { return r.order(ctx, api.UpdateRetry, r.Resume) }
+
+// Abandon ends a stuck run with its leftovers in place, or declines a plan.
+// That starts no step, so it also works without the run's connections.
+func (r *Run) Abandon(ctx context.Context) error {
+	return r.order(ctx, api.UpdateAbandon, func(ctx context.Context) error {
+		switch s := r.status; {
+		case !s.IsFleet():
+			return r.ensureWorker(OrdersOnly)
+		case s.Outcome == api.Stuck || s.AwaitsApproval():
+			// A fleet passes the order on through activities.
+			return r.ensureWorker(AllWork)
+		default:
+			// Its other machines are under way, and the same worker will move them.
+			return r.Resume(ctx)
+		}
+	})
+}
+
+// Pause makes a fleet start no more machines. It moves nothing that was standing still.
+func (r *Run) Pause(ctx context.Context) error {
+	return r.order(ctx, api.UpdatePause, func(context.Context) error { return r.ensureWorker(OrdersOnly) })
+}
+
+// Proceed ends a fleet's pause.
+func (r *Run) Proceed(ctx context.Context) error { return r.order(ctx, api.UpdateProceed, r.Resume) }
+
+// Cancel makes a run stop and undo its work. Wait for it to see how that goes.
+func (r *Run) Cancel(ctx context.Context) error {
+	if err := r.checkOrder(ctx, orderCancel); err != nil {
+		return err
+	}
+	if err := r.client.options.Workers.CheckSystems(r.status); err != nil {
+		return err
+	}
+	// The cancellation is recorded before the run has a worker, which would otherwise begin the next step.
+	if err := r.cancelMachines(ctx); err != nil {
+		return err
+	}
+	if err := r.RequestCancel(ctx); err != nil {
+		return err
+	}
+	if err := r.ensureWorker(AllWork); err != nil || r.status.Outcome != api.Stuck {
+		return err
+	}
+	// A query is answered only once the run has seen the cancellation, and so knows whether it stays stuck.
+	_, err := r.client.temporal.QueryWorkflow(ctx, r.id, r.runID, api.QueryReport)
+	return err
+}
+
+// RequestCancel only records a cancellation, for a run that has a worker. Any goroutine may call it, even after the run's end.
+func (r *Run) RequestCancel(ctx context.Context) error { return r.client.cancel(ctx, r.id, r.runID) }
+
+func (c *Client) cancel(ctx context.Context, id, runID string) error {
+	if err := c.temporal.CancelWorkflow(ctx, id, runID); !isNotFound(err) {
+		return err
+	}
+	return nil
+}
+
+// order sends an update, and waits until the run has taken it. args are as the SDK takes them.
+func (r *Run) order(ctx context.Context, name string, giveWorker func(context.Context) error, args ...any) error {
+	if err := r.checkOrder(ctx, name); err != nil {
+		return err
+	}
+	if err := giveWorker(ctx); err != nil {
+		return err
+	}
+	handle, err := r.client.temporal.UpdateWorkflow(ctx, sdkclient.UpdateWorkflowOptions{
+		WorkflowID: r.id, RunID: r.runID, UpdateName: name, Args: args, WaitForStage: sdkclient.WorkflowUpdateStageCompleted,
+	})
+	if err == nil {
+		err = handle.Get(ctx, nil)
+	}
+	switch refusal, refused := errors.AsType[*temporal.ApplicationError](err); {
+	case err == nil:
+		return nil
+	case refused:
+		return api.Errorf(api.RequestRejected, "cannot %s %s: %s", name, r.id, refusal.Message())
+	case isNotFound(err):
+		return api.Errorf(api.RequestRejected, "cannot %s %s: it has ended", name, r.id)
+	default:
+		return fmt.Errorf("%s %s: %w", name, r.id, err)
+	}
+}
+
+func (r *Run) checkOrder(ctx context.Context, name string) error {
+	if err := r.Refresh(ctx); err != nil {
+		return err
+	}
+	return r.status.CheckOrder(name)
+}
+
+// CheckOrder returns why the run would turn down an order, such as api.UpdateRetry, or nil.
+// The run checks too, but needs a worker for that, which would move it on meanwhile.
+func (s Status) CheckOrder(name string) error {
+	cannot := func(kind api.ErrorType, why string) *api.Error {
+		return api.Errorf(kind, "cannot %s %s: %s", name, s.ID, why)
+	}
+	needsFleet := name == api.UpdatePause || name == api.UpdateProceed
+	needsStuck := name == api.UpdateRetry || name == api.UpdateAbandon && !s.AwaitsApproval()
+	switch {
+	case needsFleet && s.Fleet != "":
+		return cannot(api.InvalidInput, "it is one machine of a fleet").
+			WithHint("`slipway %s %s` is for the whole fleet", name, text.Shell(s.Fleet))
+	case needsFleet && !s.IsFleet():
+		return cannot(api.InvalidInput, "it is not a fleet")
+	case !s.Open:
+		return cannot(api.RequestRejected, "it has ended").WithHint("see how with `slipway status %s`", text.Shell(s.ID))
+	case needsStuck && !s.hasStuckWork():
+		return cannot(api.RequestRejected, "the run is not stuck").
+			WithHint("`slipway resume %s` carries on with it; to stop it and undo its work, cancel it", text.Shell(s.ID))
+	case name == api.UpdateApprove && !s.AwaitsApproval():
+		return api.Errorf(api.RequestRejected, "%s is not waiting for approval", s.ID)
+	default:
+		return nil
+	}
+}
+
+func (s Status) hasStuckWork() bool {
+	var fleet api.FleetOutput
+	_ = json.Unmarshal(s.Output, &fleet) // any other run has no counts
+	return s.Outcome == api.Stuck || fleet.Counts[api.Stuck] > 0
+}

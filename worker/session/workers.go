@@ -1,0 +1,121 @@
+package session
+
+import (
+	"crypto/rand"
+	"maps"
+	"slices"
+	"strings"
+
+	sdkworker "go.temporal.io/sdk/worker"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/client"
+	"github.com/slipway-dev/slipway/worker"
+	"github.com/slipway-dev/slipway/workflows"
+)
+
+// workers implements client.Workers. On the embedded engine each run has a task queue of its own,
+// and a program works only on those of its runs, so that it never resumes another run by surprise.
+type workers struct{ *Session }
+
+// worksOn is false for a queue that `serve` or an outside cluster's workers take care of.
+func (w workers) worksOn(queue string) bool { return w.Engine != nil && queue != api.TaskQueue }
+
+func (w workers) Place(in api.Input, detach bool) (queue string, pins api.Pins, err error) {
+	serve := Serve.Find(w.Dir)
+	queue = api.TaskQueue
+	switch {
+	case w.Engine != nil && !detach:
+		queue += "-" + strings.ToLower(rand.Text())
+	case w.Engine != nil && serve == nil:
+		return "", nil, api.Errorf(api.InvalidSettings, "--detach hands the run to `slipway serve`, which is not running").
+			WithHint("start `slipway serve` with this state directory, or remove --detach")
+	}
+	pins, err = w.pinsFor(in, w.worksOn(queue))
+	if err == nil && detach && serve != nil {
+		err = checkPins(pins, serve.Pins, "`slipway serve`", true)
+	}
+	return queue, pins, err
+}
+
+// pinsFor returns where this program's connections lead. Unless they are required it may have none,
+// and the run is then tied to those of the worker that begins it.
+func (w workers) pinsFor(in api.Input, required bool) (api.Pins, error) {
+	workflow, known := workflows.Named(in.Workflow())
+	if !known {
+		return nil, api.Errorf(api.InvalidInput, "there is no workflow %s", in.Workflow())
+	}
+	systems, name := workflow.Systems(in), in.Common().ConnectionName()
+	configured := slices.ContainsFunc(systems, func(system string) bool {
+		key := api.PinKey(system, name)
+		return w.Connections.Open[key] != nil || w.Connections.Broken[key] != nil
+	})
+	pins, err := w.Connections.Searched(workflow.Searches(in))
+	if err != nil || !configured && !required {
+		return pins, err
+	}
+	needed, err := w.Connections.Pins(systems, name)
+	maps.Copy(pins, needed)
+	return pins, err
+}
+
+func (w workers) CheckSystems(run client.Status) error {
+	return checkPins(run.Pins, w.Connections.All(), "this shell", w.worksOn(run.Queue))
+}
+
+// checkPins refuses a run whose systems are not those that a shell's or a worker's
+// connections lead to. Only whoever does the work needs to have them all.
+func checkPins(run, have api.Pins, whose string, needsAll bool) error {
+	for _, key := range slices.Sorted(maps.Keys(run)) {
+		target, isSetUp := have[key]
+		if target == run[key] || !isSetUp && !needsAll {
+			continue
+		}
+		problem := "leads to " + target
+		if !isSetUp {
+			problem = "is not set up"
+		}
+		return api.Errorf(api.InvalidSettings, "the run is for %s, but connection %s of %s %s", run[key], key, whose, problem).
+			WithHint("set that connection up to lead to the run's system")
+	}
+	return nil
+}
+
+func (w workers) Ensure(run client.Status, scope client.Scope) (stop func(), err error) {
+	if !w.worksOn(run.Queue) {
+		if w.Engine != nil && Serve.Find(w.Dir) == nil {
+			return nil, api.Errorf(api.InvalidSettings, "the run is for `slipway serve`, which is not running").
+				WithHint("start `slipway serve` with this state directory")
+		}
+		return nil, nil
+	}
+	var started cleanup
+	if run.Fleet != "" || run.IsFleet() && scope == client.OrdersOnly {
+		err = w.workAlone(run, scope, &started)
+	} else {
+		err = w.workOnQueue(run, scope, &started)
+	}
+	if err != nil {
+		started.run()
+		return nil, err
+	}
+	return started.run, nil
+}
+
+func (w workers) workOnQueue(run client.Status, scope client.Scope, started *cleanup) error {
+	options := w.Options()
+	options.LocalActivityWorkerOnly = scope == client.OrdersOnly
+	if err := started.startWorker(w.Host, run.Queue, options); err != nil || !run.IsFleet() {
+		return err
+	}
+	// A program that steered one of the fleet's machines may have left activities there.
+	return w.workOnSteeredQueue(run, started)
+}
+
+func (c *cleanup) startWorker(host *worker.Host, queue string, options sdkworker.Options) error {
+	started, err := host.Start(queue, options)
+	if err == nil {
+		*c = append(*c, started.Stop)
+	}
+	return err
+}
