@@ -7,8 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
 // Volume is lasting data that only a node's disks hold.
@@ -120,10 +119,10 @@ func StrandedVolumes(volumes []corev1.PersistentVolume, nodes []corev1.Node, nod
 		if claim == nil || affinity == nil || affinity.Required == nil {
 			continue
 		}
+		selector := nodeaffinity.NewLazyErrorNodeSelector(affinity.Required)
 		reaches := func(n corev1.Node) bool {
-			return slices.ContainsFunc(affinity.Required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
-				return meets(n.Labels, term.MatchExpressions) && meets(labels.Set{"metadata.name": n.Name}, term.MatchFields)
-			})
+			matches, _ := selector.Match(&n) // a term that cannot be parsed matches no node, as in the scheduler
+			return matches
 		}
 		if slices.ContainsFunc(nodes, func(n corev1.Node) bool { return n.Name == node && reaches(n) }) &&
 			!slices.ContainsFunc(nodes, func(n corev1.Node) bool { return remains(n, leaving) && reaches(n) }) {
@@ -131,20 +130,4 @@ func StrandedVolumes(volumes []corev1.PersistentVolume, nodes []corev1.Node, nod
 		}
 	}
 	return stranded
-}
-
-var operators = map[corev1.NodeSelectorOperator]selection.Operator{
-	corev1.NodeSelectorOpExists: selection.Exists, corev1.NodeSelectorOpDoesNotExist: selection.DoesNotExist,
-	corev1.NodeSelectorOpGt: selection.GreaterThan, corev1.NodeSelectorOpLt: selection.LessThan,
-}
-
-func meets(set labels.Set, requirements []corev1.NodeSelectorRequirement) bool {
-	return !slices.ContainsFunc(requirements, func(r corev1.NodeSelectorRequirement) bool {
-		// By hand, because a node's name may be too long for a label's value.
-		if listed := set.Has(r.Key) && slices.Contains(r.Values, set[r.Key]); r.Operator == corev1.NodeSelectorOpIn || r.Operator == corev1.NodeSelectorOpNotIn {
-			return listed != (r.Operator == corev1.NodeSelectorOpIn)
-		}
-		requirement, err := labels.NewRequirement(r.Key, operators[r.Operator], r.Values)
-		return err != nil || !requirement.Matches(set)
-	})
 }

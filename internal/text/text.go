@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/agnivade/levenshtein"
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // Nearest returns up to n of the known names, the closest to name first.
@@ -112,14 +112,14 @@ func Markdown(s string) string {
 	return lookalikes.Replace(listMark.ReplaceAllString(escaped.String(), `$1\$2`))
 }
 
-// Shell quotes s as one word for a POSIX shell, if it needs it.
+// Shell quotes s as one argument for a POSIX shell, if it needs it.
 func Shell(s string) string {
-	plain := func(r rune) bool {
-		return r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-./:@=,+", r))
-	}
-	if s != "" && !strings.ContainsFunc(s, func(r rune) bool { return !plain(r) }) {
+	// The library has a script's first word in mind. In an argument = is harmless, and at a prompt ! is not.
+	probe := strings.NewReplacer("=", "_", "!", "$").Replace(s)
+	if quoted, err := syntax.Quote(probe, syntax.LangPOSIX); err == nil && quoted == probe {
 		return s
 	}
+	// The library's own quoting refuses a line break, and may choose double quotes, in which ! still acts.
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 

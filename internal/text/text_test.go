@@ -21,6 +21,15 @@ func TestTextStaysText(t *testing.T) {
 	}
 }
 
+func TestShellQuotesOnlyWhatAPromptWouldChange(t *testing.T) {
+	for _, word := range []string{"enroll-machine/node01@0a1b", "scale-down-cluster/cp-3+w-3", "job:web,db", "hostname=Name"} {
+		assert.Equal(t, word, text.Shell(word))
+	}
+	for _, word := range []string{"BMC IP", "a!b", "status!=old", "~", "*", "{a,b}"} {
+		assert.Equal(t, "'"+word+"'", text.Shell(word))
+	}
+}
+
 func TestSuggest(t *testing.T) {
 	known := []string{"hostname", "pxe_mac_address", "zone"}
 	assert.Equal(t, `did you mean "hostname"?`, text.Suggest("hotsname", known))

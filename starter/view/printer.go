@@ -9,23 +9,21 @@ import (
 	"os"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
 )
 
-// style is an ANSI graphic rendition.
-type style string
-
-const (
-	plain  style = ""
-	bold   style = "1"
-	faint  style = "2"
-	red    style = "31"
-	green  style = "32"
-	yellow style = "33"
-	cyan   style = "36"
+var (
+	plain  = ansi.Style{}
+	bold   = plain.Bold()
+	faint  = plain.Faint()
+	red    = plain.ForegroundColor(ansi.Red)
+	green  = plain.ForegroundColor(ansi.Green)
+	yellow = plain.ForegroundColor(ansi.Yellow)
+	cyan   = plain.ForegroundColor(ansi.Cyan)
 )
 
 // Printer writes to standard output or standard error.
@@ -59,22 +57,25 @@ func (p *Printer) size() (width, height int) {
 }
 
 // paint makes text inert, and colours it.
-func (p *Printer) paint(s style, words string) string {
-	if words = text.Line(words); p.colour && s != plain {
-		return "\x1b[" + string(s) + "m" + words + "\x1b[0m"
+func (p *Printer) paint(s ansi.Style, words string) string {
+	if !p.colour {
+		s = plain
 	}
-	return words
+	return s.Styled(text.Line(words))
 }
+
+// clip makes text inert, and cuts it to a number of cells. Some characters fill two.
+func clip(words string, cells int) string { return ansi.Truncate(text.Line(words), cells, "…") }
 
 // write drops errors: a closed pipe must not stop a run. A Stream keeps them for the exit code.
 func (p *Printer) write(painted string) { _, _ = io.WriteString(p.w, painted) }
 
-func (p *Printer) line(s style, format string, args ...any) {
+func (p *Printer) line(s ansi.Style, format string, args ...any) {
 	p.write(p.paint(s, fmt.Sprintf(format, args...)) + "\n")
 }
 
 // labelled writes a label and a text, whose further lines are indented.
-func (p *Printer) labelled(s style, label, body string) {
+func (p *Printer) labelled(s ansi.Style, label, body string) {
 	first, rest, _ := strings.Cut(body, "\n")
 	p.write(p.paint(s, label) + " " + p.paint(plain, first) + "\n")
 	for more := range strings.Lines(rest) {

@@ -6,8 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/internal/text"
 )
 
 // Progress shows a run as it goes: redrawn in place at a terminal, and a line for each change in a pipe.
@@ -66,7 +67,7 @@ func (v *Progress) Show(report api.Report, trouble string) {
 func (v *Progress) Note(note string) {
 	if v.p.live {
 		// Clears the ^C that the terminal has echoed.
-		v.p.write("\r\x1b[K")
+		v.p.write("\r" + ansi.EraseLineRight)
 	}
 	v.erase()
 	v.p.Note("%s", note)
@@ -141,7 +142,7 @@ func (v *Progress) redraw(report api.Report, trouble string) {
 	width, height := v.p.size()
 	var lines []string
 	// A line that wraps would throw the next erase off.
-	add := func(s style, line string) { lines = append(lines, v.p.paint(s, text.Clip(text.Line(line), width-1))) }
+	add := func(s ansi.Style, line string) { lines = append(lines, v.p.paint(s, clip(line, width-1))) }
 	asking := report.Waiting != nil && report.Waiting.Approval
 	if !asking && slices.ContainsFunc(report.Steps, func(s api.Step) bool { return s.State != api.StepPlanned && s.State != api.StepSkipped }) {
 		room := height - 6
@@ -179,7 +180,7 @@ func (v *Progress) eraser() string {
 	if v.drawn == 0 {
 		return ""
 	}
-	return fmt.Sprintf("\r\x1b[%dA\x1b[J", v.drawn)
+	return "\r" + ansi.CursorUp(v.drawn) + ansi.EraseScreenBelow
 }
 
 func (v *Progress) erase() {

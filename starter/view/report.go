@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
 )
@@ -27,7 +29,7 @@ func (p *Printer) plan(report api.Report, states bool) {
 	}
 }
 
-func diffStyle(detail string) style {
+func diffStyle(detail string) ansi.Style {
 	switch detail = strings.TrimLeft(detail, " "); {
 	case strings.HasPrefix(detail, "+ "):
 		return green
@@ -42,7 +44,7 @@ func diffStyle(detail string) style {
 
 type appearance struct {
 	sign  string
-	style style
+	style ansi.Style
 }
 
 func look(state api.StepState) appearance {

@@ -65,7 +65,7 @@ func (p *Printer) Runs(listing Listing) {
 		if run.Open {
 			state = "open"
 		}
-		rows = append(rows, []string{run.ID, cmp.Or(string(run.Outcome), state), run.Started.Local().Format(time.DateTime), text.Clip(run.StartedBy, 30), text.Clip(note, 90)})
+		rows = append(rows, []string{run.ID, cmp.Or(string(run.Outcome), state), run.Started.Local().Format(time.DateTime), clip(run.StartedBy, 30), clip(note, 90)})
 	}
 	p.Table(rows)
 	if listing.More {
