@@ -43,7 +43,7 @@ func (a *app) runCommand(name, short string, body func(context.Context, *connect
 	command := a.jsonFlag(&cobra.Command{Use: name + " ID", Short: short, Args: cobra.ExactArgs(1)})
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return a.connected(command.Context(), session.Options{}, func(ctx context.Context, c *connection) error {
-			a.about.ID = args[0]
+			a.fallback.ID = args[0]
 			run, err := c.find(ctx, args[0])
 			if api.IsType(err, api.NotFound) {
 				return api.Errorf(api.InvalidInput, "%v", err).WithHint("`slipway list` shows the runs and their IDs")
@@ -52,7 +52,7 @@ func (a *app) runCommand(name, short string, body func(context.Context, *connect
 				return err
 			}
 			defer run.Close()
-			a.about.Workflow = run.Status().Workflow
+			a.fallback.Workflow = run.Status().Workflow
 			return body(ctx, c, run)
 		})
 	}

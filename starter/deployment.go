@@ -30,7 +30,7 @@ func (a *app) deployment() *cobra.Command {
 
 func (a *app) showDeployment() *cobra.Command {
 	command := a.jsonFlag(&cobra.Command{Use: "show CONTRACT", Short: "Show a deployment's workloads, with secrets masked", Args: cobra.ExactArgs(1)})
-	return asking(a, command, zos.System, func(ctx context.Context, client *zos.Client, args []string) error {
+	return direct(a, command, zos.System, func(ctx context.Context, client *zos.Client, args []string) error {
 		contract, err := strconv.ParseUint(args[0], 10, 64)
 		if err != nil {
 			return api.Errorf(api.InvalidInput, "%q is not a contract's ID; write digits only", args[0])
@@ -63,7 +63,7 @@ func (a *app) updateTwin() *cobra.Command {
 		Long: "Give the twin on the chain the relay and key that slipway uses.\nOther programs that use the twin may be cut off, or may change it back.",
 	}
 	command.Flags().BoolVarP(&yes, "yes", "y", false, "go ahead without asking")
-	return asking(a, command, zos.System, func(ctx context.Context, client *zos.Client, _ []string) error {
+	return direct(a, command, zos.System, func(ctx context.Context, client *zos.Client, _ []string) error {
 		change, err := client.CompareTwin(ctx)
 		if err != nil {
 			return err

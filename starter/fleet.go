@@ -46,18 +46,18 @@ type fleetCommand struct {
 	*app
 	verb
 	set      *pflag.FlagSet
-	how      launch
+	how      launchFlags
 	files    []string
 	defaults string
 	list     listFlags
-	// own are the flags of the fleet, where the verb's are those of each row.
-	own []flag
+	// fleetFlags set fields of the fleet. The verb's flags set those of each row.
+	fleetFlags []flag
 }
 
-// unchecked lets a FleetInput be filled in parts.
-type unchecked struct{ api.FleetInput }
+// partialFleet lets a FleetInput be filled in parts.
+type partialFleet struct{ api.FleetInput }
 
-func (*unchecked) Validate() api.Problems { return nil }
+func (*partialFleet) Validate() api.Problems { return nil }
 
 func (a *app) startFleet(v verb) *cobra.Command {
 	command := a.jsonFlag(&cobra.Command{Use: v.use, Short: v.short, Example: v.example, Args: cobra.NoArgs})
@@ -69,21 +69,21 @@ func (a *app) startFleet(v verb) *cobra.Command {
 	c.set.StringVar(&c.defaults, "defaults", "", "read the values that rows share from a YAML or JSON `FILE`, where ${column} takes a row's value")
 	c.set.StringVar(&c.how.report, "report", "", "write a row for each machine to a .csv or .json `FILE`")
 	if c.picks() {
-		c.own = []flag{{field: "select.zone", filled: true, once: true}, {field: "select.pool", filled: true, once: true}, {field: "select.tags", name: "tag"}}
+		c.fleetFlags = []flag{{field: "select.zone", notEmpty: true, once: true}, {field: "select.pool", notEmpty: true, once: true}, {field: "select.tags", name: "tag"}}
 	}
-	c.own = slices.Concat(c.own, []flag{
-		{field: "parallel", filled: true}, {field: "canary", filled: true}, {field: "max_failures", filled: true},
+	c.fleetFlags = slices.Concat(c.fleetFlags, []flag{
+		{field: "parallel", notEmpty: true}, {field: "canary", notEmpty: true}, {field: "max_failures", notEmpty: true},
 		{field: "skip_refused"}, {field: "again"},
 	}, commonFlags)
 	for i := range v.flags {
 		v.flags[i].declare(c.set, reflect.TypeOf(v.workflow.NewInput()))
 	}
-	for i := range c.own {
-		c.own[i].declare(c.set, reflect.TypeFor[api.FleetInput]())
+	for i := range c.fleetFlags {
+		c.fleetFlags[i].declare(c.set, reflect.TypeFor[api.FleetInput]())
 	}
-	c.how.declare(c.set, slices.Concat(v.flags, c.own))
+	c.how.declare(c.set, slices.Concat(v.flags, c.fleetFlags))
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		a.about.Workflow = api.RunFleet
+		a.fallback.Workflow = api.RunFleet
 		in, err := c.read()
 		if err != nil {
 			return err
@@ -103,9 +103,9 @@ func (c *fleetCommand) read() (*api.FleetInput, error) {
 	if err := c.how.takeFile(c.files); err != nil {
 		return nil, err
 	}
-	var settings unchecked
+	var settings partialFleet
 	written := input.Empty()
-	if err := applyFlags(c.own, c.set, written); err != nil {
+	if err := applyFlags(c.fleetFlags, c.set, written); err != nil {
 		return nil, err
 	}
 	if err := input.Decode(written, &settings).Err(); err != nil {
@@ -135,7 +135,7 @@ func (c *fleetCommand) checkFlags(in *api.FleetInput) error {
 	invalid := func(format string, args ...any) *api.Error { return api.Errorf(api.InvalidInput, format, args...) }
 	for _, name := range []string{"defaults", "report"} {
 		if given := c.set.Lookup(name); given.Changed && given.Value.String() == "" {
-			return invalid("--%s is empty; give it a value, or leave it out", name)
+			return errEmptyFlag(name)
 		}
 	}
 	if err := c.list.check(c.set, in.Select != nil); err != nil {
@@ -143,7 +143,7 @@ func (c *fleetCommand) checkFlags(in *api.FleetInput) error {
 	}
 	switch {
 	case c.set.Changed("tag") && len(in.Select.Tags) == 0:
-		return invalid("--tag is empty; give it a value, or leave it out")
+		return errEmptyFlag("tag")
 	case c.set.Changed("parallel") && in.Parallel == 0:
 		return invalid("--parallel must be from 1 to %d", api.MaxParallel)
 	case in.Select != nil && c.how.file != "":
@@ -164,16 +164,17 @@ func (c *fleetCommand) checkFlags(in *api.FleetInput) error {
 	}
 }
 
-// override gives the flags the last word on a row. How long to wait is no part of a request, and so stays
-// out of the rows, unless one has a limit of its own, or a deadline that is checked against the timeout.
+// override gives the flags the last word on a row. --timeout and --wait-for-lock stay out of the rows, so that they do not
+// change the request. A row gets one only to replace its own value, or to have its deadline checked against the timeout.
 func (c *fleetCommand) override(row *input.Node) error {
 	if err := applyFlags(c.flags, c.set, row); err != nil {
 		return err
 	}
 	hasDeadline := cmp.Or(row.Field("evacuate"), input.Empty()).Field("deadline") != nil
 	var limits []flag
-	for _, f := range c.own {
-		if (f.field == "timeout" || f.field == "wait_for_lock") && row.Field(f.field) != nil || f.field == "timeout" && hasDeadline {
+	for _, f := range c.fleetFlags {
+		isLimit := f.field == "timeout" || f.field == "wait_for_lock"
+		if isLimit && row.Field(f.field) != nil || f.field == "timeout" && hasDeadline {
 			limits = append(limits, f)
 		}
 	}

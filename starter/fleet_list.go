@@ -48,7 +48,7 @@ func (f *listFlags) check(set *pflag.FlagSet, picked bool) error {
 		switch {
 		case !set.Changed(given.name):
 		case slices.Contains(given.values, ""):
-			return api.Errorf(api.InvalidInput, "--%s is empty; give it a value, or leave it out", given.name)
+			return errEmptyFlag(given.name)
 		case picked:
 			return api.Errorf(api.InvalidInput, "--%s is for %s, and picked machines have none; leave it out", given.name, given.isFor)
 		}

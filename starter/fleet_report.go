@@ -44,7 +44,8 @@ func checkReportFile(path string, inputs ...string) error {
 	if err != nil {
 		return api.Errorf(api.InvalidInput, "--report: %v", err)
 	}
-	if _ = file.Close(); missing != nil {
+	_ = file.Close()
+	if missing != nil {
 		return os.Remove(path)
 	}
 	return nil

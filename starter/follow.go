@@ -12,7 +12,7 @@ import (
 
 // follower shows a run as it goes, and passes on what the user says.
 type follower struct {
-	launch  launch
+	launch  launchFlags
 	consent consent
 	// answered is the hash of a plan that has had its answer.
 	answered string

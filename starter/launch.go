@@ -10,10 +10,10 @@ import (
 )
 
 // launch starts a run, or attaches to the open run of the same request, and follows it.
-func (a *app) launch(ctx context.Context, in api.Input, how launch) error {
+func (a *app) launch(ctx context.Context, in api.Input, how launchFlags) error {
 	options := in.Common()
 	options.DryRun = options.DryRun || how.check
-	a.about.ID = api.RunID(in)
+	a.fallback.ID = api.RunID(in)
 	f := follower{launch: how}
 	switch {
 	case options.DryRun && how.detach:

@@ -39,8 +39,9 @@ func (a *app) list() *cobra.Command {
 		Example: "  slipway list --outcome stuck,abandoned\n  slipway list --resource node01 --workflow EnrollMachine",
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			for _, name := range []string{"outcome", "resource", "workflow"} {
-				if values, _ := command.Flags().GetStringSlice(name); command.Flags().Changed(name) && strings.TrimSpace(strings.Join(values, "")) == "" {
-					return api.Errorf(api.InvalidInput, "--%s is empty; give it a value, or leave it out", name)
+				values, _ := command.Flags().GetStringSlice(name)
+				if command.Flags().Changed(name) && strings.TrimSpace(strings.Join(values, "")) == "" {
+					return errEmptyFlag(name)
 				}
 			}
 			if limit < 0 {

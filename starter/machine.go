@@ -12,7 +12,7 @@ import (
 
 // decommissionFlags are those that make sense for many machines too.
 var decommissionFlags = []flag{
-	{field: "erase", filled: true}, {field: "keep_record"}, {field: "record_only"}, {field: "allow_deployed"}, {field: "missing_ok"},
+	{field: "erase", notEmpty: true}, {field: "keep_record"}, {field: "record_only"}, {field: "allow_deployed"}, {field: "missing_ok"},
 	{field: "evacuate"},
 	{field: "evacuate.deadline", needsParent: true},
 	{field: "evacuate.allow_only_controller", needsParent: true},
@@ -53,7 +53,7 @@ func (a *app) machine() *cobra.Command {
 				{field: "adopt"},
 				{field: "allow_powered_on"},
 				{field: "keep_on_failure"},
-				{field: "deploy.distro_series", name: "deploy", filled: true, usage: "install this operating `SYSTEM`, such as noble, which overwrites the disks"},
+				{field: "deploy.distro_series", name: "deploy", notEmpty: true, usage: "install this operating `SYSTEM`, such as noble, which overwrites the disks"},
 				{field: "deploy.hwe_kernel"},
 				{field: "deploy.user_data.secret", name: "user-data-secret", usage: "read cloud-init user data from the secret `NAME`"},
 			},
@@ -73,7 +73,7 @@ func (a *app) machine() *cobra.Command {
 			example: "  slipway machine decommission node01 --allow-deployed --erase secure\n" +
 				"  slipway machine decommission w-3 --evacuate",
 			args:  "machine",
-			flags: slices.Concat([]flag{{field: "machine"}}, decommissionFlags, []flag{{field: "evacuate.node", needsParent: true, filled: true}}),
+			flags: slices.Concat([]flag{{field: "machine"}}, decommissionFlags, []flag{{field: "evacuate.node", needsParent: true, notEmpty: true}}),
 		}),
 		a.export(),
 	)
@@ -84,7 +84,7 @@ func (a *app) export() *cobra.Command {
 		Use: "export MACHINE", Short: "Print a machine's configuration as a file for `machine configure`", Args: cobra.ExactArgs(1),
 		Example: "  slipway machine export node01 > node01.yaml",
 	})
-	return asking(a, command, maas.System, func(ctx context.Context, client *maas.Client, args []string) error {
+	return direct(a, command, maas.System, func(ctx context.Context, client *maas.Client, args []string) error {
 		exported, notes, err := client.Export(ctx, args[0])
 		if err != nil {
 			return err

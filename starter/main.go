@@ -4,11 +4,14 @@
 package starter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -35,8 +38,8 @@ type app struct {
 	Process
 	out, err *view.Printer
 	json     bool
-	// about is the report to give if the command fails before a run has made its own.
-	about api.Report
+	// fallback is the report to give if the command fails before a run has made its own.
+	fallback api.Report
 }
 
 // exit ends a command that has already said everything.
@@ -59,7 +62,7 @@ func Main(ctx context.Context, p Process, more ...func(Process) []*cobra.Command
 }
 
 func execute(ctx context.Context, p Process, more []func(Process) []*cobra.Command) int {
-	a := &app{Process: p, out: view.NewPrinter(p.Stdout, p.Getenv), err: view.NewPrinter(p.Stderr, p.Getenv), about: api.NewReport("", "")}
+	a := &app{Process: p, out: view.NewPrinter(p.Stdout, p.Getenv), err: view.NewPrinter(p.Stderr, p.Getenv), fallback: api.NewReport("", "")}
 	root := a.root()
 	for _, commands := range more {
 		root.AddCommand(commands(p)...)
@@ -79,7 +82,7 @@ func execute(ctx context.Context, p Process, more []func(Process) []*cobra.Comma
 
 // fail reports an error that no run has reported.
 func (a *app) fail(err error) int {
-	report := a.about
+	report := a.fallback
 	report.Error = api.AsError(err)
 	report.Outcome = outcomeOf(err)
 	a.err.Failure(report.Error)
@@ -151,4 +154,21 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 func (a *app) jsonFlag(command *cobra.Command) *cobra.Command {
 	command.Flags().BoolVar(&a.json, "json", false, "print one JSON object on standard output")
 	return command
+}
+
+// version is set when a release is linked.
+var version string
+
+func (a *app) version() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print slipway's version", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			built := "(devel)"
+			if info, ok := debug.ReadBuildInfo(); ok {
+				built = cmp.Or(info.Main.Version, built)
+			}
+			_, err := fmt.Fprintf(a.Stdout, "slipway %s (%s, %s/%s)\n", cmp.Or(version, built), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			return err
+		},
+	}
 }

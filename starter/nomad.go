@@ -15,7 +15,7 @@ func (a *app) volume() *cobra.Command {
 				"  slipway volume delete --job db --snapshot --purge-jobs",
 			args: "volumes",
 			flags: []flag{
-				{field: "namespace", filled: true},
+				{field: "namespace", notEmpty: true},
 				{field: "stop_jobs", name: "stop-job"},
 				{field: "job"},
 				{field: "snapshot"},

@@ -100,7 +100,7 @@ func (s *server) serve(ctx context.Context) error {
 			return err
 		}
 	}
-	s.say("Ready: working on task queue %s in namespace %s.", api.TaskQueue, s.Namespace)
+	s.announce("Ready: working on task queue %s in namespace %s.", api.TaskQueue, s.Namespace)
 	<-ctx.Done()
 	s.working.Store(false)
 	if cause := context.Cause(ctx); !errors.Is(cause, errSignalled) && !errors.Is(cause, context.Canceled) {
@@ -110,8 +110,8 @@ func (s *server) serve(ctx context.Context) error {
 	return nil
 }
 
-// say writes a line for a person, or in a log for machines a record.
-func (s *server) say(format string, args ...any) {
+// announce writes a line for a person, or in a log for machines a record.
+func (s *server) announce(format string, args ...any) {
 	if s.logs.format == jsonLogs {
 		s.log.Info(fmt.Sprintf(format, args...))
 		return
@@ -146,7 +146,7 @@ func (s *server) openMetrics(ctx context.Context) error {
 	s.registry.MustRegister(&metrics.Census{Host: s.Host})
 	s.OnClose(metrics.Serve(listener, s.registry, s.whyNotReady))
 	s.published.Metrics = listener.Addr().String()
-	s.say("Metrics: http://%s%s", listener.Addr(), metrics.MetricsPath)
+	s.announce("Metrics: http://%s%s", listener.Addr(), metrics.MetricsPath)
 	return nil
 }
 

@@ -30,8 +30,8 @@ type flag struct {
 	field, name, usage string
 	// fromFile makes the flag name a file, whose content is the value.
 	fromFile bool
-	// filled refuses an empty value, which is how an unset shell variable arrives, where the default would do harm.
-	filled bool
+	// notEmpty refuses an empty value, which is how an unset shell variable arrives, where the default would do harm.
+	notEmpty bool
 	// once refuses a second value, which would replace the first where the user meant both.
 	once bool
 	// needsParent refuses the flag unless the object that holds its field is on, so that it never switches that on by itself.
@@ -40,12 +40,12 @@ type flag struct {
 }
 
 var commonFlags = []flag{
-	{field: "dry_run"}, {field: "require_approval"}, {field: "expect_plan", filled: true},
-	{field: "timeout"}, {field: "wait_for_lock"}, {field: "connection", filled: true},
+	{field: "dry_run"}, {field: "require_approval"}, {field: "expect_plan", notEmpty: true},
+	{field: "timeout"}, {field: "wait_for_lock"}, {field: "connection", notEmpty: true},
 }
 
-// launch is how a run is to be started, apart from its input.
-type launch struct {
+// launchFlags say how a run is to be started, apart from its input.
+type launchFlags struct {
 	file               string
 	check, yes, detach bool
 	// report is the file for a fleet's machines.
@@ -53,7 +53,7 @@ type launch struct {
 }
 
 // declare adds the flags that every command which starts a run has, after those of its fields.
-func (how *launch) declare(set *pflag.FlagSet, flags []flag) {
+func (how *launchFlags) declare(set *pflag.FlagSet, flags []flag) {
 	set.BoolVar(&how.check, "check", false, "a dry run that exits 7 if there are changes to make")
 	set.BoolVarP(&how.yes, "yes", "y", false, "go ahead without asking")
 	set.BoolVar(&how.detach, "detach", false, "hand the run to slipway serve, and do not wait for it")
@@ -76,7 +76,7 @@ func (a *app) start(v verb) *cobra.Command {
 			command.Args = cobra.ArbitraryArgs
 		}
 	}
-	var how launch
+	var how launchFlags
 	set := command.Flags()
 	set.SortFlags = false
 	var files []string
@@ -88,7 +88,7 @@ func (a *app) start(v verb) *cobra.Command {
 	how.declare(set, flags)
 
 	command.RunE = func(command *cobra.Command, args []string) error {
-		a.about.Workflow = v.workflow.Name
+		a.fallback.Workflow = v.workflow.Name
 		if err := how.takeFile(files); err != nil {
 			return err
 		}
@@ -114,7 +114,7 @@ func (a *app) start(v verb) *cobra.Command {
 	return command
 }
 
-func (how *launch) takeFile(files []string) error {
+func (how *launchFlags) takeFile(files []string) error {
 	if len(files) > 1 || slices.Contains(files, "") {
 		return api.Errorf(api.InvalidInput, "-f takes one file's name, once")
 	}
@@ -144,6 +144,10 @@ func (a *app) readFile(path string) (*input.Node, error) {
 	}
 	defer func() { _ = file.Close() }()
 	return input.Read(path, file)
+}
+
+func errEmptyFlag(name string) error {
+	return api.Errorf(api.InvalidInput, "--%s is empty; give it a value, or leave it out", name)
 }
 
 func dashed(name string) string { return strings.ReplaceAll(name, "_", "-") }
@@ -207,8 +211,8 @@ func (f *flag) apply(set *pflag.FlagSet, written *input.Node) error {
 		return nil
 	}
 	value := given.Value.String()
-	if f.filled && strings.TrimSpace(value) == "" {
-		return api.Errorf(api.InvalidInput, "--%s is empty; give it a value, or leave it out", f.name)
+	if f.notEmpty && strings.TrimSpace(value) == "" {
+		return errEmptyFlag(f.name)
 	}
 	if f.fromFile {
 		content, err := os.ReadFile(value)

@@ -123,7 +123,7 @@ func (c *Connections) Pins(wanted []string, name string) (api.Pins, error) {
 	return pins, nil
 }
 
-// Searched returns the pins of these systems on every connection. One that is broken cannot be left out of a search.
+// Searched returns the pins of these systems on every connection. A broken connection is an error, since the machine may be there.
 func (c *Connections) Searched(wanted []string) (api.Pins, error) {
 	pins := api.Pins{}
 	for _, name := range c.names {

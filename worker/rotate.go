@@ -34,7 +34,8 @@ func (s *Settings) RetireKeys() (retired int, err error) {
 			return nil, api.Errorf(api.InvalidSettings, "there is no sealing key")
 		}
 		newest, err := age.ParseX25519Identity(keys[0])
-		if pinned := strings.TrimSpace(s.Getenv("SLIPWAY_AGE_RECIPIENT")); pinned != "" && (err != nil || pinned != newest.Recipient().String()) {
+		inUse := strings.TrimSpace(s.Getenv("SLIPWAY_AGE_RECIPIENT"))
+		if inUse != "" && (err != nil || inUse != newest.Recipient().String()) {
 			return nil, api.Errorf(api.InvalidSettings, "SLIPWAY_AGE_RECIPIENT is not the newest key").
 				WithHint("set it to what `slipway key rotate` printed, everywhere, before you retire the others")
 		}

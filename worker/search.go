@@ -53,7 +53,7 @@ type Filter struct {
 func OutcomeQuery(outcome api.Outcome) string {
 	query := api.SearchOutcome + " = " + quote(string(outcome))
 	if outcome == api.Stuck {
-		// One that was terminated had no chance to say so.
+		// A stuck run that was terminated is still indexed as stuck.
 		return "(" + query + " AND " + isOpen + ")"
 	}
 	return query
@@ -111,7 +111,8 @@ func (h *Host) Search(ctx context.Context, f Filter) iter.Seq2[*workflowpb.Workf
 					return
 				}
 			}
-			if request.NextPageToken = page.GetNextPageToken(); len(request.GetNextPageToken()) == 0 {
+			request.NextPageToken = page.GetNextPageToken()
+			if len(request.GetNextPageToken()) == 0 {
 				return
 			}
 			// The database may sort every match again for each page.

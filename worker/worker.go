@@ -116,7 +116,10 @@ func (h *Host) Start(queue string, options sdkworker.Options) (sdkworker.Worker,
 	}
 	w := sdkworker.New(h.Client, queue, options)
 	if !options.DisableWorkflowWorker {
-		workflows.Register(w, run.Env{Installation: h.Installation, Indexed: h.Indexed, Webhook: h.Webhook != nil, Timing: h.Timing, Pins: h.Connections.Pins, Searched: h.Connections.Searched})
+		workflows.Register(w, run.Env{
+			Installation: h.Installation, Indexed: h.Indexed, Webhook: h.Webhook != nil, Timing: h.Timing,
+			Pins: h.Connections.Pins, Searched: h.Connections.Searched,
+		})
 	}
 
 	env := &task.Env{Timing: h.Timing, Vault: h.Vault, SnapshotDir: h.SnapshotDir, Connections: maps.Clone(h.Connections.Open)}

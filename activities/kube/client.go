@@ -86,7 +86,7 @@ func NewClient(settings Settings) (*Client, error) {
 		// The parser's own words could quote a token.
 		return nil, invalid("cannot be read as YAML; try `kubectl config view`")
 	}
-	// Not the deferred loader, which falls back to the cluster that this process runs in.
+	// The deferred loader is avoided, since it falls back to the cluster that this process runs in.
 	config, err := clientcmd.NewNonInteractiveClientConfig(*loaded, settings.Context, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
 	if err == nil {
 		err = rest.LoadTLSFiles(config)

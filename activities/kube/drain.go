@@ -95,7 +95,7 @@ func (c *Client) drain(ctx context.Context, in DrainRequest) (next []Pod, err er
 		if err != nil || len(held) > 0 {
 			return text.Few(held, 5), err
 		}
-		// So may a volume, and a drain can take hours.
+		// A drain can take hours, so a volume may have come to this node since the plan.
 		holdings, err := s.holdings(ctx)
 		if err != nil {
 			return "", err
@@ -112,7 +112,7 @@ func (c *Client) drain(ctx context.Context, in DrainRequest) (next []Pod, err er
 func (in DrainRequest) sort(pods []corev1.Pod) (due, next []Pod, left []string) {
 	for _, found := range pods {
 		switch pod := identify(&found); {
-		case stays(&found) || found.DeletionTimestamp != nil:
+		case belongsToNode(&found) || found.DeletionTimestamp != nil:
 		case slices.ContainsFunc(in.Pods, func(p Pod) bool { return p.UID == pod.UID }):
 			due = append(due, pod)
 		case !in.Last && !slices.Contains(in.Evicted, pod.Controller):
@@ -143,7 +143,7 @@ func (s *session) evictEach(ctx context.Context, pods []Pod) ([]string, error) {
 func terminating(pods []corev1.Pod) (held []string) {
 	for _, pod := range pods {
 		switch {
-		case stays(&pod) || pod.DeletionTimestamp == nil:
+		case belongsToNode(&pod) || pod.DeletionTimestamp == nil:
 		case len(pod.Finalizers) > 0:
 			held = append(held, "pod "+podName(&pod)+" is Terminating (finalizers: "+strings.Join(pod.Finalizers, " ")+")")
 		default:

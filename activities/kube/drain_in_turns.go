@@ -48,7 +48,7 @@ func (c *Client) awaitEvictable(ctx context.Context, in DrainRequest) (evictable
 // sortPods tries each eviction as a dry run, which spends no budget, and says what holds the rest.
 func (s *session) sortPods(ctx context.Context, pods []corev1.Pod) (evictable []Pod, held []string, err error) {
 	for _, found := range pods {
-		if stays(&found) || found.DeletionTimestamp != nil {
+		if belongsToNode(&found) || found.DeletionTimestamp != nil {
 			continue
 		}
 		pod := identify(&found)

@@ -61,8 +61,8 @@ type Losses struct {
 	Stores []string `json:"stores,omitempty"`
 }
 
-// stays reports whether a pod belongs to its node, so that evicting it would only have it made again there.
-func stays(pod *corev1.Pod) bool {
+// belongsToNode is true for a static pod or a DaemonSet's, which would only be made again there if it were evicted.
+func belongsToNode(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(pod)
 	return metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) || owner != nil && owner.Kind == "DaemonSet"
 }
@@ -72,7 +72,8 @@ func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
 // PodLosses lists what evicting a node's pods would destroy.
 func PodLosses(pods []corev1.Pod) (losses Losses) {
 	for _, pod := range pods {
-		if stays(&pod) || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+		if belongsToNode(&pod) || pod.DeletionTimestamp != nil || finished {
 			continue
 		}
 		if metav1.GetControllerOf(&pod) == nil {

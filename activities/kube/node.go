@@ -34,7 +34,7 @@ var (
 	AwaitReady = task.Wait(Tasks, "KubeAwaitReady", (*Client).awaitReady)
 )
 
-// CordonAnnotation holds the mark of the run that cordoned a Node.
+// CordonAnnotation names the run that cordoned a Node.
 const CordonAnnotation = "slipway.dev/cordoned-by"
 
 const nodesPath = "/api/v1/nodes"
@@ -86,7 +86,7 @@ func csiDrivers(node *corev1.Node) []string {
 
 func (c *Client) survey(ctx context.Context, via []string) (Cluster, error) {
 	nodes, err := list[corev1.Node](ctx, c.via(via), nodesPath, "")
-	// A plan judges an outage that is more than a blip. A step waits it out.
+	// A plan is told of an outage that lasts, and decides what it means. A step waits it out.
 	if inStep := task.ScopeOf(ctx).Patience.Failures > 0; err != nil && !task.IsFinal(err) && (inStep || task.Attempt(ctx) == 1) {
 		return Cluster{}, err
 	}
@@ -146,12 +146,12 @@ type nodePatch struct {
 	} `json:"spec,omitzero"`
 }
 
-// setMarks sets a Node's annotations, or removes those that are nil. The cordon goes with CordonAnnotation.
+// setAnnotations sets a Node's annotations, or removes those that are nil. The cordon goes with CordonAnnotation.
 // It returns the Node as it was stored, which a webhook may have changed.
-func (s *session) setMarks(ctx context.Context, node *corev1.Node, marks map[string]*string) (*corev1.Node, error) {
+func (s *session) setAnnotations(ctx context.Context, node *corev1.Node, annotations map[string]*string) (*corev1.Node, error) {
 	var patch nodePatch
-	patch.Metadata.UID, patch.Metadata.ResourceVersion, patch.Metadata.Annotations = string(node.UID), node.ResourceVersion, marks
-	if mark, changes := marks[CordonAnnotation]; changes {
+	patch.Metadata.UID, patch.Metadata.ResourceVersion, patch.Metadata.Annotations = string(node.UID), node.ResourceVersion, annotations
+	if mark, changes := annotations[CordonAnnotation]; changes {
 		patch.Spec.Unschedulable = new(mark != nil)
 	}
 	stored := new(corev1.Node)
@@ -166,7 +166,7 @@ func (c *Client) cordon(ctx context.Context, t Target) (task.None, error) {
 	s := c.via(t.Via)
 	node, err := s.own(ctx, t)
 	if node != nil && !node.Spec.Unschedulable {
-		_, err = s.setMarks(ctx, node, map[string]*string{CordonAnnotation: new(task.ScopeOf(ctx).Owner.Mark())})
+		_, err = s.setAnnotations(ctx, node, map[string]*string{CordonAnnotation: new(task.ScopeOf(ctx).Owner.Mark())})
 	}
 	return task.None{}, err
 }
@@ -186,12 +186,12 @@ func (c *Client) uncordon(ctx context.Context, t Target) (task.None, error) {
 	if len(own) == 0 {
 		return task.None{}, nil
 	}
-	stored, err := s.setMarks(ctx, node, own)
+	stored, err := s.setAnnotations(ctx, node, own)
 	if _, lifts := own[CordonAnnotation]; err != nil || !lifts || !stored.Spec.Unschedulable {
 		return task.None{}, err
 	}
-	// Without its mark, a retry would take the cordon for someone else's.
-	if _, err := s.setMarks(ctx, stored, map[string]*string{CordonAnnotation: &mark}); err != nil {
+	// Without the annotation, a retry would take the cordon for someone else's.
+	if _, err := s.setAnnotations(ctx, stored, map[string]*string{CordonAnnotation: &mark}); err != nil {
 		return task.None{}, err
 	}
 	return task.None{}, api.Errorf(api.RequestRejected, "Kubernetes took the change, but Node %s is still cordoned", t.Name).
@@ -204,7 +204,7 @@ func (c *Client) deleteNode(ctx context.Context, t Target) (gone bool, err error
 	if node == nil || node.DeletionTimestamp != nil {
 		return node == nil, err
 	}
-	// The version too, because a Node that is adopted keeps its UID.
+	// The version must match too, because a Node that is adopted keeps its UID.
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &node.UID, ResourceVersion: &node.ResourceVersion}}
 	if _, err = send(ctx, s, request{method: http.MethodDelete, path: nodesPath + "/" + t.Name}, options); isGone(err, t.Name) {
 		return true, nil

@@ -129,8 +129,8 @@ func (st *stores) names() (names []string) {
 	return names
 }
 
-// ailments says what keeps the stores from being healthy.
-func (st *stores) ailments(nodes []corev1.Node) (found []string) {
+// problems says what keeps the stores from being healthy.
+func (st *stores) problems(nodes []corev1.Node) (found []string) {
 	for _, volume := range st.longhorn {
 		// A detached volume's robustness is unknown, unless it is faulted.
 		attached, robustness := volume.Status.State == "attached", cmp.Or(volume.Status.Robustness, "unknown")
@@ -165,7 +165,7 @@ func (st *stores) lastReplicas(nodes []corev1.Node, node string, leaving []strin
 			here = here || replica.Spec.NodeID == node
 			elsewhere = elsewhere || replica.good() && replica.Spec.NodeID != node && slices.ContainsFunc(nodes, func(n corev1.Node) bool {
 				// Only an attached volume is rebuilt between one node and the next.
-				return n.Name == replica.Spec.NodeID && (volume.Status.State == "attached" || remains(n, leaving))
+				return n.Name == replica.Spec.NodeID && (volume.Status.State == "attached" || staysInCluster(n, leaving))
 			})
 		}
 		if here && !elsewhere {

@@ -13,7 +13,7 @@ import (
 // turn. It ends with the Node, or with Uncordon. The caller must hold a lock, so that two do not take it at once.
 var AwaitStorage = task.Wait(Tasks, "KubeAwaitStorage", (*Client).awaitStorage)
 
-// TurnAnnotation holds the mark of the run that is taking a Node's disks from the stores. It counts while the Node is cordoned.
+// TurnAnnotation names the run that is taking a Node's disks from the stores. It counts while the Node is cordoned.
 const TurnAnnotation = "slipway.dev/storage-turn"
 
 // StorageRequest is the input of AwaitStorage.
@@ -42,33 +42,33 @@ func (c *Client) awaitStorage(ctx context.Context, in StorageRequest) (task.None
 			}
 		}
 		if !in.Degraded {
-			if ailments, err := s.storeAilments(ctx, nodes, stale); err != nil || len(ailments) > 0 {
-				return text.Few(ailments, 5), err
+			if problems, err := s.storeProblems(ctx, nodes, stale); err != nil || len(problems) > 0 {
+				return text.Few(problems, 5), err
 			}
 		}
 		node, err := s.own(ctx, in.Target)
 		if node != nil {
-			_, err = s.setMarks(ctx, node, map[string]*string{TurnAnnotation: new(task.ScopeOf(ctx).Owner.Mark())})
+			_, err = s.setAnnotations(ctx, node, map[string]*string{TurnAnnotation: new(task.ScopeOf(ctx).Owner.Mark())})
 		}
 		return "", err
 	})
 }
 
-// storeAilments also counts a Ceph cluster that has had no check since the one in stale. That needs no clocks to agree.
-func (s *session) storeAilments(ctx context.Context, nodes []corev1.Node, stale map[string]string) ([]string, error) {
+// storeProblems also counts a Ceph cluster that has had no check since the one in stale. That needs no clocks to agree.
+func (s *session) storeProblems(ctx context.Context, nodes []corev1.Node, stale map[string]string) ([]string, error) {
 	found, err := s.stores(ctx)
 	if err != nil {
 		return nil, err
 	}
-	ailments := found.ailments(nodes)
+	problems := found.problems(nodes)
 	for _, cluster := range found.ceph {
 		id, checked := cluster.Namespace+"/"+cluster.Name, cluster.Status.Ceph.LastChecked
 		if _, seen := stale[id]; !seen {
 			stale[id] = checked
 		}
 		if stale[id] == checked {
-			ailments = append(ailments, "Ceph cluster "+cluster.Name+" has yet to be checked again")
+			problems = append(problems, "Ceph cluster "+cluster.Name+" has yet to be checked again")
 		}
 	}
-	return ailments, nil
+	return problems, nil
 }

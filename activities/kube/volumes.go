@@ -49,14 +49,15 @@ func (s *session) persistentVolumes(ctx context.Context) (h holdings, err error)
 
 // lostWith lists the volumes that go with a node, which runs pods, when all of leaving go.
 func (h holdings) lostWith(node string, leaving []string, pods []corev1.Pod) (lost []Volume) {
-	for _, name := range slices.Concat(StrandedVolumes(h.volumes, h.nodes, node, leaving), unpinnedVolumes(h.volumes, pods), h.lastReplicas(h.nodes, node, leaving)) {
+	stranded := StrandedVolumes(h.volumes, h.nodes, node, leaving)
+	for _, name := range slices.Concat(stranded, hostPathVolumes(h.volumes, pods), h.lastReplicas(h.nodes, node, leaving)) {
 		lost = append(lost, Volume{Name: name})
 	}
 	return append(lost, hostPaths(pods)...)
 }
 
-// remains is false for a Node that is leaving. One that another run has cordoned is on its way out too.
-func remains(n corev1.Node, leaving []string) bool {
+// staysInCluster is false for a Node that is leaving. One that another run has cordoned is on its way out too.
+func staysInCluster(n corev1.Node, leaving []string) bool {
 	return !slices.Contains(leaving, n.Name) && (!n.Spec.Unschedulable || n.Annotations[CordonAnnotation] == "")
 }
 
@@ -64,8 +65,8 @@ func volumeName(volume *corev1.PersistentVolume) string {
 	return "volume " + volume.Name + " of claim " + volume.Spec.ClaimRef.Namespace + "/" + volume.Spec.ClaimRef.Name
 }
 
-// unpinnedVolumes lists the pods' persistent volumes that are a hostPath with no affinity, and so lie wherever the pod runs.
-func unpinnedVolumes(volumes []corev1.PersistentVolume, pods []corev1.Pod) (names []string) {
+// hostPathVolumes lists the pods' persistent volumes that are a hostPath with no affinity, and so lie wherever the pod runs.
+func hostPathVolumes(volumes []corev1.PersistentVolume, pods []corev1.Pod) (names []string) {
 	for _, volume := range volumes {
 		claim := volume.Spec.ClaimRef
 		if claim != nil && volume.Spec.HostPath != nil && volume.Spec.NodeAffinity == nil && slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
@@ -82,7 +83,7 @@ func hostPaths(pods []corev1.Pod) (paths []Volume) {
 	writers := map[string][]string{}
 	for _, pod := range pods {
 		for _, volume := range pod.Spec.Volumes {
-			if !stays(&pod) && volume.HostPath != nil && holdsData(volume.HostPath) && isWritten(&pod, volume.Name) {
+			if !belongsToNode(&pod) && volume.HostPath != nil && holdsData(volume.HostPath) && isWritten(&pod, volume.Name) {
 				name := "path " + path.Clean(volume.HostPath.Path)
 				writers[name] = append(writers[name], identify(&pod).Controller)
 			}
@@ -124,8 +125,8 @@ func StrandedVolumes(volumes []corev1.PersistentVolume, nodes []corev1.Node, nod
 			matches, _ := selector.Match(&n) // a term that cannot be parsed matches no node, as in the scheduler
 			return matches
 		}
-		if slices.ContainsFunc(nodes, func(n corev1.Node) bool { return n.Name == node && reaches(n) }) &&
-			!slices.ContainsFunc(nodes, func(n corev1.Node) bool { return remains(n, leaving) && reaches(n) }) {
+		here := slices.ContainsFunc(nodes, func(n corev1.Node) bool { return n.Name == node && reaches(n) })
+		if here && !slices.ContainsFunc(nodes, func(n corev1.Node) bool { return staysInCluster(n, leaving) && reaches(n) }) {
 			stranded = append(stranded, volumeName(&volume))
 		}
 	}

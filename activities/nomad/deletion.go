@@ -267,7 +267,8 @@ func (d *Deletion) addJob(root string, s survey, r rights) error {
 		planned.CreateIndex, planned.Version, planned.Launches = j.CreateIndex, j.version, j.Periodic || j.ParameterizedJob
 	}
 	live := slices.DeleteFunc(family, func(j job) bool { return !isLive(j.JobListStub) })
-	if planned.Live = len(live) > 0; planned.Live && len(d.Targets) == 0 {
+	planned.Live = len(live) > 0
+	if planned.Live && len(d.Targets) == 0 {
 		d.warn("job %s is left running, since there is no volume to delete", root)
 		return nil
 	}

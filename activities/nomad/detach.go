@@ -18,7 +18,7 @@ type Volumes struct {
 	Volumes   []VolumeRef `json:"volumes"`
 }
 
-func (c *Client) guarded(ctx context.Context, in Volumes) (survey, error) {
+func (c *Client) checkedSurvey(ctx context.Context, in Volumes) (survey, error) {
 	s, err := c.survey(ctx, in.Namespace, describe(in.Volumes, func(v VolumeRef) string { return v.ID }))
 	if err != nil {
 		return s, err
@@ -26,13 +26,13 @@ func (c *Client) guarded(ctx context.Context, in Volumes) (survey, error) {
 	return s, s.guard(in.Volumes)
 }
 
-// awaitDetach waits for the claims to go, and then for two second opinions.
+// awaitDetach waits for the claims to go, then for the stopped jobs' tasks to end, then for the plugin to list no attachment.
 func (c *Client) awaitDetach(ctx context.Context, in Volumes) (task.None, error) {
-	witness := c.witness()
+	plugins := c.pluginWatch()
 	return task.None{}, watch(ctx, func() (string, blocker, error) {
-		s, err := c.guarded(ctx, in)
+		s, err := c.checkedSurvey(ctx, in)
 		if err == nil {
-			err = witness.see(ctx, s.claims())
+			err = plugins.check(ctx, s.claims())
 		}
 		if seen := s.held(); err != nil || seen != "" {
 			return seen, s.changed, err
@@ -91,7 +91,7 @@ func (c *Client) attachment(ctx context.Context, namespace string, s survey) (st
 
 // checkUnclaimed returns the volumes that still exist.
 func (c *Client) checkUnclaimed(ctx context.Context, in Volumes) ([]string, error) {
-	s, err := c.guarded(ctx, in)
+	s, err := c.checkedSurvey(ctx, in)
 	if err != nil {
 		return nil, err
 	}

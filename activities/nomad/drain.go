@@ -88,8 +88,9 @@ func (c *Client) startDrain(ctx context.Context, in Drain) (task.None, error) {
 	if err != nil || owner == me && (phase == in.Phase || phase == PhaseSystem) {
 		return task.None{}, err
 	}
+	deadline := cmp.Or(time.Duration(in.Options.Deadline), api.DefaultDrainDeadline)
 	return task.None{}, c.updateDrain(ctx, "drain", in.Node, nomadapi.DrainOptions{
-		DrainSpec: &nomadapi.DrainSpec{Deadline: cmp.Or(time.Duration(in.Options.Deadline), api.DefaultDrainDeadline), IgnoreSystemJobs: in.Phase == PhaseWork},
+		DrainSpec: &nomadapi.DrainSpec{Deadline: deadline, IgnoreSystemJobs: in.Phase == PhaseWork},
 		Meta:      map[string]string{metaOwner: me.Mark(), metaPhase: string(in.Phase)},
 	})
 }
@@ -101,19 +102,19 @@ func (c *Client) updateDrain(ctx context.Context, verb string, node NodeRef, opt
 	}))
 }
 
-// drainWatch is what a wait for a drain carries from look to look.
+// drainWatch is what a wait for a drain carries from poll to poll.
 type drainWatch struct {
 	*Client
 	Drain
 	claims       *claimFinder
 	evictions    *evictionFinder
 	blockedSince time.Time
-	witness      *witness
+	plugins      *pluginWatch
 }
 
-// awaitDrain waits for all that a "complete" drain does not: tasks, claims and attachments.
+// awaitDrain also waits for tasks, claims and attachments, which can outlast a drain that Nomad calls complete.
 func (c *Client) awaitDrain(ctx context.Context, in Drain) (task.None, error) {
-	w := &drainWatch{Client: c, Drain: in, claims: c.claimFinder(), evictions: c.evictionFinder(in.Work), witness: c.witness()}
+	w := &drainWatch{Client: c, Drain: in, claims: c.claimFinder(), evictions: c.evictionFinder(in.Work), plugins: c.pluginWatch()}
 	return task.None{}, watch(ctx, func() (string, blocker, error) { return w.look(ctx) })
 }
 
@@ -187,7 +188,7 @@ func (w *drainWatch) checkPlaced(ctx context.Context, allocs []*nomadapi.Allocat
 		w.blockedSince = time.Now()
 	}
 	if time.Since(w.blockedSince) > task.TimingOf(ctx).Settle {
-		return "", errNowhere(w.Node.Name, Names(found.Blocked))
+		return "", errUnplaced(w.Node.Name, Names(found.Blocked))
 	}
 	return "no replacement yet for " + text.Few(Names(found.Blocked), 5), nil
 }
@@ -206,7 +207,8 @@ func (w *drainWatch) checkClaims(ctx context.Context, node *nomadapi.Node) (held
 		}
 	}
 	if w.Phase == PhaseWork {
-		err = w.witness.see(ctx, slices.DeleteFunc(slices.Clone(held), func(c claim) bool { return slices.Contains(w.PluginsStoppedEarly, c.volume.PluginID) }))
+		stoppedEarly := func(c claim) bool { return slices.Contains(w.PluginsStoppedEarly, c.volume.PluginID) }
+		err = w.plugins.check(ctx, slices.DeleteFunc(slices.Clone(held), stoppedEarly))
 	}
 	return held, kept, err
 }

@@ -89,22 +89,22 @@ func (c *Client) planDrain(ctx context.Context, in DrainRequest) (DrainPlan, err
 			return plan, err
 		}
 	}
-	homeless, err := c.unplaceable(ctx, s, r)
+	unplaced, err := c.unplaceable(ctx, s, r)
 	switch {
 	case in.Options.AllowUnplaced && api.IsType(err, api.PermissionDenied):
 		plan.warn("not checked whether the services can run elsewhere: %v", err)
 	case err != nil:
 		return plan, err
-	case len(homeless) > 0 && !in.Options.AllowUnplaced:
-		return plan, errNowhere(s.node.Name, homeless)
-	case len(homeless) > 0:
-		plan.warn("with nowhere else to go, these will stop: %s", text.Few(homeless, 5))
+	case len(unplaced) > 0 && !in.Options.AllowUnplaced:
+		return plan, errUnplaced(s.node.Name, unplaced)
+	case len(unplaced) > 0:
+		plan.warn("with nowhere else to go, these will stop: %s", text.Few(unplaced, 5))
 	}
 	return plan, nil
 }
 
-func errNowhere(node string, homeless []string) error {
-	return api.Errorf(api.NowhereToGo, "no node but %s can run %s", node, text.Few(homeless, 5)).
+func errUnplaced(node string, unplaced []string) error {
+	return api.Errorf(api.NowhereToGo, "no node but %s can run %s", node, text.Few(unplaced, 5)).
 		WithHint("make room elsewhere, or accept the outage with allow_unplaced")
 }
 
@@ -191,7 +191,7 @@ func (p *DrainPlan) addJobs(options api.DrainOptions, s nodeSurvey) (busy bool) 
 		case isSystem(a):
 			p.System = append(p.System, name)
 		case isBatch(*a.Job.Type):
-			// Children come and go, and would change the plan as they did.
+			// A job's children come and go, and listing them would change the plan each time.
 			p.Batch = append(p.Batch, qualified(a.Namespace, cmp.Or(*a.Job.ParentID, a.JobID)))
 		default:
 			p.Services = append(p.Services, name)
@@ -230,7 +230,7 @@ func (p *DrainPlan) checkPlugins(options api.DrainOptions, s nodeSurvey) error {
 }
 
 // unplaceable asks Nomad's own scheduler to plan each service with the node ruled out. A plan changes nothing.
-func (c *Client) unplaceable(ctx context.Context, s nodeSurvey, r rights) (homeless []string, err error) {
+func (c *Client) unplaceable(ctx context.Context, s nodeSurvey, r rights) (unplaced []string, err error) {
 	groups := map[[2]string][]string{}
 	var order [][2]string
 	for _, a := range s.allocs {
@@ -249,11 +249,11 @@ func (c *Client) unplaceable(ctx context.Context, s nodeSurvey, r rights) (homel
 		}
 		for _, group := range distinct(groups[key]) {
 			if metric, ok := failed[group]; ok {
-				homeless = append(homeless, fmt.Sprintf("%s.%s (%s)", qualified(namespace, id), group, reasons(metric, s.node.ID)))
+				unplaced = append(unplaced, fmt.Sprintf("%s.%s (%s)", qualified(namespace, id), group, reasons(metric, s.node.ID)))
 			}
 		}
 	}
-	return distinct(homeless), nil
+	return distinct(unplaced), nil
 }
 
 func (c *Client) planWithout(ctx context.Context, namespace, id, nodeID string) (failed map[string]*nomadapi.AllocationMetric, err error) {

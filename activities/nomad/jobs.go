@@ -115,7 +115,7 @@ func (c *Client) jobs(ctx context.Context, namespace string) ([]job, error) {
 	jobs, specs := make([]job, 0, len(stubs)), make(map[string]spec, len(stubs))
 	for _, stub := range stubs {
 		s, ok := known[stub.ID]
-		// A finished child cannot run again, and there may be thousands.
+		// A finished child job cannot run again, and there may be thousands.
 		if spent := stub.ParentID != "" && !stub.Stop && !isLive(stub); !spent && (!ok || s.modifyIndex != stub.JobModifyIndex) {
 			whole, err := c.readJob(ctx, namespace, stub.ID)
 			if err != nil {

@@ -99,7 +99,7 @@ func (c claim) String() string {
 }
 
 // checkPlugin fails unless the plugin can unmount for these holders and detach.
-// Nomad frees a claim without either when the plugin is not there.
+// If the plugin is not there, Nomad frees a claim with no unmount and no detach.
 func checkPlugin(v *nomadapi.CSIVolume, p *nomadapi.CSIPlugin, holders []holder) error {
 	unhealthy := func(what string) error {
 		return api.Errorf(api.PluginUnhealthy, "CSI plugin %s %s, so volume %s cannot be detached safely", v.PluginID, what, v.ID).

@@ -105,7 +105,7 @@ func (s storage) dataDisks() (disks []Disk, spared []string) {
 		switch {
 		case !drive.MatchString(d.DevPath) || d.CDROM || d.Size == 0 || d.DevPath == s.system || slices.Contains(mirrors, path.Base(d.DevPath)):
 		case d.Transport == "iscsi":
-			// It is some pod's volume, and no part of the machine. It comes and goes, so no plan names it.
+			// This disk is some pod's volume, and no part of the machine. It comes and goes, so no plan names it.
 		case d.Readonly:
 			spared = append(spared, diskOf(d).String()+", which is read-only")
 		case d.Transport == "fc" || strings.HasPrefix(d.BusPath, "/virtual"):

@@ -33,7 +33,7 @@ type InspectRequest struct {
 func (c *Client) inspect(ctx context.Context, in InspectRequest) ([]Machine, error) {
 	machines, errs := make([]Machine, len(in.Addresses)), make([]error, len(in.Addresses))
 	each(len(machines), func(i int) {
-		m := c.lookHard(ctx, in.Via, in.Addresses[i]...)
+		m := c.lookByEveryRoute(ctx, in.Via, in.Addresses[i]...)
 		if in.Setup && !m.Forwarded && (m.State == Maintenance || m.State == Configured && m.Settled()) {
 			m.Setup, errs[i] = c.readSetup(ctx, m, in.DataDisks)
 		} else if in.Required && (m.State == Silent || m.State == Foreign) {
@@ -76,8 +76,8 @@ func (c *Client) look(ctx context.Context, address string) Machine {
 	return m
 }
 
-// lookHard dials each of a machine's addresses, and then asks the control planes, before it calls the machine silent.
-func (c *Client) lookHard(ctx context.Context, via []string, addresses ...string) Machine {
+// lookByEveryRoute dials each of a machine's addresses, and then asks the control planes, before it calls the machine silent.
+func (c *Client) lookByEveryRoute(ctx context.Context, via []string, addresses ...string) Machine {
 	direct := Machine{State: Silent, Why: "no address of it is known"}
 	for i, address := range addresses {
 		switch m := c.look(ctx, address); {
@@ -92,7 +92,7 @@ func (c *Client) lookHard(ctx context.Context, via []string, addresses ...string
 		if direct.State != Silent || !reach.IsAddress(address) {
 			continue
 		}
-		m, _, errs := reach.First(ctx, impatience(ctx), c.controlPlanes(via), func(ctx context.Context, endpoint string) (Machine, error) {
+		m, _, errs := reach.First(ctx, hedgeDelay(ctx), c.controlPlanes(via), func(ctx context.Context, endpoint string) (Machine, error) {
 			return probe(ctx, c, route{endpoint: endpoint, node: address}, func(ctx context.Context, talos *client.Client) (Machine, error) {
 				if address != addresses[0] && holdsVirtual(ctx, talos, address) {
 					return Machine{}, errVirtual

@@ -43,7 +43,7 @@ func (t Target) sameHardware(now Machine) error {
 // find looks for a joiner, first where its config may have moved it.
 func (c *Client) find(ctx context.Context, t Target) Machine {
 	for _, address := range t.Static {
-		m := c.lookHard(ctx, t.Via, address)
+		m := c.lookByEveryRoute(ctx, t.Via, address)
 		if same, _ := t.Compare(m.Hardware); same && m.State == Configured {
 			return m
 		}
@@ -99,8 +99,9 @@ func (c *Client) sendConfig(ctx context.Context, t Target, config string, dryRun
 	if err != nil || now.State != Maintenance {
 		return nil, task.Again(errors.New(t.Address + " has just left maintenance mode"))
 	}
-	if now.Address = t.Address; t.sameHardware(now) != nil {
-		return nil, t.sameHardware(now)
+	now.Address = t.Address
+	if err := t.sameHardware(now); err != nil {
+		return nil, err
 	}
 	reply, err := talos.ApplyConfiguration(ctx, &machineapi.ApplyConfigurationRequest{Data: []byte(config), Mode: machineapi.ApplyConfigurationRequest_AUTO, DryRun: dryRun})
 	for _, message := range reply.GetMessages() {
@@ -138,8 +139,8 @@ func (c *Client) awaitJoined(ctx context.Context, t Target) (now Machine, err er
 func (c *Client) awaitReady(ctx context.Context, t Target) (task.None, error) {
 	return task.None{}, task.Poll(ctx, func() (string, error) {
 		now := c.find(ctx, t)
-		switch stands, err := t.judge(now); {
-		case stands != intact || now.Stage != stageRunning:
+		switch condition, err := t.conditionOf(now); {
+		case condition != intact || now.Stage != stageRunning:
 			return now.Describe(), err
 		case len(now.Unmet) > 0:
 			return now.Name() + " is not ready: " + strings.Join(now.Unmet, "; "), nil

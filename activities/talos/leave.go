@@ -51,8 +51,8 @@ func (c *Client) depart(ctx context.Context, t Target) (departure, error) {
 	return departure{member, rest}, err
 }
 
-// onceMore gives a want of quorum a second look, since it may be only an election.
-func onceMore(ctx context.Context, err error) error {
+// retryIfNoQuorum has a lost quorum checked once more, since it may be only an election.
+func retryIfNoQuorum(ctx context.Context, err error) error {
 	if task.Attempt(ctx) == 1 && (api.IsType(err, api.QuorumLost) || api.IsType(err, api.QuorumAtRisk)) {
 		return task.Again(err)
 	}
@@ -61,7 +61,7 @@ func onceMore(ctx context.Context, err error) error {
 
 func (c *Client) judgeLeave(ctx context.Context, t Target) (*Member, error) {
 	d, err := c.depart(ctx, t)
-	return d.member, onceMore(ctx, err)
+	return d.member, retryIfNoQuorum(ctx, err)
 }
 
 func (c *Client) moveLeadership(ctx context.Context, t Target) (task.None, error) {
@@ -69,7 +69,7 @@ func (c *Client) moveLeadership(ctx context.Context, t Target) (task.None, error
 	if err == nil && d.member != nil && d.member.Leader {
 		_, err = c.act(ctx, t, func(ctx context.Context, talos *client.Client, _ Machine) error { return forfeit(ctx, talos, t) })
 	}
-	return task.None{}, onceMore(ctx, err)
+	return task.None{}, retryIfNoQuorum(ctx, err)
 }
 
 // forfeit has a deadline of its own: Talos picks the successor blindly, and a dead one hangs the call.
@@ -114,7 +114,7 @@ func (c *Client) leave(ctx context.Context, t Target) (task.None, error) {
 }
 
 func (c *Client) askToLeave(ctx context.Context, t Target, member Member) error {
-	stands, err := c.act(ctx, t, func(ctx context.Context, talos *client.Client, _ Machine) error {
+	condition, err := c.act(ctx, t, func(ctx context.Context, talos *client.Client, _ Machine) error {
 		if member.Leader {
 			// Leadership has come back. The next attempt probes again.
 			if err := forfeit(ctx, talos, t); err != nil {
@@ -124,7 +124,7 @@ func (c *Client) askToLeave(ctx context.Context, t Target, member Member) error 
 		}
 		return classify(talos.EtcdLeaveCluster(ctx, &machineapi.EtcdLeaveClusterRequest{}), "leave etcd", t.Name())
 	})
-	if err == nil && stands != intact {
+	if err == nil && condition != intact {
 		return task.Again(errors.New(t.Name() + " is being reset by someone else"))
 	}
 	return err

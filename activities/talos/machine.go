@@ -48,7 +48,7 @@ type Hardware struct {
 	MACs []string `json:"macs,omitempty"`
 }
 
-// Compare says whether two sightings are of one machine, and whether they have
+// Compare says whether two readings are of one machine, and whether they have
 // anything to tell by. Firmware may omit a UUID or repeat it, so the MACs count too.
 func (h Hardware) Compare(other Hardware) (same, known bool) {
 	usable := func(uuid string) bool { return strings.Trim(strings.ToLower(uuid), "0f-") != "" }
@@ -61,7 +61,7 @@ func overlap(a, b []string) bool {
 	return slices.ContainsFunc(a, func(s string) bool { return slices.Contains(b, s) })
 }
 
-// Machine is what answers at an address. A plan keeps it, to check each later sighting against.
+// Machine is what answers at an address. A plan keeps it, to check each later reading against.
 type Machine struct {
 	Address string `json:"address"`
 	State   State  `json:"state"`
@@ -169,7 +169,8 @@ func describeHardware(r *reader) (m Machine) {
 func describeUnconfigured(ctx context.Context, talos *client.Client) (Machine, error) {
 	r := &reader{ctx: ctx, talos: talos}
 	m := describeHardware(r)
-	if m.State = Maintenance; m.Stage != runtime.MachineStageMaintenance.String() {
+	m.State = Maintenance
+	if m.Stage != runtime.MachineStageMaintenance.String() {
 		m.State, m.Why = Silent, "it has no configuration yet, and is "+m.Stage
 	}
 	return m, r.err

@@ -55,8 +55,8 @@ func (e Etcd) without(ids ...string) Etcd {
 	return e
 }
 
-// ailing describes the voters that are not healthy.
-func (e Etcd) ailing() string {
+// unhealthy describes the voters that are not healthy.
+func (e Etcd) unhealthy() string {
 	var found []string
 	for _, m := range e.Members {
 		if !m.Learner && !m.Healthy {
@@ -69,7 +69,7 @@ func (e Etcd) ailing() string {
 // Sound says why etcd's membership must not be changed at all, if it must not.
 func (e Etcd) Sound() error {
 	if voters, healthy := e.count(); healthy < Quorum(voters) {
-		return api.Errorf(api.QuorumLost, "etcd needs %d of its %s, but has %d; not healthy: %s", Quorum(voters), text.Count(voters, "voter"), healthy, e.ailing()).
+		return api.Errorf(api.QuorumLost, "etcd needs %d of its %s, but has %d; not healthy: %s", Quorum(voters), text.Count(voters, "voter"), healthy, e.unhealthy()).
 			WithHint(recoverHint)
 	}
 	if len(e.Alarms) > 0 {
@@ -97,7 +97,7 @@ func (e Etcd) Remove(ids ...string) (Etcd, error) {
 	// In that order the margin only grows and then only shrinks, so if the end has quorum, every step has.
 	if healthy < Quorum(voters) {
 		return e, api.Errorf(api.QuorumAtRisk, "etcd would be left with %s, of which %d must be healthy and %d would be; not healthy: %s",
-			text.Count(voters, "voter"), Quorum(voters), healthy, rest.ailing()).WithHint("mend those members, or remove them first")
+			text.Count(voters, "voter"), Quorum(voters), healthy, rest.unhealthy()).WithHint("mend those members, or remove them first")
 	}
 	return rest, nil
 }
@@ -152,8 +152,8 @@ func (e Etcd) Grow() error {
 	if err := e.Sound(); err != nil {
 		return err
 	}
-	if ailing := e.ailing(); ailing != "" {
-		return api.Errorf(api.QuorumAtRisk, "etcd takes no new member while a voter is not healthy: %s", ailing).WithHint("mend it, or remove it first")
+	if unhealthy := e.unhealthy(); unhealthy != "" {
+		return api.Errorf(api.QuorumAtRisk, "etcd takes no new member while a voter is not healthy: %s", unhealthy).WithHint("mend it, or remove it first")
 	}
 	return nil
 }

@@ -39,7 +39,7 @@ func someOrderIsSafe(members []talos.Member, ids []string) bool {
 func TestRemoveAllowsExactlyTheSafeRequests(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var e talos.Etcd
-		var ailing, healthy []string
+		var unhealthy, healthy []string
 		for i := range rapid.IntRange(1, 7).Draw(t, "size") {
 			state := rapid.SampledFrom([]string{"healthy", "healthy", "healthy", "dead", "learner"}).Draw(t, "state")
 			m := talos.Member{ID: fmt.Sprint(i), Name: fmt.Sprint("cp-", i), Healthy: state == "healthy", Learner: state == "learner"}
@@ -47,10 +47,10 @@ func TestRemoveAllowsExactlyTheSafeRequests(t *testing.T) {
 			if leaves := rapid.Bool().Draw(t, "leaves"); leaves && m.Healthy {
 				healthy = append(healthy, m.ID)
 			} else if leaves {
-				ailing = append(ailing, m.ID)
+				unhealthy = append(unhealthy, m.ID)
 			}
 		}
-		ids := slices.Concat(ailing, healthy)
+		ids := slices.Concat(unhealthy, healthy)
 		rest, err := e.Remove(ids...)
 		require.Equal(t, someOrderIsSafe(e.Members, ids), err == nil, "%v", err)
 		if err != nil {
@@ -58,7 +58,7 @@ func TestRemoveAllowsExactlyTheSafeRequests(t *testing.T) {
 			return
 		}
 
-		// The workflow's order, the ailing first, passes the check before each single removal too.
+		// The workflow's order, the unhealthy first, passes the check before each single removal too.
 		for _, id := range ids {
 			e, err = e.Remove(id)
 			require.NoError(t, err)

@@ -38,7 +38,7 @@ type ResetResult struct {
 }
 
 func (c *Client) reset(ctx context.Context, in ResetRequest) (result ResetResult, err error) {
-	stands, err := c.act(ctx, in.Target, func(ctx context.Context, talos *client.Client, now Machine) error {
+	condition, err := c.act(ctx, in.Target, func(ctx context.Context, talos *client.Client, now Machine) error {
 		if !now.Settled() {
 			return task.Again(api.Errorf(api.MachineBusy, "%s is %s, and would ignore a reset", in.Name(), now.Stage))
 		}
@@ -52,7 +52,7 @@ func (c *Client) reset(ctx context.Context, in ResetRequest) (result ResetResult
 			return err
 		}
 		result.BootID = now.BootID
-		// Not graceful: that would drain and leave again, unchecked.
+		// The reset is not graceful: Talos would drain the node and leave etcd again, without our checks.
 		request := &machineapi.ResetRequest{Reboot: !in.PowerOff, Mode: machineapi.ResetRequest_SYSTEM_DISK, UserDisksToWipe: devices}
 		if len(devices) > 0 {
 			request.Mode = machineapi.ResetRequest_ALL
@@ -62,7 +62,7 @@ func (c *Client) reset(ctx context.Context, in ResetRequest) (result ResetResult
 		}
 		return task.Sent(ctx, "reset", classify(talos.ResetGeneric(ctx, request), "reset", in.Name()))
 	})
-	if stands == unknown && task.MayHaveSent(ctx, "reset") && api.IsType(err, api.MachineUnreachable) {
+	if condition == unknown && task.MayHaveSent(ctx, "reset") && api.IsType(err, api.MachineUnreachable) {
 		// The API ends before the wipe, so an earlier attempt may be at work. AwaitWipe will tell.
 		return result, nil
 	}
@@ -113,10 +113,10 @@ func (c *Client) awaitWipe(ctx context.Context, in WipeRequest) (done bool, err 
 			heard = time.Now()
 		}
 		_, provable := in.Compare(now.Hardware)
-		switch stands, err := in.judge(now); {
+		switch condition, err := in.conditionOf(now); {
 		case err != nil:
 			return "", err
-		case stands == wiped && provable:
+		case condition == wiped && provable:
 			unseen, err := c.proveWipe(ctx, in.Target, now)
 			done = unseen == "" && err == nil
 			return unseen, err
@@ -126,7 +126,7 @@ func (c *Client) awaitWipe(ctx context.Context, in WipeRequest) (done bool, err 
 				heard = time.Now()
 			}
 			return "", err
-		case stands != intact || !now.Settled():
+		case condition != intact || !now.Settled():
 			return now.Describe(), nil
 		case now.BootID != in.ResetBoot:
 			return "", api.Errorf(api.WipeNotConfirmed, "%s came back from its reset with its configuration, so it was not wiped", in.Name()).

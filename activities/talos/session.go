@@ -72,8 +72,8 @@ func probeTime(ctx context.Context) time.Duration {
 	return min(task.TimingOf(ctx).Request/4, 5*time.Second)
 }
 
-// impatience is how long one control plane is asked before the next is asked too.
-func impatience(ctx context.Context) time.Duration { return probeTime(ctx) / 10 }
+// hedgeDelay is how long one control plane is asked before the next is asked too.
+func hedgeDelay(ctx context.Context) time.Duration { return probeTime(ctx) / 10 }
 
 // probe reads from a machine within probeTime. A broken connection gets a second try, so that one does not pass for death.
 func probe[T any](ctx context.Context, c *Client, to route, read func(context.Context, *client.Client) (T, error)) (value T, err error) {

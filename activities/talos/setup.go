@@ -116,7 +116,7 @@ func (t Target) confirmSetup(ctx context.Context, talos *client.Client, now Mach
 	changed := func(what string) error {
 		err := api.Errorf(api.ChangedMeanwhile, "%s is not as it was planned: %s", t.Name(), what).WithHint("start a new run, which plans for what is there now")
 		if now.Stage == stageBooting {
-			// It may not have found all its disks yet.
+			// The machine may not have found all its disks yet.
 			return task.Again(err)
 		}
 		return err

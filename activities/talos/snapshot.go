@@ -46,7 +46,7 @@ func (c *Client) snapshot(ctx context.Context, in SnapshotRequest) (api.EtcdSnap
 	}
 	e, from, err := c.health(ctx, in.Via)
 	if api.IsType(err, api.SystemUnavailable) {
-		// Not SnapshotFailed: nothing has said that etcd has none to give.
+		// An outage is not SnapshotFailed, which means that etcd itself could give no snapshot.
 		if err := c.outage(ctx, in.Via); err != nil {
 			return api.EtcdSnapshot{}, err
 		}
@@ -75,7 +75,7 @@ func (c *Client) snapshot(ctx context.Context, in SnapshotRequest) (api.EtcdSnap
 		if saved, err = c.save(ctx, source, filepath.Join(task.SnapshotDir(ctx), name)); err == nil {
 			return saved, nil
 		}
-		// Not SnapshotFailed, which a destroy goes on after: etcd has a snapshot to give.
+		// A local failure is not SnapshotFailed: a destroy would go on after that, although etcd has a snapshot to give.
 		if _, local := errors.AsType[*fs.PathError](err); local {
 			return api.EtcdSnapshot{}, api.Errorf(api.InvalidSettings, "the worker cannot write an etcd snapshot: %v", err).
 				WithHint("make room in %s, or set SLIPWAY_SNAPSHOT_DIR to a directory that the worker may write to", task.SnapshotDir(ctx))

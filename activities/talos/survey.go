@@ -61,7 +61,7 @@ func (c *Client) survey(ctx context.Context, in SurveyRequest) (Cluster, error) 
 	if err := c.requireAdmin(); err != nil {
 		return Cluster{}, err
 	}
-	found, _, errs := reach.First(ctx, impatience(ctx), c.controlPlanes(in.Via), func(ctx context.Context, endpoint string) (Cluster, error) {
+	found, _, errs := reach.First(ctx, hedgeDelay(ctx), c.controlPlanes(in.Via), func(ctx context.Context, endpoint string) (Cluster, error) {
 		return probe(ctx, c, route{endpoint: endpoint}, c.describeCluster)
 	})
 	found.Listed, found.CanSnapshot = slices.Concat(c.endpoints, c.nodes), task.SnapshotDir(ctx) != ""
@@ -85,7 +85,7 @@ func (c *Client) survey(ctx context.Context, in SurveyRequest) (Cluster, error) 
 		found.Etcd, _, err = c.health(ctx, via)
 	}
 	if api.IsType(err, api.QuorumLost) && task.Attempt(ctx) == 1 || api.IsType(err, api.SystemUnavailable) && in.Required {
-		// It may be only an election, or an outage.
+		// The cause may be only an election, or an outage.
 		return found, err
 	}
 	found.Trouble = task.Report(ctx, err)
@@ -135,7 +135,7 @@ func (c *Client) errOutage(via []string, errs []error) error {
 
 // outage is an error if no control plane answers. A machine's silence then says nothing about the machine.
 func (c *Client) outage(ctx context.Context, via []string) error {
-	_, _, errs := reach.First(ctx, impatience(ctx), c.controlPlanes(via), func(ctx context.Context, endpoint string) (*machineapi.VersionResponse, error) {
+	_, _, errs := reach.First(ctx, hedgeDelay(ctx), c.controlPlanes(via), func(ctx context.Context, endpoint string) (*machineapi.VersionResponse, error) {
 		return probe(ctx, c, route{endpoint: endpoint}, func(ctx context.Context, talos *client.Client) (*machineapi.VersionResponse, error) {
 			return talos.Version(ctx)
 		})
@@ -148,7 +148,7 @@ func (c *Client) outage(ctx context.Context, via []string) error {
 
 // members lists etcd's members, and returns the control plane that did. Its errors are all worth another try.
 func (c *Client) members(ctx context.Context, via []string) (Etcd, string, error) {
-	reply, from, errs := reach.First(ctx, impatience(ctx), c.controlPlanes(via), func(ctx context.Context, endpoint string) (*machineapi.EtcdMemberListResponse, error) {
+	reply, from, errs := reach.First(ctx, hedgeDelay(ctx), c.controlPlanes(via), func(ctx context.Context, endpoint string) (*machineapi.EtcdMemberListResponse, error) {
 		return probe(ctx, c, route{endpoint: endpoint}, func(ctx context.Context, talos *client.Client) (*machineapi.EtcdMemberListResponse, error) {
 			return talos.EtcdMemberList(ctx, &machineapi.EtcdMemberListRequest{QueryLocal: true})
 		})
@@ -189,7 +189,7 @@ func (c *Client) health(ctx context.Context, via []string) (Etcd, string, error)
 			// etcd may have a network of its own, which only the control planes are on.
 			routes = append(routes, route{endpoint: address}, route{endpoint: from, node: address})
 		}
-		found, _, errs := reach.First(ctx, impatience(ctx), routes, func(ctx context.Context, to route) (probed, error) {
+		found, _, errs := reach.First(ctx, hedgeDelay(ctx), routes, func(ctx context.Context, to route) (probed, error) {
 			return probe(ctx, c, to, read)
 		})
 		if len(errs) > 0 {

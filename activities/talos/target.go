@@ -25,27 +25,29 @@ type Target struct {
 	PowerOff bool `json:"power_off,omitempty"`
 }
 
-// progress is where a machine stands on its way out.
-type progress int
+// targetCondition says whether a machine is still as the plan found it, or how far its wipe has come.
+type targetCondition int
 
 const (
-	unknown progress = iota
+	unknown targetCondition = iota
 	intact
 	resetting
 	wiped
 )
 
-// judge compares a sighting with the plan. Anything but the same machine stops the run.
-func (t Target) judge(now Machine) (progress, error) {
+// conditionOf compares what answers now with the plan. Anything but the same machine stops the run.
+func (t Target) conditionOf(now Machine) (targetCondition, error) {
 	sameHardware, known := t.Compare(now.Hardware)
+	mayBeSame := sameHardware || !known
+	sameInstallation := now.State == Configured && now.NodeID == t.NodeID && mayBeSame
 	switch {
 	case now.State == Silent || now.State == Foreign:
 		return unknown, nil
-	case now.State == Maintenance && (sameHardware || !known):
+	case now.State == Maintenance && mayBeSame:
 		return wiped, nil
-	case now.State == Configured && now.NodeID == t.NodeID && (sameHardware || !known) && now.Stage == stageResetting:
+	case sameInstallation && now.Stage == stageResetting:
 		return resetting, nil
-	case now.State == Configured && now.NodeID == t.NodeID && (sameHardware || !known):
+	case sameInstallation:
 		return intact, nil
 	case sameHardware:
 		return unknown, api.Errorf(api.IdentityMismatch, "%s was wiped and has been configured again, so it is a new node now", t.Name()).
@@ -74,7 +76,7 @@ func (c *Client) errAbsent(ctx context.Context, t Target, now Machine) error {
 		return err
 	}
 	if now.State == Foreign {
-		// Asked again, since a machine that goes down between two connections looks the same.
+		// The activity is retried, since a machine that goes down between two connections looks the same.
 		return task.Again(t.errMismatch(now))
 	}
 	return task.Again(api.Errorf(api.MachineUnreachable, "%s is out of reach: %s", t.Name(), now.Describe()).
@@ -86,11 +88,11 @@ func (c *Client) verify(ctx context.Context, t Target) (Machine, error) {
 		return c.verifyGone(ctx, t)
 	}
 	now := c.look(ctx, t.Address)
-	stands, err := t.judge(now)
-	if err == nil && stands == unknown {
+	condition, err := t.conditionOf(now)
+	if err == nil && condition == unknown {
 		err = c.errAbsent(ctx, t, now)
 	}
-	if stands == intact && now.Settled() && t.Setup != nil {
+	if condition == intact && now.Settled() && t.Setup != nil {
 		_, err = probe(ctx, c, now.route(), func(ctx context.Context, talos *client.Client) ([]string, error) {
 			return t.confirmSetup(ctx, talos, now)
 		})
@@ -103,7 +105,7 @@ func (c *Client) verifyGone(ctx context.Context, t Target) (Machine, error) {
 	if t.Address == "" {
 		return t.Machine, nil
 	}
-	now := c.lookHard(ctx, t.Via, t.Address)
+	now := c.lookByEveryRoute(ctx, t.Via, t.Address)
 	if now.State == Silent {
 		return now, cmp.Or(ctx.Err(), c.outage(ctx, t.Via))
 	}
@@ -116,7 +118,7 @@ func (c *Client) verifyGone(ctx context.Context, t Target) (Machine, error) {
 
 // act checks a target's identity and then calls it, over one connection. It
 // calls only an intact target, and says where the target stood.
-func (c *Client) act(ctx context.Context, t Target, call func(context.Context, *client.Client, Machine) error) (progress, error) {
+func (c *Client) act(ctx context.Context, t Target, call func(context.Context, *client.Client, Machine) error) (targetCondition, error) {
 	if err := c.limiter.Wait(ctx); err != nil {
 		return unknown, task.Again(err)
 	}
@@ -130,17 +132,18 @@ func (c *Client) act(ctx context.Context, t Target, call func(context.Context, *
 	brief, stop := context.WithTimeout(ctx, probeTime(ctx))
 	now, failed := describeConfigured(brief, talos)
 	stop()
-	if now.Address = t.Address; failed != nil {
+	now.Address = t.Address
+	if failed != nil {
 		now = c.look(ctx, t.Address)
 	}
-	switch stands, err := t.judge(now); {
+	switch condition, err := t.conditionOf(now); {
 	case err != nil:
 		return unknown, err
-	case stands == unknown || stands == intact && failed != nil:
+	case condition == unknown || condition == intact && failed != nil:
 		return unknown, c.errAbsent(ctx, t, now)
-	case stands == intact:
+	case condition == intact:
 		return intact, call(ctx, talos, now)
 	default:
-		return stands, nil
+		return condition, nil
 	}
 }

@@ -61,13 +61,13 @@ func judge(predictions []Prediction, version uint32, entries []workload) Judgeme
 		}
 	}
 	if len(owed) > 0 {
-		j.Pending = "no final entry yet for " + strings.Join(owed, ", ") + silence(version, entries)
+		j.Pending = "no final entry yet for " + strings.Join(owed, ", ") + explainSilence(version, entries)
 	}
 	return j
 }
 
-// silence adds what other entries suggest about a job that says nothing.
-func silence(version uint32, entries []workload) string {
+// explainSilence adds what other entries suggest about a job that says nothing.
+func explainSilence(version uint32, entries []workload) string {
 	switch {
 	case slices.ContainsFunc(entries, func(e workload) bool { return e.Version == version || e.removedByUpdate() }):
 		return "; the job has started"
@@ -93,25 +93,26 @@ func judgeOne(p Prediction, version uint32, entries []workload) api.WorkloadVerd
 			last = &entries[i]
 		}
 	}
-	witness := slices.IndexFunc(entries, func(e workload) bool { return e.Version == version && takenAfter(e, p) })
-	settle := func(v api.Verdict, evidence api.Grounds, detail string) api.WorkloadVerdict {
+	// An entry for a workload that the node takes later shows that it is past this one.
+	later := slices.IndexFunc(entries, func(e workload) bool { return e.Version == version && takenAfter(e, p) })
+	conclude := func(v api.Verdict, evidence api.Grounds, detail string) api.WorkloadVerdict {
 		return api.WorkloadVerdict{Name: p.Name, Verdict: v, Evidence: evidence, Detail: detail}
 	}
 	switch {
-	case last == nil && witness >= 0 && p.Operation == OpNoAction:
-		return settle(api.VerdictNoOp, api.Witnessed, fmt.Sprintf("the node went on to %s without an entry for it", entries[witness].Name))
-	case last == nil && witness >= 0:
-		return settle(api.VerdictFailed, api.Witnessed, fmt.Sprintf("the node dropped it: it went on to %s without an entry for it", entries[witness].Name))
+	case last == nil && later >= 0 && p.Operation == OpNoAction:
+		return conclude(api.VerdictNoOp, api.Witnessed, fmt.Sprintf("the node went on to %s without an entry for it", entries[later].Name))
+	case last == nil && later >= 0:
+		return conclude(api.VerdictFailed, api.Witnessed, fmt.Sprintf("the node dropped it: it went on to %s without an entry for it", entries[later].Name))
 	case last == nil && !p.Logs:
 		return verdict
 	case last == nil, last.Result.State == stateInit:
-		return settle(api.VerdictUnknown, api.NoEvidence, "")
+		return conclude(api.VerdictUnknown, api.NoEvidence, "")
 	case last.Result.State == stateUnchanged:
-		return settle(api.VerdictRefused, api.Confirmed, last.Result.Message)
+		return conclude(api.VerdictRefused, api.Confirmed, last.Result.Message)
 	case last.Result.State == stateDeleted && p.Operation != OpRemove, last.Result.State == stateError && (p.Operation != OpNoAction || !p.InError):
-		return settle(api.VerdictFailed, api.Confirmed, last.Result.Message)
+		return conclude(api.VerdictFailed, api.Confirmed, last.Result.Message)
 	default:
-		return settle(verdict.Verdict, api.Confirmed, cmp.Or(last.Result.Message, p.Note))
+		return conclude(verdict.Verdict, api.Confirmed, cmp.Or(last.Result.Message, p.Note))
 	}
 }
 

@@ -77,8 +77,9 @@ func call[T any](ctx context.Context, c *Client, at Address, command string, pay
 		return reply, nil
 	}
 	task.Hear(ctx, err.Error())
-	// The library words two failures of its own as the node's.
-	if m := remoteError.FindStringSubmatch(err.Error()); m != nil && !strings.Contains(m[1], "expired envelope") && !strings.Contains(m[1], "message signature verification") {
+	m := remoteError.FindStringSubmatch(err.Error())
+	// The library reports these two failures of its own as if they were the node's.
+	if m != nil && !strings.Contains(m[1], "expired envelope") && !strings.Contains(m[1], "message signature verification") {
 		return reply, verdictOfNode(m[1])
 	}
 	return reply, fmt.Errorf("node %d did not answer %s: %w", at.Node, command, err)

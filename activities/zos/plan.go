@@ -61,7 +61,8 @@ func newDraft(in api.UpdateDeploymentInput, current deployment, node Release, re
 	d.next.Version++
 	d.next.Workloads = nil
 	for _, w := range current.Workloads {
-		if w.Result = (result{}); !slices.Contains(in.Remove, w.Name) {
+		w.Result = result{}
+		if !slices.Contains(in.Remove, w.Name) {
 			d.next.Workloads = append(d.next.Workloads, w)
 		}
 	}

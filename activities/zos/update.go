@@ -31,7 +31,7 @@ type Update struct {
 	Input api.UpdateDeploymentInput `json:"input"`
 }
 
-func errRival(plan Plan, what string) *api.Error {
+func errChangedMeanwhile(plan Plan, what string) *api.Error {
 	return api.Errorf(api.ChangedMeanwhile, "%s of deployment %d changed during the run", what, plan.Contract).
 		WithHint("another client or the node itself did that; see `slipway deployment show %d`, and start again", plan.Contract)
 }
@@ -39,11 +39,11 @@ func errRival(plan Plan, what string) *api.Error {
 // document makes the planned document again, if the deployment is still what it was planned from.
 func (c *Client) document(ctx context.Context, u Update, current deployment) (deployment, error) {
 	if current.Version+1 != u.Plan.Version {
-		return deployment{}, errRival(u.Plan, "the version")
+		return deployment{}, errChangedMeanwhile(u.Plan, "the version")
 	}
 	d, err := c.draft(ctx, u.Input, current, u.Plan.Release)
 	if api.IsType(err, api.NotFound) || err == nil && d.next.hash(u.Plan.Release) != u.Plan.New.Hash {
-		err = errRival(u.Plan, "a workload")
+		err = errChangedMeanwhile(u.Plan, "a workload")
 	}
 	return d.next, err
 }
@@ -57,7 +57,7 @@ func (c *Client) requireHash(ctx context.Context, plan Plan, hash, orHash string
 	case terms.unpaid:
 		return terms, errUnpaid(plan.Contract)
 	case terms.Hash != hash && terms.Hash != orHash:
-		return terms, errRival(plan, "the contract")
+		return terms, errChangedMeanwhile(plan, "the contract")
 	default:
 		return terms, nil
 	}

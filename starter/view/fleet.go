@@ -3,7 +3,6 @@ package view
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -22,16 +21,10 @@ func fleetOutput(report api.Report) (output api.FleetOutput, ok bool) {
 	return output, ok
 }
 
-func (v *Progress) fleetProgress(report api.Report) (api.FleetProgress, bool) {
-	output, ok := fleetOutput(report)
-	begun := slices.ContainsFunc(report.Steps, func(s api.Step) bool { return s.State != api.StepPlanned && s.State != api.StepSkipped })
-	return output.FleetProgress, ok && begun
-}
-
-// pace is a fleet's progress, and its rate for as long as this command has watched.
-type pace struct {
+// fleetPace is a fleet's progress, and its rate for as long as this command has watched.
+type fleetPace struct {
 	now api.FleetProgress
-	// before machines had ended at since.
+	// before is how many machines had ended when this command began to watch, at since.
 	before int
 	since  time.Time
 	logged string
@@ -40,13 +33,14 @@ type pace struct {
 
 func ended(p api.FleetProgress) int { return p.Total - p.Running - p.NotStarted }
 
-func (p *pace) observe(progress api.FleetProgress) {
-	if p.now = progress; p.since.IsZero() || ended(progress) < p.before {
+func (p *fleetPace) observe(progress api.FleetProgress) {
+	p.now = progress
+	if p.since.IsZero() || ended(progress) < p.before {
 		p.before, p.since = ended(progress), time.Now()
 	}
 }
 
-func (p *pace) describe() string {
+func (p *fleetPace) describe() string {
 	line := fmt.Sprintf("%d/%d", ended(p.now), p.now.Total)
 	rate := float64(ended(p.now)-p.before) / time.Since(p.since).Seconds()
 	if rate == 0 {
@@ -67,7 +61,7 @@ func (p *pace) describe() string {
 }
 
 // bar is the lines to draw at a terminal.
-func (p *pace) bar() []string {
+func (p *fleetPace) bar() []string {
 	if p.now.Total == 0 {
 		return nil
 	}
@@ -75,8 +69,8 @@ func (p *pace) bar() []string {
 	return []string{"[" + strings.Repeat("#", full) + strings.Repeat("-", barWidth-full) + "] " + p.describe(), p.now.String()}
 }
 
-// logLine is the line to add in a pipe, or "". The ending has its own.
-func (p *pace) logLine(over bool) string {
+// logLine is the line to add in a pipe, or "". A fleet that is over has its counts in the report.
+func (p *fleetPace) logLine(over bool) string {
 	if over || p.now.Total == 0 || p.now.String() == p.logged || time.Since(p.logAt) < logEvery {
 		return ""
 	}

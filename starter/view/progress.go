@@ -16,13 +16,13 @@ type Progress struct {
 	p        *Printer
 	planHash string
 	warned   []string
-	// shown is what the last look showed.
+	// These are what the last update showed.
 	states                 []api.StepState
 	waitFor, seen, trouble string
 	// began and took time the steps, as far as this command has seen them.
 	began map[int]time.Time
 	took  map[int]time.Duration
-	pace  pace
+	pace  fleetPace
 	// drawn is the number of lines that the next redraw replaces.
 	drawn int
 }
@@ -35,7 +35,8 @@ func (v *Progress) Show(report api.Report, trouble string) {
 	if report.PlanHash != v.planHash {
 		v.planHash, v.states = report.PlanHash, nil
 		v.began, v.took = map[int]time.Time{}, map[int]time.Duration{}
-		if v.erase(); len(report.Steps) > 0 {
+		v.erase()
+		if len(report.Steps) > 0 {
 			v.p.plan(report, false)
 		}
 	}
@@ -49,9 +50,9 @@ func (v *Progress) Show(report api.Report, trouble string) {
 	if report.Outcome == api.Stuck {
 		report.Waiting = nil
 	}
-	v.time(report.Steps)
-	if progress, ok := v.fleetProgress(report); ok {
-		v.pace.observe(progress)
+	v.timeSteps(report.Steps)
+	if fleet, ok := fleetOutput(report); ok && slices.ContainsFunc(report.Steps, hasBegun) {
+		v.pace.observe(fleet.FleetProgress)
 		if report.Waiting != nil && !report.Waiting.Proceed {
 			report.Waiting = nil
 		}
@@ -76,16 +77,19 @@ func (v *Progress) Note(note string) {
 // Close leaves the last drawing on the screen.
 func (v *Progress) Close() { v.drawn = 0 }
 
+func hasBegun(s api.Step) bool { return s.State != api.StepPlanned && s.State != api.StepSkipped }
+
 func isActive(state api.StepState) bool { return state == api.StepRunning || state == api.StepUndoing }
 
-func (v *Progress) time(steps []api.Step) {
+func (v *Progress) timeSteps(steps []api.Step) {
 	for i, step := range steps {
 		began, timing := v.began[i]
 		switch {
 		case isActive(step.State) && !timing:
 			v.began[i] = time.Now()
 		case timing:
-			if v.took[i] = time.Since(began); !isActive(step.State) {
+			v.took[i] = time.Since(began)
+			if !isActive(step.State) {
 				delete(v.began, i)
 			}
 		}
@@ -101,10 +105,10 @@ func (v *Progress) stepLine(i int, step api.Step) string {
 }
 
 func (v *Progress) log(report api.Report, trouble string) {
-	// Several steps may have moved since the last look: forward ones are told in order, undone ones in reverse.
+	// Several steps may have moved since the last update: forward ones are told in order, undone ones in reverse.
 	var forward, backward []string
 	for i, step := range report.Steps {
-		if i < len(v.states) && v.states[i] == step.State || step.State == api.StepPlanned || step.State == api.StepSkipped {
+		if i < len(v.states) && v.states[i] == step.State || !hasBegun(step) {
 			continue
 		}
 		line := fmt.Sprintf("%-8s %s", step.State, v.stepLine(i, step))
@@ -144,18 +148,18 @@ func (v *Progress) redraw(report api.Report, trouble string) {
 	// A line that wraps would throw the next erase off.
 	add := func(s ansi.Style, line string) { lines = append(lines, v.p.paint(s, clip(line, width-1))) }
 	asking := report.Waiting != nil && report.Waiting.Approval
-	if !asking && slices.ContainsFunc(report.Steps, func(s api.Step) bool { return s.State != api.StepPlanned && s.State != api.StepSkipped }) {
+	if !asking && slices.ContainsFunc(report.Steps, hasBegun) {
 		room := height - 6
 		active := max(slices.IndexFunc(report.Steps, func(s api.Step) bool { return isActive(s.State) }), 0)
 		first := max(min(active-room/2, len(report.Steps)-room), 0)
 		lines = append(lines, "")
 		for i := first; i < min(first+room, len(report.Steps)); i++ {
 			step := report.Steps[i]
-			line := "  " + look(step.State).sign + " " + v.stepLine(i, step)
+			line := "  " + appearanceOf(step.State).sign + " " + v.stepLine(i, step)
 			if strings.HasPrefix(string(step.State), "undo") {
 				line += ": " + strings.ReplaceAll(string(step.State), "_", " ")
 			}
-			add(look(step.State).style, line)
+			add(appearanceOf(step.State).style, line)
 		}
 	}
 	if report.Waiting != nil && !asking {

@@ -20,7 +20,7 @@ func (p *Printer) plan(report api.Report, states bool) {
 			line += " " + p.paint(red, "(irreversible)")
 		}
 		if states {
-			line += " " + p.paint(look(step.State).style, "["+string(step.State)+"]")
+			line += " " + p.paint(appearanceOf(step.State).style, "["+string(step.State)+"]")
 		}
 		p.write(line + "\n")
 		for _, detail := range step.Details {
@@ -47,7 +47,7 @@ type appearance struct {
 	style ansi.Style
 }
 
-func look(state api.StepState) appearance {
+func appearanceOf(state api.StepState) appearance {
 	switch state {
 	case api.StepRunning, api.StepUndoing:
 		return appearance{"▸", cyan}
@@ -119,6 +119,12 @@ func (p *Printer) Ending(report api.Report) {
 	for _, leftover := range report.Leftovers {
 		p.labelled(yellow, "left:", leftover)
 	}
+	p.Outcome(report)
+}
+
+// Outcome writes the last line of a run: its outcome, and what that means.
+func (p *Printer) Outcome(report api.Report) {
+	fleet, isFleet := fleetOutput(report)
 	tone, meaning := red, "ended from outside"
 	switch report.Outcome {
 	case api.Done:
@@ -131,7 +137,7 @@ func (p *Printer) Ending(report api.Report) {
 		meaning = "nothing was changed"
 	case api.RolledBack, api.Partial:
 		tone, meaning = yellow, "this run's work is undone"
-		// By the steps, since a stored report of the first release says rolled_back for both.
+		// The steps decide, since the first release stored rolled_back for a partial run too.
 		if slices.ContainsFunc(report.Steps, func(s api.Step) bool { return s.Irreversible && s.State == api.StepDone }) {
 			meaning = "its irreversible steps that are done stand; the rest is undone or was not begun"
 		}

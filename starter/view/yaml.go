@@ -47,7 +47,8 @@ func toYAML(raw []byte) (string, error) {
 // restyle puts what is nested, and holds only plain values, on one line.
 func restyle(n *yaml.Node, depth int) {
 	flat := !slices.ContainsFunc(n.Content, func(child *yaml.Node) bool { return child.Kind != yaml.ScalarNode })
-	if n.Style = 0; depth > 1 && flat && n.Kind != yaml.ScalarNode {
+	n.Style = 0
+	if depth > 1 && flat && n.Kind != yaml.ScalarNode {
 		n.Style = yaml.FlowStyle
 	}
 	for _, child := range n.Content {

@@ -1,6 +1,6 @@
 // Package engine runs the real Temporal server inside slipway, on SQLite.
 //
-// Every process that uses a state directory is a member. A file lock elects
+// Every process that uses a state directory joins its engine. A file lock elects
 // the one that hosts the server; the others reach it over loopback, and one of
 // them takes over when the host exits. Every port demands the directory's Credential.
 package engine
@@ -51,7 +51,7 @@ type Process struct {
 	ctx  context.Context
 	stop context.CancelCauseFunc
 	left chan struct{}
-	// credential is nil only if the member has failed from the start.
+	// credential is nil only if Join has failed.
 	credential *Credential
 }
 
@@ -99,7 +99,7 @@ func (m *Process) hostWhenElected(options Options) error {
 	return os.Remove(m.dir.Path(addressFile))
 }
 
-// Context ends when the member is closed or its engine fails; context.Cause says why.
+// Context ends at Close, or when the engine fails; context.Cause says why.
 func (m *Process) Context() context.Context { return m.ctx }
 
 // Close leaves the engine, and stops the server if this process hosts it.

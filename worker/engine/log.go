@@ -27,6 +27,7 @@ type serverLog struct {
 	fault func(error)
 }
 
+// openLog is called only by the process that hosts the server, so no two processes rotate the file.
 func openLog(dir statedir.Dir, fault func(error)) *serverLog {
 	out := &lumberjack.Logger{Filename: dir.Path(logFile), MaxSize: logMiB, MaxBackups: 1}
 	// The file is opened now and stays open: the server's goroutines log for a while after it has stopped.

@@ -69,7 +69,7 @@ func gauge(desc *prometheus.Desc, n int64, labels ...string) prometheus.Metric {
 }
 
 func (c *Census) take(ctx context.Context) (found []prometheus.Metric, err error) {
-	// From memos, so that the alert for a stuck run needs no search attribute.
+	// These are counted from memos, so that the alert for a stuck run needs no search attribute.
 	open, stuck, approval := map[string]int64{}, map[string]int64{}, map[string]int64{}
 	for info, err := range c.Host.Search(ctx, worker.Filter{Open: true}) {
 		if err != nil {

@@ -66,11 +66,11 @@ func (d Dir) check() error {
 		return api.Errorf(api.InvalidSettings, "the state directory %s has format %d, but this slipway reads format %d", d, m.Format, Format).
 			WithHint("use the slipway that wrote it, or a newer one; nothing was changed")
 	}
-	return d.close()
+	return d.restrictToOwner()
 }
 
-// close shuts other users out. It cannot shut out the owner, and root's files would shut the owner out in turn.
-func (d Dir) close() error {
+// restrictToOwner also refuses another user's directory: files that root left there would lock its owner out.
+func (d Dir) restrictToOwner() error {
 	info, err := os.Stat(string(d))
 	if err != nil {
 		return d.Explain(err)
@@ -134,7 +134,7 @@ func (d Dir) makePrivate() error {
 		return api.Errorf(api.InvalidSettings, "%s holds other files and is open to other users, so it cannot be the state directory", d).
 			WithHint("set SLIPWAY_STATE_DIR to a new directory, or run chmod 700 on this one")
 	}
-	return d.close()
+	return d.restrictToOwner()
 }
 
 // Write replaces a private file in one step, durably.

@@ -10,16 +10,16 @@ import (
 	"github.com/slipway-dev/slipway/worker/session"
 )
 
-// asking makes a command talk to a system directly, where there is nothing to undo and so no need of a run.
-func asking[C task.Connection](a *app, command *cobra.Command, system string, body func(ctx context.Context, client C, args []string) error) *cobra.Command {
+// direct makes a command talk to a system directly, where there is nothing to undo and so no need of a run.
+func direct[C task.Connection](a *app, command *cobra.Command, system string, body func(ctx context.Context, client C, args []string) error) *cobra.Command {
 	connection := command.Flags().String("connection", api.DefaultConnection, "a connection named in the config file")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		return ask(command.Context(), a, system, *connection, func(ctx context.Context, client C) error { return body(ctx, client, args) })
+		return withSystem(command.Context(), a, system, *connection, func(ctx context.Context, client C) error { return body(ctx, client, args) })
 	}
 	return command
 }
 
-func ask[C task.Connection](ctx context.Context, a *app, system, connection string, read func(context.Context, C) error) error {
+func withSystem[C task.Connection](ctx context.Context, a *app, system, connection string, read func(context.Context, C) error) error {
 	settings, err := session.LoadSettings(a.Getenv)
 	if err != nil {
 		return err

@@ -8,9 +8,47 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-dev/slipway/internal/text"
+	"github.com/slipway-dev/slipway/worker"
 	"github.com/slipway-dev/slipway/worker/engine"
+	"github.com/slipway-dev/slipway/worker/session"
 	"github.com/slipway-dev/slipway/worker/statedir"
 )
+
+// requireServe finds the `serve` of this shell's state directory.
+func (a *app) requireServe() (statedir.Dir, *session.Endpoints, error) {
+	settings, err := session.LoadSettings(a.Getenv)
+	if err != nil {
+		return "", nil, err
+	}
+	dir, err := settings.OpenState()
+	if err != nil {
+		return "", nil, err
+	}
+	found := session.Serve.Find(dir)
+	if found == nil {
+		return dir, nil, fmt.Errorf("`slipway serve` is not running for %s; start it first", dir)
+	}
+	return dir, found, nil
+}
+
+func (a *app) env() *cobra.Command {
+	return &cobra.Command{
+		Use: "env", Short: "Print the variables that point the temporal CLI at `slipway serve`", Args: cobra.NoArgs,
+		Example: `  eval "$(slipway env)"`,
+		RunE: func(*cobra.Command, []string) error {
+			dir, found, err := a.requireServe()
+			if err != nil {
+				return err
+			}
+			return a.printExports(append([][2]string{
+				{"TEMPORAL_ADDRESS", found.Address},
+				{"TEMPORAL_NAMESPACE", engine.Namespace},
+				{worker.OwnAddressVariable, found.Address},
+				{"SLIPWAY_STATE_DIR", string(dir)},
+			}, engine.ClientVariables(dir)...))
+		},
+	}
+}
 
 func (a *app) credential() *cobra.Command {
 	return &cobra.Command{

@@ -2,52 +2,75 @@ package starter
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/secrets"
 	"github.com/slipway-dev/slipway/internal/text"
+	"github.com/slipway-dev/slipway/starter/view"
 	"github.com/slipway-dev/slipway/worker"
-	"github.com/slipway-dev/slipway/worker/backup"
 	"github.com/slipway-dev/slipway/worker/session"
 )
 
-func (a *app) backup() *cobra.Command {
-	return &cobra.Command{
-		Use: "backup FILE", Short: "Copy the state directory, even while it is in use, to a .tar.gz file", Args: cobra.ExactArgs(1),
-		Long: "Copy the state directory, even while it is in use, to a .tar.gz file. The file holds the keys: keep it private.\n" +
-			"To restore it, unpack it into an empty directory and make that the state directory.",
-		Example: "  slipway backup slipway.tar.gz\n  mkdir -m 700 restored && tar -xzf slipway.tar.gz -C restored",
-		RunE: func(command *cobra.Command, args []string) error {
+func (a *app) seal() *cobra.Command {
+	var recipient bool
+	command := &cobra.Command{
+		Use: "seal", Short: "Encrypt a secret from standard input, for a file or a raw start", Args: cobra.NoArgs,
+		Example: `  printf %s "$BMC_PASSWORD" | slipway seal`,
+		RunE: func(*cobra.Command, []string) error {
 			settings, err := session.LoadSettings(a.Getenv)
 			if err != nil {
 				return err
 			}
-			if settings.Outside != nil {
-				return api.Errorf(api.InvalidSettings, "the runs are in the Temporal cluster at %s, not in a state directory", settings.Outside.Address).
-					WithHint("back up that cluster's database, and the file in SLIPWAY_AGE_KEY_FILE")
-			}
-			dir, err := settings.OpenState()
+			vault, err := settings.Vault()
 			if err != nil {
 				return err
 			}
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
-			defer stop()
-			if err := backup.Write(ctx, dir, args[0]); err != nil {
+			switch {
+			case vault.Recipient == nil:
+				_, err := vault.Seal("") // fails, and says how to set a key
+				return err
+			case recipient:
+				_, err := fmt.Fprintln(a.Stdout, vault.Recipient)
 				return err
 			}
-			a.err.Note("Saved %s in %s. It holds the keys: keep it private.", dir, args[0])
-			for _, path := range []string{a.Getenv("SLIPWAY_AGE_KEY_FILE"), settings.SecretsDir(), settings.SnapshotDir()} {
-				if backup.Omits(dir, path) {
-					a.err.Warning(path + " lies outside the state directory and is not in the backup; copy it as well")
-				}
+			value, err := a.readSecret()
+			if err != nil {
+				return err
 			}
-			return nil
+			sealed, err := vault.Seal(value)
+			if err == nil {
+				_, err = fmt.Fprintf(a.Stdout, "{\"sealed\": %q}\n", sealed.Sealed)
+			}
+			return err
 		},
 	}
+	command.Flags().BoolVar(&recipient, "recipient", false, "print the public key, for SLIPWAY_AGE_RECIPIENT, instead")
+	return command
+}
+
+func (a *app) readSecret() (string, error) {
+	var data []byte
+	var err error
+	if view.IsTerminal(a.Stdin) {
+		a.err.Prompt("Secret (not shown): ")
+		data, err = term.ReadPassword(int(a.Stdin.(*os.File).Fd()))
+		a.err.Note("")
+	} else {
+		data, err = io.ReadAll(a.Stdin)
+	}
+	if err != nil {
+		return "", fmt.Errorf("read the secret: %w", err)
+	}
+	if value := secrets.FromFile(data); value != "" {
+		return value, nil
+	}
+	return "", api.Errorf(api.InvalidInput, "there is nothing to seal; give the secret on standard input")
 }
 
 func (a *app) key() *cobra.Command {

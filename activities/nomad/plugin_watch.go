@@ -10,21 +10,23 @@ import (
 	"github.com/slipway-dev/slipway/api"
 )
 
-// witness checks, from one look of a wait to the next, that a claim was freed
+// pluginWatch checks, from one poll of a wait to the next, that a claim was freed
 // by a plugin that was there throughout. A node that comes back from an absence
 // restarts its plugin, and Nomad frees the claim although the unmount failed.
-type witness struct {
+type pluginWatch struct {
 	client *Client
-	// last are the claims of the look before.
+	// last are the claims of the poll before.
 	last []claim
 	// first maps a holder and its plugin to that plugin's allocation on the holder's node, as first seen.
 	first map[[2]string]string
 }
 
-func (c *Client) witness() *witness { return &witness{client: c, first: map[[2]string]string{}} }
+func (c *Client) pluginWatch() *pluginWatch {
+	return &pluginWatch{client: c, first: map[[2]string]string{}}
+}
 
-// see takes the claims that there are now.
-func (w *witness) see(ctx context.Context, claims []claim) error {
+// check takes the claims that there are now, and fails if the plugin of one is unhealthy or was restarted.
+func (w *pluginWatch) check(ctx context.Context, claims []claim) error {
 	found, nodeStatus := plugins{}, map[string]string{}
 	for _, c := range slices.Concat(claims, w.last) {
 		if c.alloc == nil {
