@@ -68,7 +68,7 @@ func (a *app) serve() *cobra.Command {
 	flags.Uint16Var(&s.port, "port", 7233, "the engine's `PORT` on loopback; 0 for any free one")
 	flags.Uint16Var(&s.uiPort, "ui-port", 8233, "the Web UI's `PORT` on loopback; 0 for any free one")
 	flags.StringVar(&s.metricsAddress, "metrics-address", a.Getenv(metricsVariable), "serve /metrics, /healthz and /readyz on this `HOST:PORT`")
-	flags.DurationVar(&s.stopTimeout, "stop-timeout", 30*time.Second, "how long the changes in hand may take to finish after SIGTERM")
+	flags.DurationVar(&s.stopTimeout, "stop-timeout", 30*time.Second, "how long the steps under way may take to finish after SIGTERM")
 	flags.StringVar(&s.logs.format, "log-format", cmp.Or(a.Getenv("SLIPWAY_LOG_FORMAT"), textLogs), "text or json")
 	flags.StringVar(&s.logs.level, "log-level", cmp.Or(a.Getenv("SLIPWAY_LOG_LEVEL"), "info"), "debug, info, warn or error")
 	return command
@@ -106,7 +106,7 @@ func (s *server) serve(ctx context.Context) error {
 	if cause := context.Cause(ctx); !errors.Is(cause, errSignalled) && !errors.Is(cause, context.Canceled) {
 		return cause
 	}
-	s.log.Info("stopping: changes in hand may finish, and open runs go on with the next worker", "limit", s.stopTimeout.String())
+	s.log.Info("stopping: steps under way may finish, and open runs go on with the next worker", "limit", s.stopTimeout.String())
 	return nil
 }
 

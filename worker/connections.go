@@ -131,7 +131,7 @@ func (c *Connections) Searched(wanted []string) (api.Pins, error) {
 			switch key := api.PinKey(system, name); {
 			case c.Broken[key] != nil:
 				return nil, api.Errorf(api.InvalidSettings, "connection %q must be searched for the machine, but %v", name, c.Broken[key]).
-					WithHint("mend its %s settings, or remove them", system)
+					WithHint("correct its %s settings, or remove them", system)
 			case c.Open[key] != nil:
 				pins[key] = c.Open[key].Pin()
 			}

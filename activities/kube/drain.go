@@ -60,7 +60,7 @@ func (s *session) cordoned(ctx context.Context, t Target) (bool, error) {
 	node, err := s.own(ctx, t)
 	if node != nil && !node.Spec.Unschedulable {
 		return false, api.Errorf(api.ChangedMeanwhile, "Node %s is no longer cordoned: someone lifted the cordon, or its kubelet registered it again", t.Name).
-			WithHint("if it is still to go, start a new run")
+			WithHint("if you still want to remove the node, start a new run")
 	}
 	return node != nil, err
 }

@@ -195,7 +195,7 @@ func (c *Client) uncordon(ctx context.Context, t Target) (task.None, error) {
 		return task.None{}, err
 	}
 	return task.None{}, api.Errorf(api.RequestRejected, "Kubernetes took the change, but Node %s is still cordoned", t.Name).
-		WithHint("see whether an admission webhook keeps it so")
+		WithHint("check whether an admission webhook undoes changes to the Node")
 }
 
 func (c *Client) deleteNode(ctx context.Context, t Target) (gone bool, err error) {

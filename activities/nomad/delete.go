@@ -58,7 +58,7 @@ func (c *Client) deleteVolume(ctx context.Context, in Volume) (api.VolumeState, 
 	}
 	if nodes := listed[in.ExternalID]; len(nodes) > 0 {
 		return "", task.Again(api.Errorf(api.VolumeStillMounted, "volume %s has no claim, but plugin %s has it attached to %s", in.ID, in.Plugin, strings.Join(nodes, ", ")).
-			WithHint("something used it after the wait; retry once it is detached"))
+			WithHint("something has used the volume since it detached; retry once it is detached again"))
 	}
 	err = c.write(ctx, in.Namespace, func(w *nomadapi.WriteOptions) error {
 		// The field's name misleads: Nomad wants its own ID.
@@ -79,7 +79,7 @@ func (c *Client) deleteVolume(ctx context.Context, in Volume) (api.VolumeState, 
 			WithHint("an unmount may have failed; see the node plugin's log and free the volume there, then retry"))
 	case fromPlugin && says(err, "code = InvalidArgument", "code = PermissionDenied", "code = Unauthenticated", "code = Unimplemented"):
 		return "", api.Errorf(api.RequestRejected, "the plugin will not delete volume %s: %s", in.ID, wordsOf(err)).
-			WithHint("if it wants a secret, give that in csi_secrets")
+			WithHint("if the plugin needs a secret, give it in csi_secrets")
 	}
 	return "", task.Sent(ctx, deleteWrite, classify("delete volume "+in.ID, err))
 }

@@ -123,7 +123,7 @@ func selectVolumes(in api.DeleteVolumesInput, namespace string, all []*nomadapi.
 	}
 	if len(s.Volumes) > api.MaxVolumes {
 		return s, api.Errorf(api.InvalidInput, "job %s has %d volumes, and a run deletes at most %d", in.Job, len(s.Volumes), api.MaxVolumes).
-			WithHint("name them in several runs, with the job in stop_jobs")
+			WithHint("name the volumes in several runs, with the job in stop_jobs")
 	}
 	return s, nil
 }

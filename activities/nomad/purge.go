@@ -33,7 +33,7 @@ func (c *Client) checkPurge(ctx context.Context, ref NodeRef) (exists bool, err 
 	claims, err := c.claimFinder().on(ctx, node)
 	if err == nil && len(claims) > 0 {
 		err = api.Errorf(api.VolumeInUse, "node %s cannot be purged while %s", ref.Name, text.Few(describe(claims, claim.String), 3)).
-			WithHint("run again, which waits for the claims")
+			WithHint("run the command again; it waits for the volumes to detach")
 	}
 	return true, err
 }
@@ -59,7 +59,7 @@ func (c *Client) awaitStaysGone(ctx context.Context, ref NodeRef) (task.None, er
 			return "", err
 		case node != nil:
 			return "", api.Errorf(api.NodeAlive, "node %s registered again after the purge, and is %s", ref.Name, node.SchedulingEligibility).
-				WithHint("its agent is alive: stop that, and retry once Nomad shows the node down")
+				WithHint("stop the Nomad agent on the node, and retry once Nomad shows the node down")
 		case over:
 			return "", nil
 		}

@@ -127,7 +127,7 @@ func (c *Client) readConfig(ctx context.Context, joiner api.Joiner, clusterID st
 	ca, _ := base64.StdEncoding.DecodeString(main.Machine.CA.Crt) // judged by what it decodes to
 	switch {
 	case main.Machine.Type == "init":
-		err = bad(api.InvalidInput, "has machine.type init, which could found a second cluster").WithHint("make it controlplane")
+		err = bad(api.InvalidInput, "has machine.type init, which could found a second cluster").WithHint("set machine.type to controlplane")
 	case !intent.ControlPlane && main.Machine.Type != "worker" && main.Machine.Type != "join":
 		err = bad(api.InvalidInput, "needs machine.type controlplane or worker")
 	case fingerprint(ca) != c.pin || clusterID != "" && joins != "" && joins != clusterID:

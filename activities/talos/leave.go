@@ -87,7 +87,7 @@ func forfeit(ctx context.Context, talos *client.Client, t Target) error {
 		refused = errors.New("it took the request")
 	}
 	err = api.Errorf(api.LeadershipNotMoved, "%s is still etcd's leader, so its leaving would stall writes: %s", t.Name(), words(refused)).
-		WithHint("Talos hands over to the first other member, even a learner or a dead one; mend or remove that one first")
+		WithHint("Talos passes the leadership to the first other etcd member, even a learner or a dead one; repair or remove that member first")
 	if task.Attempt(ctx) == 1 || client.StatusCode(refused) == codes.Unavailable {
 		return task.Again(err)
 	}

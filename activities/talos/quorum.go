@@ -74,7 +74,7 @@ func (e Etcd) Sound() error {
 	}
 	if len(e.Alarms) > 0 {
 		return api.Errorf(api.EtcdAlarm, "etcd has raised an alarm: %s", strings.Join(e.Alarms, ", ")).
-			WithHint("mend its cause, then clear it with `talosctl etcd alarm disarm`")
+			WithHint("fix its cause, then clear it with `talosctl etcd alarm disarm`")
 	}
 	return nil
 }
@@ -97,7 +97,7 @@ func (e Etcd) Remove(ids ...string) (Etcd, error) {
 	// In that order the margin only grows and then only shrinks, so if the end has quorum, every step has.
 	if healthy < Quorum(voters) {
 		return e, api.Errorf(api.QuorumAtRisk, "etcd would be left with %s, of which %d must be healthy and %d would be; not healthy: %s",
-			text.Count(voters, "voter"), Quorum(voters), healthy, rest.unhealthy()).WithHint("mend those members, or remove them first")
+			text.Count(voters, "voter"), Quorum(voters), healthy, rest.unhealthy()).WithHint("repair those members, or remove them first")
 	}
 	return rest, nil
 }
@@ -127,7 +127,7 @@ func (e Etcd) MemberOf(m Machine) (*Member, error) {
 			return &e.Members[i], nil
 		case named || placed:
 			doubt = api.Errorf(api.IdentityMismatch, "etcd member %s (%s) at %s may or may not be %s at %s", member, member.ID, strings.Join(member.Addresses, ", "), m.Name(), m.Address).
-				WithHint("if it is, and it is down, remove it with `talosctl etcd remove-member %s` and run this again", member.ID)
+				WithHint("if that member is this machine and is down, remove it with `talosctl etcd remove-member %s` and run this again", member.ID)
 		}
 	}
 	return nil, doubt
@@ -153,7 +153,7 @@ func (e Etcd) Grow() error {
 		return err
 	}
 	if unhealthy := e.unhealthy(); unhealthy != "" {
-		return api.Errorf(api.QuorumAtRisk, "etcd takes no new member while a voter is not healthy: %s", unhealthy).WithHint("mend it, or remove it first")
+		return api.Errorf(api.QuorumAtRisk, "etcd takes no new member while a voter is not healthy: %s", unhealthy).WithHint("repair that member, or remove it first")
 	}
 	return nil
 }

@@ -139,7 +139,7 @@ func (c *Client) awaitWipe(ctx context.Context, in WipeRequest) (done bool, err 
 	})
 	if api.IsType(err, api.TimedOut) {
 		return false, api.Errorf(api.WipeNotConfirmed, "the wipe of %s is not confirmed: %v", in.Name(), err).
-			WithHint("it may be slow, or have lost a static address. Retry to wait longer; or abandon, power it off, and remove it with allow_dead")
+			WithHint("the machine may be slow, or may have lost a static address: retry to wait longer, or abandon the run, power the machine off, and remove it with allow_dead")
 	}
 	return done, err
 }

@@ -30,7 +30,7 @@ func (c *Client) connect(ctx context.Context) (caller, error) {
 	}
 	if change.Needed() {
 		return nil, api.Errorf(api.TwinMismatch, "%s, and talking to a node would rewrite it on the chain", change).
-			WithHint("that can cut off other programs that use the twin; to do it anyway, run `slipway deployment update-twin`")
+			WithHint("`slipway deployment update-twin` rewrites the twin, which can cut off other programs that use it")
 	}
 	_, phrase, err := c.identity(ctx)
 	if err != nil {

@@ -92,7 +92,7 @@ func errUnpaid(contract uint64) error {
 // ErrDropped is the alert for a deployment whose workloads a failed contract check has put in error.
 func ErrDropped(contract uint64, message string) error {
 	return api.Errorf(api.ContractCheckFailed, "the node marked the workloads of deployment %d as in error: %s", contract, message).
-		WithHint("they probably still run, but no update mends this, and the node may erase the deployment when it next restarts; copy your data off now")
+		WithHint("they probably still run, but no update can repair this, and the node may erase the deployment when it next restarts; copy your data off now")
 }
 
 func checkHealth(terms contract, current deployment) error {
@@ -129,7 +129,7 @@ func checkQueue(ctx context.Context, in api.UpdateDeploymentInput, plan Plan, cu
 		return nil
 	default:
 		return api.Errorf(api.JobMayBeQueued, "the node accepted version %d of deployment %d, but its log does not show that the job has run", current.Version, in.ContractID).
-			WithHint("if it is still queued, another update puts every workload in error; wait, or if you know that it ran or was lost in a reboot, pass --allow-queued-job (allow_queued_job: true)")
+			WithHint("wait: while the last update is queued, another would put every workload in error. If you know that it ran or was lost in a reboot, pass --allow-queued-job (allow_queued_job: true)")
 	}
 }
 

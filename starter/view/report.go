@@ -142,7 +142,7 @@ func (p *Printer) Outcome(report api.Report) {
 			meaning = "its irreversible steps that are done stand; the rest is undone or was not begun"
 		}
 	case api.Stuck:
-		meaning = fmt.Sprintf("mend the cause and `slipway retry %s`, or `slipway abandon %[1]s`", text.Shell(report.ID))
+		meaning = fmt.Sprintf("fix the cause and `slipway retry %s`, or give up with `slipway abandon %[1]s`", text.Shell(report.ID))
 	case api.Abandoned:
 		meaning = "a new run can carry on from what is left"
 	}

@@ -137,7 +137,7 @@ func storageFault(dir statedir.Dir, message string) error {
 	case strings.Contains(message, "database or disk is full"):
 		return dir.ErrFull()
 	case strings.Contains(message, "disk I/O error"):
-		return fmt.Errorf("the disk that holds %s is full or failing; mend that and repeat the command, which carries on where it stopped", dir)
+		return fmt.Errorf("the disk that holds %s is full or failing; fix that and repeat the command, which carries on where it stopped", dir)
 	case strings.Contains(message, "database disk image is malformed"), strings.Contains(message, "file is not a database"):
 		return errDamaged(dir, "SQLite cannot read it")
 	default:
