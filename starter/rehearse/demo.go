@@ -1,7 +1,10 @@
 package rehearse
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +17,7 @@ import (
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/sandbox"
+	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/starter"
 	"github.com/slipway-dev/slipway/starter/view"
 	"github.com/slipway-dev/slipway/worker/engine"
@@ -75,18 +79,19 @@ func demo(ctx context.Context, p starter.Process, phase time.Duration, chosen []
 	}
 	defer engine.Join(state, engine.Options{}).Close()
 
-	s := &stage{ctx: ctx, process: p, printer: view.NewPrinter(p.Stdout, p.Getenv)}
+	s := &stage{ctx: ctx, dir: dir, printer: view.NewPrinter(p.Stdout, p.Getenv)}
 	for _, story := range chosen {
 		// Each story has its own simulators, since most of them use something up.
 		if s.Sandbox, err = startSandbox(ctx, sandbox.Options{Dir: dir, Phase: phase, Machines: 20}); err != nil {
 			return err
 		}
-		// Of the user's own environment only the look gets through: the demo must never reach a real system.
-		s.Env["TERM"], s.Env["NO_COLOR"] = p.Getenv("TERM"), p.Getenv("NO_COLOR")
+		// Nothing of the user's own environment gets through: the demo must never reach a real system.
 		s.Env["TEMPORAL_CONFIG_FILE"], s.Env["SLIPWAY_STATE_DIR"] = filepath.Join(dir, "none.toml"), string(state)
+		s.Env["SLIPWAY_SECRET_BMC"] = rack.BMCPassword
 		s.printer.Heading("== %s ==", story.title)
 		story.tell(s)
-		if s.Close(); s.err != nil {
+		s.Close()
+		if s.err != nil {
 			return fmt.Errorf("the story %q went wrong: %w", story.name, s.err)
 		}
 		s.printer.Note("")
@@ -99,34 +104,45 @@ func demo(ctx context.Context, p starter.Process, phase time.Duration, chosen []
 type stage struct {
 	*sandbox.Sandbox
 	ctx     context.Context
-	process starter.Process
+	dir     string
 	printer *view.Printer
 	err     error
 }
 
-func (s *stage) say(format string, args ...any) {
+// say begins a scene with its situation.
+func (s *stage) say(situation string) {
 	if s.err == nil {
 		s.printer.Note("")
-		s.printer.Heading(format, args...)
+		s.printer.Note("%s", situation)
 	}
 }
 
-// run runs a command, whose words have no spaces, with a file on its standard input, and expects an exit code.
-func (s *stage) run(command, file string, code int) {
+// write makes a file that commands can name.
+func (s *stage) write(name, content string) {
+	s.err = cmp.Or(s.err, os.WriteFile(filepath.Join(s.dir, name), []byte(content), 0o600))
+}
+
+// run runs a command, whose words have no spaces, and shows how it ended, which must be as expected.
+func (s *stage) run(command string, expected api.Outcome) {
 	if s.err != nil {
 		return
 	}
-	s.printer.Note("$ slipway %s", command)
-	for line := range strings.Lines(file) {
-		s.printer.Note("> %s", strings.TrimRight(line, "\n"))
+	s.printer.Note("$ slipway %s --yes", command)
+	args := append(strings.Fields(command), "--yes", "--json")
+	if i := slices.Index(args, "-f"); i >= 0 {
+		args[i+1] = filepath.Join(s.dir, args[i+1])
 	}
-	got := starter.Main(s.ctx, starter.Process{
-		Args: strings.Fields(command), Getenv: func(name string) string { return s.Env[name] },
-		Stdin: strings.NewReader(file), Stdout: s.process.Stdout, Stderr: s.process.Stdout,
-	})
-	if got != code {
-		s.err = fmt.Errorf("`slipway %s` exited %d, not %d", command, got, code)
+	var stdout, stderr bytes.Buffer
+	starter.Main(s.ctx, starter.Process{Args: args, Getenv: func(name string) string { return s.Env[name] }, Stdout: &stdout, Stderr: &stderr})
+	var report api.Report
+	if json.Unmarshal(stdout.Bytes(), &report) != nil || report.Outcome != expected {
+		s.err = fmt.Errorf("`slipway %s` did not end %s:\n%s", command, expected, &stderr)
+		return
 	}
+	if report.Error != nil {
+		s.printer.Failure(&api.Error{Type: report.Error.Type, Message: report.Error.Message})
+	}
+	s.printer.Outcome(report)
 }
 
 // show states a fact about the sandbox, which must hold.

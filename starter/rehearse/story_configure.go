@@ -27,11 +27,12 @@ func tellConfigure(s *stage) {
 	nic, disk := rack.MAC(2, 0), "S2-0"
 
 	s.say("Give the Ready machine node02 a static address, a default gateway and an OS disk.")
-	s.run("machine configure --yes -f -", storyLayout, api.ExitOK)
+	s.write("node02.yaml", storyLayout)
+	s.run("machine configure -f node02.yaml", api.Done)
 	before, _ := s.MAAS.Machine("node02")
 
 	s.say("Commission it again. MAAS wipes its configuration and renames its NICs and disks.")
-	s.run("machine configure node02 --recommission --yes", "", api.ExitOK)
+	s.run("machine configure node02 --recommission", api.Done)
 	after, _ := s.MAAS.Machine("node02")
 	s.show(before.Interface(nic).Name != after.Interface(nic).Name && before.Disk(disk).Name != after.Disk(disk).Name,
 		"NIC %s went from %s to %s, and disk %s from %s to %s",
@@ -40,7 +41,7 @@ func tellConfigure(s *stage) {
 	s.show(len(s.MAAS.Violations()) == 0, "slipway deleted no record of a physical NIC or disk")
 
 	s.say("Take it out of service.")
-	s.run("machine decommission node02 --yes", "", api.ExitOK)
+	s.run("machine decommission node02", api.Done)
 	_, left := s.MAAS.Machine("node02")
 	server := s.Rack.Server(2)
 	s.show(!left && !server.On && server.Disks[0].Erased == rack.QuickErase, "node02 is erased, off, and gone from MAAS")

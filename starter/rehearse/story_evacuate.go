@@ -23,18 +23,18 @@ func tellEvacuate(s *stage) {
 	}
 
 	s.say("Decommission n-1. MAAS only knows that it is deployed, but job web runs there with a volume.")
-	s.run("machine decommission n-1 --allow-deployed --yes", "", api.ExitRefused)
+	s.run("machine decommission n-1 --allow-deployed", api.Refused)
 
 	s.say("Take it out of Nomad in the same run. The sandbox's CSI plugin keeps no data on its hosts.")
-	s.run("machine decommission n-1 --evacuate --allow-unchecked-erase --yes", "", api.ExitOK)
+	s.run("machine decommission n-1 --evacuate --allow-unchecked-erase", api.Done)
 	s.Nomad.Settle()
 	attached := s.Nomad.Storage().Disk(nomad.ExternalID("my-volume")).Attached
 	s.show(slices.Equal(attached, []string{"n-2"}), "web and its volume are on n-2")
 	nodes, _, err := client.Nodes().List(nil)
 	s.show(err == nil && len(nodes) == 1 && retired("n-1"), "n-1 is erased and off, and neither Nomad nor MAAS has it")
 
-	s.say("The Kubernetes worker w-2 has lost its power. The same command serves.")
+	s.say("The Kubernetes worker w-2 has lost its power. The same command removes it.")
 	s.Talos.PowerOff("w-2")
-	s.run("machine decommission w-2 --evacuate --yes", "", api.ExitOK)
-	s.show(retired("w-2") && kube.Get[*corev1.Node](s.Kube, "", "w-2") == nil, "its Node went only once its BMC said that it was off, and its disks are erased")
+	s.run("machine decommission w-2 --evacuate", api.Done)
+	s.show(retired("w-2") && kube.Get[*corev1.Node](s.Kube, "", "w-2") == nil, "w-2 is erased, and its Node was deleted only after its BMC said that it was off")
 }

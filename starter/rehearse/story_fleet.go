@@ -6,20 +6,19 @@ import (
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox/maas"
-	"github.com/slipway-dev/slipway/sandbox/rack"
 )
 
 func tellFleet(s *stage) {
 	const (
-		enroll      = "fleet enroll --power-type ipmi --power-user admin --power-pass-secret BMC --max-failures 2 --yes -f -"
+		enroll      = "fleet enroll -f rack2.csv --power-type ipmi --power-user admin --power-pass-secret BMC --max-failures 2"
 		first, last = 11, 16
-		slip        = 14
+		mistyped    = 14
 	)
 	file := func(typo bool) string {
 		rows := "Rack 2, delivered on Monday\nName;MAC address;BMC IP\n"
 		for i := first; i <= last; i++ {
 			server := s.Rack.Server(i)
-			if typo && i == slip {
+			if typo && i == mistyped {
 				server.BMC.Address = "198.18.99.1"
 			}
 			rows += fmt.Sprintf("node%02d;%s;%s\n", i, strings.ReplaceAll(server.PXEMAC(), ":", "-"), server.BMC.Address)
@@ -34,14 +33,15 @@ func tellFleet(s *stage) {
 		}
 		return n
 	}
-	s.Env["SLIPWAY_SECRET_BMC"] = rack.BMCPassword
 
-	s.say("Enroll a rack from a spreadsheet's export, in which one BMC address is wrong.")
-	s.run(enroll, file(true), api.ExitRolledBack)
-	_, left := s.MAAS.Machine(s.Rack.Server(slip).PXEMAC())
-	s.show(readyOnce() == last-first && !left, "five machines are Ready, and the sixth has left no row")
+	s.say("Enroll six servers from a spreadsheet's export, in which one BMC address is wrong.")
+	s.write("rack2.csv", file(true))
+	s.run(enroll, api.Partial)
+	_, left := s.MAAS.Machine(s.Rack.Server(mistyped).PXEMAC())
+	s.show(readyOnce() == last-first && !left, "five machines are Ready, and MAAS has no record of the sixth")
 
 	s.say("Correct the file and run it again.")
-	s.run(enroll, file(false), api.ExitOK)
+	s.write("rack2.csv", file(false))
+	s.run(enroll, api.Done)
 	s.show(readyOnce() == last-first+1, "all six are Ready, each commissioned exactly once")
 }

@@ -18,11 +18,11 @@ func tellVolume(s *stage) {
 	}
 
 	s.say("Delete a volume that job web is still using.")
-	s.run("volume delete "+volume+" --yes", "", api.ExitRefused)
+	s.run("volume delete "+volume, api.Refused)
 	s.show(disk().Deletes == 0, "no delete reached the storage plugin")
 
 	s.say("Drain the node that web runs on.")
-	s.run("node drain n-1 --yes", "", api.ExitOK)
+	s.run("node drain n-1", api.Done)
 	s.show(!slices.Contains(disk().Attached, "n-1"), "%s detached from n-1 before the CSI plugin there was stopped", volume)
 
 	s.say("Stop web and delete its volume at once, as Terraform does.")
@@ -33,7 +33,7 @@ func tellVolume(s *stage) {
 
 	s.say("Let slipway delete it.")
 	before := disk()
-	s.run("volume delete "+volume+" --yes", "", api.ExitOK)
+	s.run("volume delete "+volume, api.Done)
 	after := disk()
 	s.show(after.Deleted && after.Deletes == before.Deletes+1 && after.DeletesInUse == before.DeletesInUse,
 		"%s is gone, with one delete, sent after the detach", volume)
