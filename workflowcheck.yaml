@@ -7,6 +7,7 @@ decls:
   github.com/slipway-dev/slipway/internal/input.DecodeJSON: false
   github.com/slipway-dev/slipway/internal/input.Secrets: false
   github.com/slipway-dev/slipway/internal/memo.Read: false
+  github.com/slipway-dev/slipway/internal/text.Shell: false
   # Reached only on the way to a panic, or through the allocator.
   reflect.valueMethodName: false
   runtime.mallocgc: false
