@@ -1,6 +1,10 @@
 package workflows
 
 import (
+	"encoding/json"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/workflows/evacuation"
 	"github.com/slipway-dev/slipway/workflows/fleet"
 	"github.com/slipway-dev/slipway/workflows/fleet/plan"
 )
@@ -16,7 +20,14 @@ var Fleet = fleet.Define(
 		Verb:   "Configure", Harm: "to have the configuration wiped",
 	},
 	fleet.Action{
-		Action: plan.Action{Workflow: Decommission, Together: evacuates, RemovalStep: deleteRecordStep},
-		Verb:   "Decommission", Harm: "to be erased or removed", CheckTogether: checkEvacuations,
+		Action: plan.Action{Workflow: Decommission, Together: evacuates, Removed: recordDeleted},
+		Verb:   "Decommission", Harm: "to be erased or removed", CheckTogether: fleet.OfRows(evacuation.CheckList),
 	},
 )
+
+func evacuates(row api.Row) bool { return row.(*api.DecommissionInput).Evacuate.On() }
+
+func recordDeleted(report api.Report) bool {
+	var receipt api.DecommissionOutput
+	return json.Unmarshal(report.Output, &receipt) == nil && receipt.RecordDeleted
+}

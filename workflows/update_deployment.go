@@ -1,13 +1,11 @@
 package workflows
 
 import (
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/slipway-dev/slipway/activities/zos"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/workflows/deployment"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
@@ -16,144 +14,23 @@ var UpdateDeployment = run.Define(run.Spec[*api.UpdateDeploymentInput, api.Updat
 	Systems: []string{zos.System},
 	Timeout: 30 * time.Minute,
 	New: func(in *api.UpdateDeploymentInput, out *api.UpdateDeploymentOutput) run.Operation {
-		return &deploymentUpdate{Update: zos.Update{Input: *in}, out: out}
+		return &updateDeployment{in: *in, out: out}
 	},
 })
 
-type deploymentUpdate struct {
-	zos.Update
+type updateDeployment struct {
+	in  api.UpdateDeploymentInput
 	out *api.UpdateDeploymentOutput
 }
 
-func (u *deploymentUpdate) Locks(*run.Run) ([]run.Lock, error) {
-	return []run.Lock{{System: zos.System, Site: zos.Site, Kind: "contract", Name: u.Input.Subject()}}, nil
+func (u *updateDeployment) Locks(*run.Run) ([]run.Lock, error) {
+	return []run.Lock{{System: zos.System, Site: zos.Site, Kind: "contract", Name: u.in.Subject()}}, nil
 }
 
-func (u *deploymentUpdate) Plan(r *run.Run) ([]run.Step, error) {
-	*u.out = api.UpdateDeploymentOutput{ContractID: u.Input.ContractID, Workloads: []api.WorkloadVerdict{}}
-	plan, err := run.Do(r, zos.PlanUpdate, u.Input)
-	if err != nil {
+func (u *updateDeployment) Plan(r *run.Run) ([]run.Step, error) {
+	update, err := deployment.PlanUpdate(r, u.in, u.out)
+	if update == nil {
 		return nil, err
 	}
-	u.Update.Plan = plan
-	u.out.NodeID, u.out.NodeVersion, u.out.Version = plan.Node, string(plan.Release), plan.Version-1
-
-	var predicted, refused []api.WorkloadVerdict
-	for _, p := range plan.Predictions {
-		if !p.TraceOnly {
-			predicted = append(predicted, p.Predicted())
-		}
-		if p.Refusal != "" {
-			refused = append(refused, p.Predicted())
-		}
-	}
-	switch {
-	case len(refused) > 0:
-		u.out.Workloads = refused
-		return nil, api.Errorf(api.UpdateUnsafe, "%s", describeVerdicts(refused))
-	case !plan.Send || u.Input.DryRun:
-		// A run that may yet be undone must not show predictions as if they had happened.
-		u.out.Workloads = append(u.out.Workloads, predicted...)
-	}
-	if !plan.Send {
-		return nil, nil
-	}
-	return []run.Step{u.updateContract(plan), u.send(plan), u.awaitNode(plan)}, nil
-}
-
-func describeVerdicts(verdicts []api.WorkloadVerdict) string {
-	var all []string
-	for _, v := range verdicts {
-		all = append(all, fmt.Sprintf("%s: %s: %s", v.Name, v.Verdict, v.Detail))
-	}
-	return strings.Join(all, "\n")
-}
-
-func (u *deploymentUpdate) updateContract(plan zos.Plan) run.Step {
-	return run.Step{
-		Name: "update-contract", Summary: fmt.Sprintf("Put the hash of version %d in contract %d", plan.Version, plan.Contract),
-		Details:  []string{"~ " + plan.Old.Hash + " -> " + plan.New.Hash},
-		Leftover: fmt.Sprintf("contract %d may hold the hash of a version that the node does not have", plan.Contract),
-		Do:       run.Call(zos.SetHash, u.Update),
-		Undo: func(r *run.Run) error {
-			// An undo is owed only if the node took nothing, so no workload's fate is open.
-			u.out.Workloads = slices.DeleteFunc(u.out.Workloads, func(v api.WorkloadVerdict) bool { return v.Verdict != api.VerdictRefused })
-			return run.Call(zos.RestoreHash, plan)(r)
-		},
-	}
-}
-
-// send is never undone: a revert would be one more update, which brings a removed VM back and a removed disk back empty.
-func (u *deploymentUpdate) send(plan zos.Plan) run.Step {
-	var details run.Details
-	if len(plan.Header) > 0 {
-		details = append(details, "~ the deployment's "+strings.Join(plan.Header, ", "))
-	}
-	for _, p := range plan.Predictions {
-		details = append(details, p.String())
-	}
-	tried := false
-	return run.Step{
-		Name: "send-update", Summary: fmt.Sprintf("Send version %d to node %d", plan.Version, plan.Node), Details: details, Irreversible: true,
-		Leftover: fmt.Sprintf("contract %d holds the hash of version %d, which the node may have queued", plan.Contract, plan.Version),
-		Guard: func(r *run.Run) (err error) {
-			// After a first try, the log may already have this update's entries.
-			if !tried {
-				u.Update.Plan.LogLength, err = run.Wait(r, zos.AwaitChain, "the node to see the new hash", u.Update)
-			}
-			return err
-		},
-		Do: func(r *run.Run) error {
-			tried, u.out.Workloads = true, append([]api.WorkloadVerdict{}, plan.Silent()...)
-			_, err := run.Do(r, zos.Send, u.Update)
-			switch {
-			case err == nil:
-				u.out.Version = plan.Version
-			case api.IsType(err, api.NodeRefused):
-				for i, v := range u.out.Workloads {
-					u.out.Workloads[i] = api.WorkloadVerdict{Name: v.Name, Verdict: api.VerdictRefused, Evidence: api.Confirmed, Detail: "the node refused the whole update"}
-				}
-				return run.Untouched(err)
-			case api.IsType(err, api.ChangedMeanwhile), api.IsType(err, api.ContractInactive):
-				return run.Untouched(err)
-			}
-			return err
-		},
-	}
-}
-
-func (u *deploymentUpdate) awaitNode(plan zos.Plan) run.Step {
-	return run.Step{
-		Name: "await-node", Summary: fmt.Sprintf("Read what node %d did with each workload", plan.Node),
-		Do: func(r *run.Run) error {
-			r.SetLeftover(fmt.Sprintf("node %d accepted version %d, and its job may still be queued: do not move the contract's hash", plan.Node, plan.Version))
-			judged, err := run.Wait(r, zos.AwaitEntries, "the node's log", u.Update.Plan, run.UntilTimeout)
-			if err != nil {
-				return err
-			}
-			u.out.Workloads = append([]api.WorkloadVerdict{}, judged.Workloads...)
-			if judged.Pending != "" {
-				return api.Errorf(api.TimedOut, "it is unknown what became of the update: %s", judged.Pending).
-					WithHint("silence is neither success nor failure; retry waits on")
-			}
-			var bad []api.WorkloadVerdict
-			for _, v := range judged.Workloads {
-				if v.Verdict == api.VerdictFailed || v.Verdict == api.VerdictRefused {
-					bad = append(bad, v)
-				}
-			}
-			if !judged.MayBeQueued {
-				r.SetLeftover(fmt.Sprintf("deployment %d is at version %d, with workloads that are not as asked", plan.Contract, plan.Version))
-			}
-			switch {
-			case judged.Dropped != "":
-				return zos.ErrDropped(plan.Contract, judged.Dropped)
-			case len(bad) > 0:
-				return api.Errorf(api.WorkloadFailed, "%s", describeVerdicts(bad)).
-					WithHint("the rest of the update stands, and slipway never reverts one; abandon the run, then send a new update")
-			default:
-				return nil
-			}
-		},
-	}
+	return []run.Step{update.UpdateContract(), update.Send(), update.AwaitNode()}, nil
 }

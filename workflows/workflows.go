@@ -1,5 +1,5 @@
-// Package workflows holds slipway's workflows, a file each. Each is an
-// operation for the shared run of package run: its locks, its plan and its steps.
+// Package workflows holds slipway's workflows, a file each. Each is a runbook: it takes
+// its locks, and lists in order the steps that the packages below this one build.
 package workflows
 
 import (

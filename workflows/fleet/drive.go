@@ -41,7 +41,7 @@ func (f *fleet) Delegate(d run.Delegating) (api.Outcome, *api.Error) {
 		if len(s.Open) == 0 {
 			return f.end(d)
 		}
-		order := d.Stick(f.failure(), !s.Cancelled)
+		order := d.WaitWhileStuck(f.failure(), !s.Cancelled)
 		s.Stopped = order == runs.Abandon
 		s.Give(order)
 	}

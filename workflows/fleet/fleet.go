@@ -26,7 +26,25 @@ type Action struct {
 	Verb, Harm string
 	// CheckTogether judges the rows for which Together is true, a page at a time, for what no one row's plan can see.
 	// It returns the volumes that they give up between them. Such a fleet takes one machine at a time by default.
-	CheckTogether func(r *run.Run, pages iter.Seq2[[]api.Row, error]) ([]Loss, error)
+	CheckTogether Check[api.Row]
+}
+
+// Check judges rows of one type.
+type Check[R api.Row] func(r *run.Run, pages iter.Seq2[[]R, error]) ([]Loss, error)
+
+// OfRows makes an action's CheckTogether from a check of that action's own rows.
+func OfRows[R api.Row](check Check[R]) Check[api.Row] {
+	return func(r *run.Run, pages iter.Seq2[[]api.Row, error]) ([]Loss, error) {
+		return check(r, func(yield func([]R, error) bool) {
+			pages(func(rows []api.Row, err error) bool {
+				typed := make([]R, len(rows))
+				for i, row := range rows {
+					typed[i] = row.(R)
+				}
+				return yield(typed, err)
+			})
+		})
+	}
 }
 
 // Loss is a volume that is given up with a node. Name is as in run.Step's Losses.

@@ -5,14 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"go.temporal.io/sdk/workflow"
-
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 )
 
-// progress is a step and how far it has come.
-type progress struct {
+// stepRun is a step and how far it has come.
+type stepRun struct {
 	Step
 	state api.StepState
 	// started is true once Do has been called, and so Undo is owed.
@@ -43,20 +41,6 @@ func Hold(err error) error {
 	return held{err}
 }
 
-// HoldOnFailure applies Hold to every failure of the steps.
-func HoldOnFailure(steps []Step) []Step {
-	holding := func(work func(*Run) error) func(*Run) error {
-		if work == nil {
-			return nil
-		}
-		return func(r *Run) error { return Hold(work(r)) }
-	}
-	for i, step := range steps {
-		steps[i].Guard, steps[i].Do = holding(step.Guard), holding(step.Do)
-	}
-	return steps
-}
-
 type untouched struct{ error }
 
 func (u untouched) Unwrap() error { return u.error }
@@ -81,7 +65,10 @@ func (r *Run) Certainty() func() bool {
 // A change that fails does this unasked; a wait that writes, and is cut short, needs the call.
 func (r *Run) Unsettled() { r.unsureUntil = r.Now().Add(r.setup.Timing.Settle) }
 
-// SetLeftover replaces the Leftover of the step in hand, once more is known. "" means that nothing is left.
+// StepStarted tells a Guard or a Resolve that an earlier try of its step may have changed something.
+func (r *Run) StepStarted() bool { return r.step.started }
+
+// SetLeftover replaces the Leftover of the current step, once more is known. "" means that nothing is left.
 func (r *Run) SetLeftover(leftover string) { r.step.Leftover = leftover }
 
 // LeaveStanding lets an Undo say that it has, on purpose, not undone all of its step. The step is then reported as done.
@@ -110,7 +97,7 @@ func (r *Run) act(op Operation) (api.Outcome, *api.Error) {
 				giveUp = failure
 				break
 			}
-			switch r.stick(failure, !r.isCommitted(failed) && failure.Type != api.RunWasReset) {
+			switch r.waitWhileStuck(failure, !r.isCommitted(failed) && failure.Type != api.RunWasReset) {
 			case abandon:
 				return api.Abandoned, failure
 			case cancel:
@@ -122,7 +109,7 @@ func (r *Run) act(op Operation) (api.Outcome, *api.Error) {
 	if giveUp != nil {
 		return r.rollBack(giveUp)
 	}
-	for _, w := range r.witnesses {
+	for _, w := range r.failureHooks {
 		w.forget()
 	}
 	if r.cancelled() {
@@ -131,10 +118,10 @@ func (r *Run) act(op Operation) (api.Outcome, *api.Error) {
 	return api.Done, nil
 }
 
-func (r *Run) isCommitted(step *progress) bool { return slices.Contains(r.committed, step.Unit) }
+func (r *Run) isCommitted(step *stepRun) bool { return slices.Contains(r.committed, step.Unit) }
 
-// perform runs one step: its lock, its guard, then its Do.
-func (r *Run) perform(step *progress) error {
+// perform runs one step: its lock, its checks, then its Do.
+func (r *Run) perform(step *stepRun) error {
 	began := r.Now()
 	err := r.attempt(step)
 	r.measure(step, began)
@@ -143,7 +130,7 @@ func (r *Run) perform(step *progress) error {
 	return err
 }
 
-func (r *Run) attempt(step *progress) error {
+func (r *Run) attempt(step *stepRun) error {
 	wasCommitted := r.isCommitted(step)
 	handle := &Run{state: r.state, ctx: r.ctx, step: step}
 	if wasCommitted {
@@ -153,7 +140,7 @@ func (r *Run) attempt(step *progress) error {
 		return errCancelled()
 	}
 	step.state = api.StepRunning
-	r.mirrorProgress()
+	r.showProgress()
 	if err := handle.retakeLocks(); err != nil {
 		return Hold(err)
 	}
@@ -164,12 +151,14 @@ func (r *Run) attempt(step *progress) error {
 		return errCancelled()
 	}
 	wasStale := step.stale
-	if r.expectFresh(step); step.Guard != nil {
-		if err := step.Guard(handle); err != nil {
+	r.expectFresh(step)
+	if prepare := step.beforeStart(); prepare != nil {
+		if err := prepare(handle); err != nil {
 			return err
 		}
 	}
-	if (step.Irreversible || step.Forward) && !wasCommitted {
+	commits := (step.Irreversible || step.Forward) && !wasCommitted
+	if commits {
 		r.hearCancellation()
 	}
 	if handle.ctx.Err() != nil {
@@ -179,7 +168,6 @@ func (r *Run) attempt(step *progress) error {
 		step.state = api.StepDone
 		return nil
 	}
-	commits := (step.Irreversible || step.Forward) && !wasCommitted
 	if commits {
 		r.committed = append(r.committed, step.Unit)
 		handle = handle.detached()
@@ -188,13 +176,14 @@ func (r *Run) attempt(step *progress) error {
 	step.started = true
 	sure := r.Certainty()
 	err := step.Do(handle)
-	_, nothing := errors.AsType[untouched](err)
-	nothing = nothing && sure()
+	_, noEffect := errors.AsType[untouched](err)
+	noEffect = noEffect && sure()
 	tooLate := step.stale && !wasStale
-	if commits && (nothing || tooLate) {
+	if commits && (noEffect || tooLate) {
 		r.committed = slices.DeleteFunc(r.committed, func(unit string) bool { return unit == step.Unit })
 	}
-	if tooLate || nothing && !commits && !wasCommitted && r.Since(SecondEdition) {
+	undoable := !commits && !wasCommitted
+	if tooLate || noEffect && undoable && r.Since(SecondEdition) {
 		step.started = wasStarted
 	}
 	if tooLate {
@@ -208,13 +197,13 @@ func (r *Run) attempt(step *progress) error {
 }
 
 // explain marks the step as failed, and has the evidence collected.
-func (r *Run) explain(step *progress, err error) *api.Error {
+func (r *Run) explain(step *stepRun, err error) *api.Error {
 	failure := *api.AsError(err)
 	if step.state == api.StepRunning {
 		step.state, failure.Step = api.StepFailed, step.Name
 	}
 	if failure.Type != api.Cancelled && failure.Type != api.RunWasReset {
-		for _, w := range r.witnesses {
+		for _, w := range r.failureHooks {
 			w.explain(r.detached())
 		}
 	}
@@ -222,116 +211,9 @@ func (r *Run) explain(step *progress, err error) *api.Error {
 }
 
 // mayUndoAfter decides between undoing and stopping for a person.
-func (r *Run) mayUndoAfter(step *progress, err error) bool {
+func (r *Run) mayUndoAfter(step *stepRun, err error) bool {
 	if _, hold := errors.AsType[held](err); hold || r.isCommitted(step) || api.IsType(err, api.RunWasReset) {
 		return false
 	}
 	return len(r.committed) == 0 || api.IsType(err, api.Cancelled) || api.IsType(err, api.TimedOut)
-}
-
-// owed lists the steps whose undo has yet to run, last first.
-func (r *Run) owed() []*progress {
-	var owed []*progress
-	for _, step := range slices.Backward(r.steps) {
-		if step.started && step.Undo != nil && step.state != api.StepUndone && !r.isCommitted(step) {
-			owed = append(owed, step)
-		}
-	}
-	return owed
-}
-
-// rollBack undoes in reverse order. It stops at an undo that fails, since the earlier ones rely on it.
-func (r *Run) rollBack(cause *api.Error) (api.Outcome, *api.Error) {
-	owed := r.owed()
-	touched := slices.ContainsFunc(r.steps, func(s *progress) bool { return s.started })
-	if !touched {
-		return cause.Outcome(), cause
-	}
-	r.failure, r.rollingBack = cause, true
-	for _, step := range owed {
-		for step.state != api.StepUndone {
-			err := r.undo(step)
-			if err == nil {
-				break
-			}
-			failure := *api.AsError(err)
-			failure.Step = step.Name
-			failure.Message = "could not undo \"" + step.Summary + "\": " + failure.Message + "\nit was being undone because: " + cause.Message
-			if r.stick(&failure, false) == abandon {
-				return api.Abandoned, &failure
-			}
-			r.failure = cause
-		}
-	}
-	for _, step := range r.steps {
-		if step.Irreversible && step.state == api.StepDone {
-			r.Warn("not undone, because it cannot be: %s", step.Summary)
-		}
-	}
-	if len(r.committed) > 0 && r.Since(SecondEdition) {
-		return api.Partial, cause
-	}
-	return api.RolledBack, cause
-}
-
-func (r *Run) undo(step *progress) error {
-	handle := (&Run{state: r.state, ctx: r.ctx, step: step, undoing: true}).detached()
-	step.state = api.StepUndoing
-	r.mirror()
-	began := r.Now()
-	err := handle.settle()
-	if err == nil {
-		err = handle.retakeLocks()
-	}
-	if err == nil {
-		err = step.Undo(handle)
-	}
-	switch {
-	case err != nil:
-		step.state = api.StepUndoFailed
-	case step.stands:
-		step.state = api.StepDone
-	default:
-		step.state = api.StepUndone
-	}
-	r.measure(step, began)
-	return err
-}
-
-// settle lets a write of unknown outcome land, or it could bring back what an undo removes, or be sent twice.
-func (r *Run) settle() error {
-	pause := r.unsureUntil.Sub(r.Now())
-	if pause <= 0 {
-		return nil
-	}
-	const what = "a request that got no answer to take effect"
-	defer r.waitingFor(api.Wait{For: what})()
-	return workflow.NewTimerWithOptions(r.ctx, pause, workflow.TimerOptions{Summary: "Wait for " + what}).Get(r.ctx, nil)
-}
-
-// leftovers says what a stuck run has left: work that is not undone and, unless it is rolling back, work that is not done.
-func (r *Run) leftovers() []string {
-	if r.left != nil {
-		return r.left
-	}
-	var left []string
-	for _, step := range slices.Backward(r.owed()) {
-		if step.Leftover != "" {
-			left = append(left, step.Leftover)
-		}
-	}
-	for _, step := range r.steps {
-		if step.state == api.StepDone || r.rollingBack {
-			continue
-		}
-		if step.started && step.Leftover != "" && !slices.Contains(left, step.Leftover) {
-			left = append(left, step.Leftover)
-		}
-		if step.unsure {
-			left = append(left, "may or may not be done: "+step.Summary)
-		} else {
-			left = append(left, "not done: "+step.Summary)
-		}
-	}
-	return left
 }

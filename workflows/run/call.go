@@ -79,7 +79,7 @@ func outwait[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In
 	done := r.waitingFor(api.Wait{For: systemName(def.System) + " to answer again"})
 	out, failure = call(r, def, request, options)
 	done()
-	r.mirror()
+	r.updateMemo()
 	if failure != nil && failure.Outage {
 		failure.Error.Message += "; the outage has outlasted the run's timeout"
 	}
@@ -99,9 +99,14 @@ func errorOf(failure *task.Failure) error {
 }
 
 // Call is Do for a step that needs only the error: `Do: run.Call(maas.Tag, tags)`.
-func Call[In, Out any](def task.Def[In, Out], in In) func(*Run) error {
+func Call[In, Out any](def task.Def[In, Out], in In) Work {
+	return CallWith(def, func() In { return in })
+}
+
+// CallWith is Call for an input that earlier steps fill in, such as the system ID of a machine that is yet to be added.
+func CallWith[In, Out any](def task.Def[In, Out], in func() In) Work {
 	return func(r *Run) error {
-		_, err := Do(r, def, in)
+		_, err := Do(r, def, in())
 		return err
 	}
 }
@@ -154,6 +159,14 @@ func Wait[In, Out any](r *Run, def task.Def[In, Out], what string, in In, limit 
 	return out, errorOf(failure)
 }
 
+// Await is Wait for a step that needs only the error.
+func Await[In, Out any](def task.Def[In, Out], what string, in In, limit ...Limit) Work {
+	return func(r *Run) error {
+		_, err := Wait(r, def, what, in, limit...)
+		return err
+	}
+}
+
 func (r *Run) retryPolicy(attempts int32) *temporal.RetryPolicy {
 	return &temporal.RetryPolicy{InitialInterval: r.setup.Timing.Retry, MaximumInterval: 2 * r.setup.Timing.Retry, MaximumAttempts: attempts}
 }
@@ -162,7 +175,7 @@ func (r *Run) scope(system string) task.Scope {
 	if system == runs.System || system == checks.System {
 		return task.Scope{Owner: r.setup.Owner, Connection: api.DefaultConnection}
 	}
-	return task.Scope{Owner: r.setup.Owner, Connection: r.connectionName(), Pin: r.Pin(system), InFleet: r.setup.sparing()}
+	return task.Scope{Owner: r.setup.Owner, Connection: r.connectionName(), Pin: r.Pin(system), InFleet: r.setup.supervised()}
 }
 
 // call returns a nil failure on success.
@@ -190,7 +203,7 @@ func call[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], 
 	if failure.Unsure && def.Kind == task.KindChange {
 		r.Unsettled()
 	}
-	r.unheard = def.Local
+	r.cancelUnheard = def.Local
 	if changes {
 		r.noteChange(failure)
 	}

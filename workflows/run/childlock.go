@@ -58,7 +58,7 @@ func (r *Run) awaitChild(c *claim, id string) error {
 
 // startChildrenAtOnce saves a fleet's machine a turn for each lock when all are free. If one is not, it gives the others back.
 func (r *Run) startChildrenAtOnce() {
-	if r.Since(SecondEdition) || !r.setup.sparing() {
+	if r.Since(SecondEdition) || !r.setup.supervised() {
 		return
 	}
 	c, all := &r.locks, true

@@ -74,16 +74,11 @@ func LocksOn(connection string, locks []Lock) []Lock {
 
 // StepsOn moves steps to a connection.
 func StepsOn(connection string, steps []Step) []Step {
-	moved := func(work func(*Run) error) func(*Run) error {
-		if work == nil {
-			return nil
-		}
-		return func(r *Run) error { return work(r.On(connection)) }
-	}
-	for i, step := range steps {
-		steps[i].Guard, steps[i].Do, steps[i].Undo = moved(step.Guard), moved(step.Do), moved(step.Undo)
-		if step.Lock != (Lock{}) {
-			steps[i].Lock.Connection = connection
+	for i := range steps {
+		s := &steps[i]
+		wrap(func(r *Run, part Work) error { return part(r.On(connection)) }, &s.Guard, &s.Refresh, &s.Resolve, &s.Do, &s.Undo)
+		if s.Lock != (Lock{}) {
+			s.Lock.Connection = connection
 		}
 	}
 	return steps

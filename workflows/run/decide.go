@@ -115,19 +115,19 @@ func (r *Run) awaitApproval() error {
 	}
 }
 
-// stickReset holds a run that was reset until it is abandoned.
-func (r *Run) stickReset(op Operation, err error) *api.Error {
+// waitAfterReset holds a run that was reset until it is abandoned.
+func (r *Run) waitAfterReset(op Operation, err error) *api.Error {
 	if delegator, delegates := op.(Delegator); delegates {
 		delegator.Halt(Delegating{r})
 	}
-	for r.stick(api.AsError(err), false) != abandon {
+	for r.waitWhileStuck(api.AsError(err), false) != abandon {
 		continue
 	}
 	return api.AsError(err)
 }
 
-// stick stops the run until a person decides. A cancellation is a decision only if the run can still be undone.
-func (r *Run) stick(failure *api.Error, cancellable bool) decision {
+// waitWhileStuck stops the run until a person decides. A cancellation is a decision only if the run can still be undone.
+func (r *Run) waitWhileStuck(failure *api.Error, cancellable bool) decision {
 	r.outcome, r.failure, r.decision = api.Stuck, failure, undecided
 	// Before the memo shows it, at which a command exits and takes its worker along.
 	r.announce(api.EventStuck)

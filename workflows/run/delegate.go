@@ -32,7 +32,7 @@ func (d Delegating) Cancelled() bool { return d.cancelled() }
 // CheckNotReset halts a run that was reset and holds it, as every activity would, until it is abandoned.
 func (d Delegating) CheckNotReset(op Delegator) *api.Error {
 	if _, err := Do(d.detached(), runs.IsOpen, d.Owner()); api.IsType(err, api.RunWasReset) {
-		return d.stickReset(op, err)
+		return d.waitAfterReset(op, err)
 	}
 	return nil
 }
@@ -76,9 +76,9 @@ func (d Delegating) Paused() bool { return d.paused }
 // HoldPauseUntil keeps the answer to a pause or a proceed back until passedOn is true. nil answers at once.
 func (d Delegating) HoldPauseUntil(passedOn func() bool) { d.pausePassedOn = passedOn }
 
-// Stick stops the run until a person decides. A cancellation is a decision only once.
-func (d Delegating) Stick(failure *api.Error, cancellable bool) runs.Order {
-	order := orderOf(d.stick(failure, cancellable))
+// WaitWhileStuck stops the run until a person decides. A cancellation is a decision only once.
+func (d Delegating) WaitWhileStuck(failure *api.Error, cancellable bool) runs.Order {
+	order := orderOf(d.waitWhileStuck(failure, cancellable))
 	d.decision = undecided
 	return order
 }

@@ -19,7 +19,7 @@ var errPaused = api.Errorf(api.Cancelled, "the run was paused")
 func (r *Run) freshFor() time.Duration { return 3 * r.setup.Timing.Request }
 
 // takeStartBy returns the time to start by, once.
-func (p *progress) takeStartBy() (startBy time.Time) {
+func (p *stepRun) takeStartBy() (startBy time.Time) {
 	startBy, p.startBy = p.startBy, time.Time{}
 	return startBy
 }
@@ -29,7 +29,8 @@ func (r *Run) noteWait() {
 	if r.step == nil {
 		return
 	}
-	if r.plannedAt = (time.Time{}); !r.step.startBy.IsZero() {
+	r.plannedAt = time.Time{}
+	if !r.step.startBy.IsZero() {
 		r.step.startBy = r.Now().Add(r.freshFor())
 	}
 }
@@ -49,12 +50,13 @@ func (r *Run) noteChange(failure task.Failure) {
 func (r *Run) onPlanAlone() bool { return !r.plannedAt.IsZero() }
 
 // expectFresh sets the step's time to start by, before its guard runs.
-func (r *Run) expectFresh(step *progress) {
-	switch step.startBy = (time.Time{}); {
+func (r *Run) expectFresh(step *stepRun) {
+	step.startBy = time.Time{}
+	switch {
 	case !r.Since(SecondEdition) || step.started:
 	case r.onPlanAlone():
 		step.startBy = r.plannedAt.Add(r.freshFor())
-	case step.Guard != nil && !step.stale:
+	case step.beforeStart() != nil && !step.stale:
 		step.startBy = r.Now().Add(r.freshFor())
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/slipway-dev/slipway/activities/task"
 )
 
-// A local activity runs in the worker that has the run in hand. It adds one event where
+// A local activity runs in the worker that is executing the run. It adds one event where
 // an activity adds six, and no write of its own. Until the run next waits for Temporal,
 // though, nothing that it did is recorded, and no cancellation reaches it.
 
@@ -34,9 +34,9 @@ func schedule[In, Out any](ctx workflow.Context, def task.Def[In, Out], request 
 	}), def.Name, copied)
 }
 
-// readLocally gives a sparing run's brief read one try as a local activity. Any retries are left to an ordinary one.
+// readLocally gives a supervised run's brief read one try as a local activity. Any retries are left to an ordinary one.
 func readLocally[In, Out any](r *Run, def task.Def[In, Out], request task.Request[In], options workflow.ActivityOptions) (out Out, answered bool, err error) {
-	if !def.Brief || !r.setup.sparing() || !r.Since(SecondEdition) {
+	if !def.Brief || !r.setup.supervised() || !r.Since(SecondEdition) {
 		return out, false, nil
 	}
 	options.RetryPolicy = r.retryPolicy(1)
@@ -46,8 +46,8 @@ func readLocally[In, Out any](r *Run, def task.Def[In, Out], request task.Reques
 
 // hearCancellation lets in one that came during local activities. It belongs before a point of no return.
 func (r *Run) hearCancellation() {
-	if r.unheard {
-		r.unheard = false
+	if r.cancelUnheard {
+		r.cancelUnheard = false
 		_ = workflow.NewTimerWithOptions(r.ctx, time.Millisecond, workflow.TimerOptions{Summary: "Check for a cancellation"}).Get(r.ctx, nil)
 	}
 }

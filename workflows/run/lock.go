@@ -185,7 +185,7 @@ func (r *Run) busy(lockID string, holder runs.Holder) *api.Error {
 // unlockAtEnd frees the locks where closing would be too late: whoever hears
 // from the webhook that the run has ended may start the next one at once.
 func (r *Run) unlockAtEnd() {
-	if r.setup.sparing() || r.Since(SecondEdition) && !r.setup.Webhook {
+	if r.setup.supervised() || r.Since(SecondEdition) && !r.setup.Webhook {
 		return
 	}
 	claims := []*claim{&r.locks}

@@ -22,7 +22,7 @@ const (
 // It is a local activity, because `abandon` runs a worker that takes no others.
 // The run waits for it, because a command exits as soon as its run is stuck or closed.
 func (r *Run) notify(kind api.EventKind) {
-	if !r.setup.Webhook || r.setup.sparing() && kind != api.EventStuck {
+	if !r.setup.Webhook || r.setup.supervised() && kind != api.EventStuck {
 		return
 	}
 	r.events++

@@ -73,7 +73,7 @@ func (r *Run) announce(kind api.EventKind) {
 }
 
 // measure logs and times a step or an undo that has just ended.
-func (r *Run) measure(step *progress, began time.Time) {
+func (r *Run) measure(step *stepRun, began time.Time) {
 	state, took := step.state, r.Now().Sub(began)
 	if state != api.StepDone && state != api.StepUndone && state != api.StepUndoFailed {
 		state = api.StepFailed

@@ -18,19 +18,19 @@ func InParallel(limit int, steps []Step) []Step {
 }
 
 type stepFailure struct {
-	step *progress
+	step *stepRun
 	err  error
 }
 
-// advance performs the ith step, or the whole stretch of parallel steps that
+// advance performs the ith step, or the whole group of parallel steps that
 // starts there. It returns the step that failed, or the one that matters most.
-func (r *Run) advance(i int, committedOnly bool) (*progress, error) {
+func (r *Run) advance(i int, committedOnly bool) (*stepRun, error) {
 	first := r.steps[i]
 	if first.Parallel == 0 {
 		return first, r.perform(first)
 	}
 	var units []string
-	for _, step := range r.stretch(first) {
+	for _, step := range r.parallelGroup(first) {
 		if !slices.Contains(units, step.Unit) && (!committedOnly || r.isCommitted(step)) {
 			units = append(units, step.Unit)
 		}
@@ -55,12 +55,12 @@ func (r *Run) advance(i int, committedOnly bool) (*progress, error) {
 		})
 	}
 	lanes.Wait(r.ctx)
-	return r.gravest(failures)
+	return r.worstFailure(failures)
 }
 
-// stretch lists the parallel steps from first on that are not done.
-func (r *Run) stretch(first *progress) []*progress {
-	var pending []*progress
+// parallelGroup lists the parallel steps from first on that are not done.
+func (r *Run) parallelGroup(first *stepRun) []*stepRun {
+	var pending []*stepRun
 	for _, step := range r.steps[slices.Index(r.steps, first):] {
 		if step.Parallel == 0 {
 			break
@@ -72,8 +72,8 @@ func (r *Run) stretch(first *progress) []*progress {
 	return pending
 }
 
-func (r *Run) finishUnit(first *progress, unit string) stepFailure {
-	for _, step := range r.stretch(first) {
+func (r *Run) finishUnit(first *stepRun, unit string) stepFailure {
+	for _, step := range r.parallelGroup(first) {
 		if step.Unit != unit {
 			continue
 		}
@@ -88,16 +88,25 @@ func (r *Run) finishUnit(first *progress, unit string) stepFailure {
 	return stepFailure{}
 }
 
-// gravest picks the failure that decides what the run does next, and records the others.
-func (r *Run) gravest(failures []stepFailure) (*progress, error) {
+// worstFailure picks the failure that decides what the run does next, and records the others.
+func (r *Run) worstFailure(failures []stepFailure) (*stepRun, error) {
 	if len(failures) == 0 {
 		return nil, nil
 	}
-	gravity := func(f stepFailure) int {
-		_, hold := errors.AsType[held](f.err)
-		return slices.Index([]bool{r.isCommitted(f.step), hold, !api.IsType(f.err, api.Cancelled), true}, true)
+	severity := func(f stepFailure) int {
+		_, holds := errors.AsType[held](f.err)
+		switch {
+		case r.isCommitted(f.step):
+			return 3
+		case holds:
+			return 2
+		case !api.IsType(f.err, api.Cancelled):
+			return 1
+		default:
+			return 0
+		}
 	}
-	slices.SortStableFunc(failures, func(a, b stepFailure) int { return gravity(a) - gravity(b) })
+	slices.SortStableFunc(failures, func(a, b stepFailure) int { return severity(b) - severity(a) })
 	for _, other := range failures[1:] {
 		if other.step.state == api.StepRunning {
 			other.step.state = api.StepFailed

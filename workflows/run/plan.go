@@ -13,13 +13,14 @@ import (
 
 // prepare locks and plans, and returns once the plan may be carried out.
 func (r *Run) prepare(op Operation) error {
-	r.mirrorProgress()
+	r.showProgress()
 	locks, err := op.Locks(r)
 	if err != nil {
 		return r.asPlanChanged(err)
 	}
 	// A supervisor has put the run's subject into the index at the start.
-	if r.wanted, r.indexed = locks, !r.setup.sparing(); r.indexed {
+	r.wanted, r.indexed = locks, !r.setup.supervised()
+	if r.indexed {
 		r.index(r.resources())
 	}
 	if !r.options.DryRun {
@@ -35,7 +36,7 @@ func (r *Run) prepare(op Operation) error {
 // The world moves while a person reads, so an approved plan is made again, and goes ahead only if it comes out the same.
 func (r *Run) makePlan(op Operation, approved string) error {
 	for ; ; approved = r.planHash {
-		r.steps, r.witnesses, r.warnings, r.plannedAt = nil, nil, slices.Clone(r.lockWarnings), r.Now()
+		r.steps, r.failureHooks, r.warnings, r.plannedAt = nil, nil, slices.Clone(r.lockWarnings), r.Now()
 		steps, err := op.Plan(r)
 		if err != nil {
 			return r.asPlanChanged(err)
@@ -72,7 +73,7 @@ func (r *Run) checkExpected() error {
 // adopt makes the steps the run's plan. No step can be added later, so an approval covers all that the run does.
 func (r *Run) adopt(steps []Step) (err error) {
 	for _, step := range steps {
-		r.steps = append(r.steps, &progress{Step: step, state: api.StepPlanned})
+		r.steps = append(r.steps, &stepRun{Step: step, state: api.StepPlanned})
 	}
 	// Recorded, so that rewording a summary cannot change the path of an open run.
 	r.planHash, err = record(r.ctx, "Hash the plan", r.hashPlan)

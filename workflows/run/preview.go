@@ -51,9 +51,11 @@ func (w Workflow) Preview(in api.Input, basis Basis, direct task.Direct, now tim
 	if err == nil {
 		steps, err = op.Plan(r)
 	}
-	if preview.Error = api.AsError(err); err == nil {
+	preview.Error = api.AsError(err)
+	if err == nil {
 		for _, step := range steps {
-			r.steps, preview.Bound = append(r.steps, &progress{Step: step}), append(preview.Bound, step.bound())
+			r.steps = append(r.steps, &stepRun{Step: step})
+			preview.Bound = append(preview.Bound, step.bound())
 		}
 	}
 	preview.Steps, preview.Warnings, preview.Approved = r.plan(), r.warnings, r.binding()

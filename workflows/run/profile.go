@@ -34,8 +34,8 @@ func profileOf(info *workflow.Info) (profile Profile) {
 	return profile
 }
 
-// sparing is true for a run that is one of hundreds, and so spares Temporal every write that it safely can.
-func (p Profile) sparing() bool { return p.Supervisor != "" }
+// supervised is true for a run that is one of hundreds, and so spares Temporal every write that it safely can.
+func (p Profile) supervised() bool { return p.Supervisor != "" }
 
 // StuckSignal carries a StuckNotice from a run to its supervisor.
 const StuckSignal = "stuck"
@@ -48,7 +48,7 @@ type StuckNotice struct {
 
 // tellStuck does not wait for the answer: the supervisor may have ended, and looks for itself when it starts again.
 func (r *Run) tellStuck() {
-	if r.setup.sparing() {
+	if r.setup.supervised() {
 		notice := StuckNotice{ID: r.setup.Owner.ID, Ending: runs.EndingOf(r.report())}
 		workflow.SignalExternalWorkflow(r.detached().ctx, r.setup.Supervisor, "", StuckSignal, notice)
 	}

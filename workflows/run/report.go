@@ -47,43 +47,43 @@ func (r *Run) waiting() *api.Wait {
 	return r.waits[max(slices.IndexFunc(r.waits, func(w *api.Wait) bool { return w.Approval }), 0)]
 }
 
-// waitingFor shows a wait until the returned function is called. The next step or the end then mirrors that it is over.
+// waitingFor shows a wait until the returned function is called. The next step or the end then shows that it is over.
 func (r *Run) waitingFor(wait api.Wait) (done func()) {
 	wait.Since = r.Now()
 	r.waits = append(r.waits, &wait)
-	r.mirror()
+	r.updateMemo()
 	return func() {
 		r.waits = slices.DeleteFunc(r.waits, func(w *api.Wait) bool { return w == &wait })
 		if wait.Approval || wait.For == aDecision {
 			// Whoever decided must see at once that the run has moved on.
-			r.mirror()
+			r.updateMemo()
 		}
 	}
 }
 
-// mirrorProgress is mirror between two waits. A fleet's machine leaves the memo as it is, since each write also rewrites Temporal's index.
-func (r *Run) mirrorProgress() {
-	if r.setup.sparing() {
+// showProgress is updateMemo between two waits. A fleet's machine leaves the memo as it is, since each write also rewrites Temporal's index.
+func (r *Run) showProgress() {
+	if r.setup.supervised() {
 		workflow.SetCurrentDetails(r.root, details(r.report()))
 		return
 	}
-	r.mirror()
+	r.updateMemo()
 }
 
-// mirror shows the run's state in the memo and the Web UI. It always adds one
+// updateMemo shows the run's state in the memo and the Web UI. It always adds one
 // event, whatever changed, so that wording never decides the shape of a history.
-func (r *Run) mirror() {
+func (r *Run) updateMemo() {
 	m := r.memo()
 	workflow.SetCurrentDetails(r.root, details(m.Report(r.name, r.setup.Owner.ID)))
 	fields, err := memo.Split(m)
 	if err == nil {
 		changed := map[string]any{"outcome": m.Outcome}
 		for _, key := range workflow.DeterministicKeys(fields) {
-			if !bytes.Equal(fields[key], r.mirrored[key]) {
+			if !bytes.Equal(fields[key], r.inMemo[key]) {
 				changed[key] = fields[key]
 			}
 		}
-		r.mirrored = fields
+		r.inMemo = fields
 		err = workflow.UpsertMemo(r.root, changed)
 	}
 	if err != nil {
@@ -101,7 +101,7 @@ func (r *Run) end(outcome api.Outcome, failure *api.Error) (api.Report, error) {
 		}
 	}
 	r.announce(api.EventEnded)
-	r.mirror()
+	r.updateMemo()
 	report := r.report()
 	switch {
 	case failure == nil:

@@ -15,13 +15,13 @@ import (
 	"github.com/slipway-dev/slipway/internal/text"
 )
 
-// Run is an operation's handle on the run, for the piece of work in hand.
+// Run is an operation's handle on the run, for one piece of work.
 type Run struct {
 	*state
 	// ctx is disconnected where cancellation must wait: in an undo, and past the point of no return.
 	ctx workflow.Context
 	// step is nil outside any step.
-	step    *progress
+	step    *stepRun
 	undoing bool
 	// connection is empty for the input's own.
 	connection string
@@ -40,16 +40,16 @@ type state struct {
 	output  func() ([]byte, error)
 
 	locking
-	steps []*progress
+	steps []*stepRun
 	// committed lists the units that are past their point of no return.
 	committed   []string
 	rollingBack bool
 	deadline    time.Time
 	// unsureUntil is when the last write of unknown outcome has had its time to land.
-	unsureUntil time.Time
-	witnesses   []witness
-	// unheard is true after a local activity, during which a cancellation does not reach the run.
-	unheard bool
+	unsureUntil  time.Time
+	failureHooks []failureHook
+	// cancelUnheard is true after a local activity, during which a cancellation does not reach the run.
+	cancelUnheard bool
 
 	// target is the machine that the plan is for, if it is for one.
 	target   api.Target
@@ -68,7 +68,7 @@ type state struct {
 	left             []string
 	pausePassedOn    func() bool
 	pausable, paused bool
-	mirrored         memo.Fields
+	inMemo           memo.Fields
 
 	approvedBy string
 	// wanted are the locks that the operation has named, and indexed is true once the index has their names.
@@ -142,7 +142,7 @@ func (r *Run) proceed(op Operation, err error) (api.Outcome, *api.Error) {
 	delegator, delegates := op.(Delegator)
 	switch {
 	case api.IsType(err, api.RunWasReset):
-		return api.Abandoned, r.stickReset(op, err)
+		return api.Abandoned, r.waitAfterReset(op, err)
 	case err != nil:
 		return api.AsError(err).Outcome(), api.AsError(err)
 	case delegates:
@@ -175,8 +175,8 @@ func (r *Run) Warn(format string, args ...any) {
 	}
 }
 
-// witness is the arguments of OnFailure.
-type witness struct {
+// failureHook explains a failure, and forgets that if the run gets done after all.
+type failureHook struct {
 	explain func(*Run)
 	forget  func()
 }
@@ -184,7 +184,7 @@ type witness struct {
 // OnFailure lets Plan have explain run after a step fails and before anything is undone,
 // while the evidence is still there. forget runs if retries get the run done after all.
 func (r *Run) OnFailure(explain func(*Run), forget func()) {
-	r.witnesses = append(r.witnesses, witness{explain, forget})
+	r.failureHooks = append(r.failureHooks, failureHook{explain, forget})
 }
 
 // detached returns a handle whose work goes on after a cancellation.

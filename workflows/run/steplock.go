@@ -13,10 +13,10 @@ import (
 type stepLock struct {
 	claim
 	// user is the step that has the lock or is waiting for it, while that step runs.
-	user *progress
+	user *stepRun
 }
 
-// Lock takes a lock for the rest of the step in hand. It waits for another run
+// Lock takes a lock for the rest of the current step. It waits for another run
 // that has it, unless that run is stuck. A step that fails past the point of no
 // return keeps the lock, since its change may be half made.
 func (r *Run) Lock(lock Lock) error {
@@ -48,7 +48,7 @@ func (r *Run) Lock(lock Lock) error {
 }
 
 // unlockStep frees what a step has locked, in this try or an earlier one.
-func (r *Run) unlockStep(step *progress) {
+func (r *Run) unlockStep(step *stepRun) {
 	keep := step.state != api.StepDone && step.started && r.isCommitted(step)
 	for _, l := range step.locks {
 		if !keep && (l.user == nil || l.user == step) {

@@ -162,7 +162,7 @@ func (p *planner) readEarlier(ctx context.Context, run runs.Earlier, names []str
 
 // excuseRemoved finds the missing machines that this installation has itself removed.
 func (p *planner) excuseRemoved(ctx context.Context, missing []*row) error {
-	if p.action.RemovalStep == "" {
+	if p.action.Removed == nil {
 		return nil
 	}
 	// A query may be only so long.
@@ -177,7 +177,14 @@ func (p *planner) excuseRemoved(ctx context.Context, missing []*row) error {
 		}
 		removedBy := map[string]string{}
 		for _, run := range slices.Backward(found) {
-			if run.Memo.Outcome == api.Done && run.Began(p.action.RemovalStep) {
+			if run.Memo.Outcome != api.Done {
+				continue
+			}
+			report, err := p.temporal.ReportOf(ctx, run)
+			if err != nil {
+				return err
+			}
+			if p.action.Removed(report) {
 				for _, name := range run.Names() {
 					removedBy[api.MachineKey(name)] = run.ID()
 				}

@@ -21,9 +21,9 @@ type Action struct {
 	Workflow run.Workflow
 	// Together, if set, is true for a row that must also be judged beside the others.
 	Together func(api.Row) bool
-	// RemovalStep, if set, names the step after which the machine is gone. A row whose machine this
+	// Removed, if set, tells from a run's report that its machine is gone. A row whose machine this
 	// installation has removed so has nothing to do, where any other missing machine is refused.
-	RemovalStep string
+	Removed func(api.Report) bool
 }
 
 // Activities plan the fleets of some actions.

@@ -54,7 +54,7 @@ func (w *window) readPage(ctx workflow.Context) error {
 	if w.Plans == "" {
 		return w.readUnplannedPage(ctx)
 	}
-	work, err := run.Aside(ctx, w.Timing, runs.ReadWork, "", runs.WorkPage{Pages: w.Pages, Plans: w.Plans, Page: w.Page}).Get(ctx)
+	work, err := run.StartActivity(ctx, w.Timing, runs.ReadWork, "", runs.WorkPage{Pages: w.Pages, Plans: w.Plans, Page: w.Page}).Get(ctx)
 	for i, row := range work.Rows.Rows() {
 		w.turns = append(w.turns, turn{name: work.Names[i], input: row, ticket: &work.Tickets[i]})
 	}
@@ -66,7 +66,7 @@ func (w *window) readPage(ctx workflow.Context) error {
 
 // readUnplannedPage is readPage in a fleet of the first edition.
 func (w *window) readUnplannedPage(ctx workflow.Context) error {
-	page, err := run.Aside(ctx, w.Timing, runs.ReadPage, "", w.Pages.ID(w.Page)).Get(ctx)
+	page, err := run.StartActivity(ctx, w.Timing, runs.ReadPage, "", w.Pages.ID(w.Page)).Get(ctx)
 	for _, member := range page.NamedRows() {
 		w.turns = append(w.turns, turn{name: member.Name, input: member.Input})
 	}
@@ -88,7 +88,7 @@ func (w *window) reserve(ctx workflow.Context) error {
 	for i, t := range next {
 		batch[i] = runs.Reservation{ID: w.MachineRunID(t.name), Locks: t.ticket.Locks}
 	}
-	granted, err := run.Aside(ctx, w.Timing, runs.Reserve, "", batch).Get(ctx)
+	granted, err := run.StartActivity(ctx, w.Timing, runs.Reserve, "", batch).Get(ctx)
 	for i := range next {
 		next[i].held = slices.Contains(granted, batch[i].ID)
 	}
@@ -108,7 +108,7 @@ func (w *window) start(t turn) {
 	if w.Indexed {
 		index = temporal.NewSearchAttributes(temporal.NewSearchAttributeKeyKeywordList(api.SearchResource).ValueSet([]string{text.Keyword(m.Name)}))
 	}
-	w.attend(m, workflow.ExecuteChildWorkflow(workflow.WithChildOptions(w.ctx, workflow.ChildWorkflowOptions{
+	w.track(m, workflow.ExecuteChildWorkflow(workflow.WithChildOptions(w.ctx, workflow.ChildWorkflowOptions{
 		WorkflowID: w.MachineRunID(m.Name),
 		// A window that was reset comes to the same rows again.
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,

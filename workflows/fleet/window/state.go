@@ -158,8 +158,8 @@ func (s *State) cause(failure *api.Error) int {
 	return len(s.Causes) - 1
 }
 
-// settle takes note of how a machine's run has ended, or that it is stuck.
-func (s *State) settle(m *OpenRun, ending runs.Ending) {
+// noteEnding takes note of how a machine's run has ended, or that it is stuck.
+func (s *State) noteEnding(m *OpenRun, ending runs.Ending) {
 	if ending.Outcome == api.Stuck {
 		m.Cause = s.cause(ending.Error)
 		m.Stuck, m.Failed = true, true

@@ -116,7 +116,7 @@ func (w *window) busy() int {
 func (w *window) fill() {
 	for _, m := range w.Open {
 		if !m.attended && !m.Stuck {
-			w.attend(m, nil) // it was started before the window continued as new
+			w.track(m, nil) // it was started before the window continued as new
 		}
 	}
 	for _, m := range w.Open {
@@ -126,14 +126,14 @@ func (w *window) fill() {
 		}
 		if !m.attended && m.Order != "" && w.busy() < slots {
 			m.Stuck = false
-			w.attend(m, nil)
+			w.track(m, nil)
 		}
 	}
 	w.startNext()
 }
 
-// attend watches a machine until it is closed or stuck: through its future, or else through an activity.
-func (w *window) attend(m *OpenRun, child workflow.ChildWorkflowFuture) {
+// track watches a machine until it is closed or stuck: through its future, or else through an activity.
+func (w *window) track(m *OpenRun, child workflow.ChildWorkflowFuture) {
 	m.attended = true
 	workflow.Go(w.ctx, func(ctx workflow.Context) {
 		if child == nil || !w.watch(ctx, m, child) {
@@ -163,7 +163,7 @@ func (w *window) watch(ctx workflow.Context, m *OpenRun, child workflow.ChildWor
 			return false // ended from outside, or reset, which only a look can tell apart
 		}
 	}
-	w.settle(m, runs.EndingOf(report))
+	w.noteEnding(m, runs.EndingOf(report))
 	return true
 }
 
@@ -172,7 +172,7 @@ func (w *window) follow(ctx workflow.Context, m *OpenRun) bool {
 	id, number := w.MachineRunID(m.Name), m.Number
 	waiting, stop := workflow.WithCancel(ctx)
 	w.follows++
-	call := run.Aside(waiting, w.Timing, runs.Follow, fmt.Sprintf("%s %d", id, w.follows), runs.Following{ID: id, Order: m.Order, OrderID: fmt.Sprintf("fleet-%d", number)})
+	call := run.StartActivity(waiting, w.Timing, runs.Follow, fmt.Sprintf("%s %d", id, w.follows), runs.Following{ID: id, Order: m.Order, OrderID: fmt.Sprintf("fleet-%d", number)})
 	_ = workflow.Await(ctx, func() bool { return call.IsReady() || m.Stuck || m.Number != number })
 	if !call.IsReady() {
 		stop()
@@ -185,7 +185,7 @@ func (w *window) follow(ctx workflow.Context, m *OpenRun) bool {
 	if m.Number == number {
 		m.Order = ""
 	}
-	w.settle(m, ending)
+	w.noteEnding(m, ending)
 	return true
 }
 
@@ -193,7 +193,7 @@ func (w *window) follow(ctx workflow.Context, m *OpenRun) bool {
 func (w *window) noteStuck(notice run.StuckNotice) {
 	for _, m := range w.Open {
 		if w.MachineRunID(m.Name) == notice.ID {
-			w.settle(m, notice.Ending)
+			w.noteEnding(m, notice.Ending)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package workflows
+package talosnode
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-dev/slipway/activities/talos"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
+	"github.com/slipway-dev/slipway/workflows/node"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
@@ -16,16 +17,15 @@ const (
 	defaultWipeTimeout = 20 * time.Minute
 	// resetTries bounds how often a reset is sent to a machine that takes it and does nothing.
 	resetTries = 3
-	resetStep  = "reset"
 )
 
-// talosWipe is the reset of one machine, and its proof.
-type talosWipe struct {
+// wipe is the reset of one machine, and its proof.
+type wipe struct {
 	target talos.Target
 	result *api.ClusterNode
 	limit  api.Duration
 	// leaveAgain takes a machine that has rejoined out of etcd. Without it, a member is reset as it is.
-	leaveAgain func(*run.Run) error
+	leaveAgain run.Work
 	// resetBoot is the boot that the last reset went to.
 	resetBoot string
 	// failed is true when the machine may have come back unwiped, so that a retry resets it again.
@@ -34,7 +34,8 @@ type talosWipe struct {
 
 // requireWipeable refuses a machine whose reset could not be carried out and confirmed, or would not take it out.
 func requireWipeable(r *run.Run, m talos.Machine, options api.ResetOptions) error {
-	switch _, provable := m.Compare(m.Hardware); {
+	_, provable := m.Compare(m.Hardware)
+	switch {
 	case m.Forwarded:
 		return api.Errorf(api.MachineUnreachable, "%s answers only through a control plane (%s), but a wipe can be confirmed only on the machine itself", m.Name(), m.Why).
 			WithHint("open port 50000 of %s to slipway, or add it to the connection's address map", m.Address)
@@ -78,7 +79,7 @@ func judgeWiped(name string, m talos.Machine, same bool) (api.Wipe, error) {
 }
 
 // describe lists in full what the reset gives up.
-func (w *talosWipe) describe() (summary string, details run.Details) {
+func (w *wipe) describe() (summary string, details run.Details) {
 	details.Add("address", w.target.Address)
 	details.Add("hardware UUID", w.target.UUID)
 	details.Add("Talos node ID", w.target.NodeID)
@@ -104,21 +105,17 @@ func (w *talosWipe) describe() (summary string, details run.Details) {
 	return "Wipe " + what + " on " + w.result.Name + ", and " + then, details
 }
 
-// steps resets the machine and confirms the wipe. guard, if not nil, runs before the identity is checked.
-func (w *talosWipe) steps(guard func(*run.Run) error) []run.Step {
+// steps resets the machine and confirms the wipe. evict, if not nil, first evicts the pods that have arrived since the drain.
+func (w *wipe) steps(evict run.Work) []run.Step {
 	summary, details := w.describe()
 	confirmation := "Confirm in maintenance mode that " + w.result.Name + " is wiped"
 	if w.target.PowerOff {
 		confirmation = "Check that " + w.result.Name + " stays silent"
 	}
 	return []run.Step{{
-		Name: resetStep, Summary: summary, Details: details, Irreversible: true,
-		Guard: func(r *run.Run) error {
-			if guard != nil {
-				if err := guard(r); err != nil {
-					return err
-				}
-			}
+		Name: "reset", Summary: summary, Details: details, Irreversible: true,
+		Refresh: evict,
+		Resolve: func(r *run.Run) error {
 			now, err := run.Do(r, talos.Verify, w.target)
 			w.resetBoot = cmp.Or(now.BootID, w.resetBoot)
 			if api.IsType(err, api.MachineUnreachable) && w.result.Wipe == api.WipeUnconfirmed {
@@ -133,13 +130,14 @@ func (w *talosWipe) steps(guard func(*run.Run) error) []run.Step {
 	}}
 }
 
-func (w *talosWipe) reset(r *run.Run) error {
+func (w *wipe) reset(r *run.Run) error {
 	before, sure := w.result.Wipe, r.Certainty()
 	for try := range resetTries {
 		w.result.Wipe = api.WipeUnconfirmed
 		sent, err := run.Do(r, talos.Reset, talos.ResetRequest{Target: w.target, EvenIfMember: w.leaveAgain == nil})
-		if w.resetBoot = cmp.Or(sent.BootID, w.resetBoot); !sent.Rejoined {
-			if try == 0 && isClusterRefusal(err) && sure() {
+		w.resetBoot = cmp.Or(sent.BootID, w.resetBoot)
+		if !sent.Rejoined {
+			if try == 0 && node.IsRefusal(err) && sure() {
 				w.result.Wipe = before
 				return run.Untouched(err)
 			}
@@ -158,7 +156,7 @@ func (w *talosWipe) reset(r *run.Run) error {
 	return api.Errorf(api.ChangedMeanwhile, "%s keeps rebooting and joining etcd again", w.result.Name).WithHint("retry once it stays up")
 }
 
-func (w *talosWipe) confirm(r *run.Run) error {
+func (w *wipe) confirm(r *run.Run) error {
 	limit := run.Within(cmp.Or(time.Duration(w.limit), defaultWipeTimeout))
 	what := w.result.Name + " to answer in maintenance mode"
 	if w.target.PowerOff {
@@ -172,7 +170,8 @@ func (w *talosWipe) confirm(r *run.Run) error {
 			}
 		}
 		wiped, err := run.Wait(r, talos.AwaitWipe, what, talos.WipeRequest{Target: w.target, ResetBoot: w.resetBoot}, limit)
-		if w.failed = !wiped; wiped && !w.target.PowerOff {
+		w.failed = !wiped
+		if wiped && !w.target.PowerOff {
 			w.noteWiped()
 		}
 		if wiped || err != nil {
@@ -183,26 +182,11 @@ func (w *talosWipe) confirm(r *run.Run) error {
 		WithHint("Talos ignores a reset during an upgrade or another sequence; see `talosctl events`, then retry")
 }
 
-func (w *talosWipe) noteWiped() {
-	if w.result.Wipe = api.WipeConfirmed; w.target.Setup != nil {
+func (w *wipe) noteWiped() {
+	w.result.Wipe = api.WipeConfirmed
+	if w.target.Setup != nil {
 		for _, disk := range w.target.Setup.DataDisks {
 			w.result.WipedDisks = append(w.result.WipedDisks, disk.String())
 		}
 	}
-}
-
-func saveSnapshot(r *run.Run, out *api.ClusterOutput, request talos.SnapshotRequest) error {
-	saved, err := run.Do(r, talos.Snapshot, request)
-	if err == nil {
-		out.Snapshots = append(out.Snapshots, saved)
-	}
-	return err
-}
-
-// markRemoved has the last step record that the node is out.
-func markRemoved(result *api.ClusterNode, steps []run.Step) []run.Step {
-	if last := len(steps) - 1; last >= 0 {
-		steps[last] = steps[last].Then(func() { result.State = api.ClusterNodeRemoved })
-	}
-	return steps
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/slipway-dev/slipway/api"
 )
 
-// Pending is an activity that Aside has started.
+// Pending is an activity that StartActivity has started.
 type Pending[Out any] struct {
 	workflow.Future
 	name string
@@ -25,8 +25,8 @@ func (p Pending[Out]) Get(ctx workflow.Context) (Out, error) {
 	return reply.Output, nil
 }
 
-// Aside starts an activity of package runs from a workflow that is no run. It is tried until it has an answer.
-func Aside[In, Out any](ctx workflow.Context, timing task.Timing, def task.Def[In, Out], activityID string, in In) Pending[Out] {
+// StartActivity starts an activity of package runs from a workflow that is no run. It is tried until it has an answer.
+func StartActivity[In, Out any](ctx workflow.Context, timing task.Timing, def task.Def[In, Out], activityID string, in In) Pending[Out] {
 	const endless = 365 * 24 * time.Hour
 	self := workflow.GetInfo(ctx).WorkflowExecution
 	scope := task.Scope{
