@@ -126,26 +126,13 @@ func TestBackendsNomadHonoursRetryAfter(t *testing.T) {
 }
 
 func TestBackendsKeepToTheirRateLimits(t *testing.T) {
-	const limit = 3
-	for variable, in := range map[string]api.Input{
-		"SLIPWAY_NOMAD_RATE_LIMIT": &api.DrainNodeInput{Node: "n-1"},
-		"SLIPWAY_KUBE_RATE_LIMIT":  scaleDownOf("w-1"),
-	} {
-		t.Run(variable, func(t *testing.T) {
-			w := newClustersWorld(t)
-			w.Env[variable], in.Common().DryRun = "3", true
-			began := time.Now()
-			harness.Expect(t, w.Run(in), api.Planned)
-			requests := 0
-			for _, call := range w.Tap.Calls() {
-				if call.System != "talos" {
-					requests++
-				}
-			}
-			require.Greater(t, requests, 2*limit)
-			assert.LessOrEqual(t, float64(requests), limit*(1+time.Since(began).Seconds()))
-		})
-	}
+	t.Parallel()
+	t.Run("Nomad", func(t *testing.T) {
+		assertPaced(newClustersWorld(t).World, "nomad", "SLIPWAY_NOMAD_RATE_LIMIT", &api.DrainNodeInput{Node: "n-1"})
+	})
+	t.Run("Kubernetes", func(t *testing.T) {
+		assertPaced(newClustersWorld(t).World, "kube", "SLIPWAY_KUBE_RATE_LIMIT", scaleDownOf("w-1"))
+	})
 	t.Run("a queue for Talos does not pass for death", func(t *testing.T) {
 		w := newClustersWorld(t)
 		w.Env["SLIPWAY_TALOS_RATE_LIMIT"] = "3"

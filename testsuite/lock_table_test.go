@@ -39,7 +39,7 @@ type reservedRun struct {
 
 func asideUpdate[In, Out any](ctx workflow.Context, w *harness.World, timing task.Timing, def task.Def[In, Out]) error {
 	return workflow.SetUpdateHandler(ctx, def.Name, func(ctx workflow.Context, in In) (Out, error) {
-		return run.Aside(workflow.WithTaskQueue(ctx, w.Queue()), timing, def, "", in).Get(ctx)
+		return run.StartActivity(workflow.WithTaskQueue(ctx, w.Queue()), timing, def, "", in).Get(ctx)
 	})
 }
 

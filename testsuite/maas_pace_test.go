@@ -3,10 +3,12 @@ package testsuite_test
 import (
 	"net/http"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox/maas"
@@ -14,17 +16,34 @@ import (
 	"github.com/slipway-dev/slipway/testsuite/harness"
 )
 
-// These bound rates from above, which a slow test machine cannot break.
+// assertPaced runs a request under a limit of two calls a second, and checks every six calls in a row.
+// They need two seconds under the limit. Without it, one activity alone makes that many at once.
+func assertPaced(w *harness.World, system, variable string, in api.Input) {
+	w.Env[variable] = "2"
+	var mu sync.Mutex
+	var arrivals []time.Time
+	w.Tap.Decide(func(call wire.Call) wire.Fate {
+		mu.Lock()
+		defer mu.Unlock()
+		if call.System == system {
+			arrivals = append(arrivals, time.Now())
+		}
+		return wire.Deliver
+	})
+	in.Common().DryRun = true
+	harness.Expect(w.T, w.Run(in), api.Planned)
+	mu.Lock()
+	defer mu.Unlock()
+	require.Greater(w.T, len(arrivals), 5)
+	for i := 5; i < len(arrivals); i++ {
+		// Half is slack for a call that a busy machine delivers late.
+		assert.Greater(w.T, arrivals[i].Sub(arrivals[i-5]), time.Second, "calls %d to %d", i-5, i)
+	}
+}
 
 func TestMAASIsKeptToItsRateLimit(t *testing.T) {
-	const limit = 3
 	w := newWorld(t)
-	w.Env["SLIPWAY_MAAS_RATE_LIMIT"] = "3"
-	in := fleetOf(w, 6)
-	in.DryRun = true
-	began := time.Now()
-	harness.Expect(t, w.Run(in), api.Planned)
-	assert.LessOrEqual(t, float64(len(w.Tap.Calls())), limit*(1+time.Since(began).Seconds()))
+	assertPaced(w, "maas", "SLIPWAY_MAAS_RATE_LIMIT", fleetOf(w, 6))
 }
 
 func TestMAASRetryAfterHoldsEveryMachineBack(t *testing.T) {

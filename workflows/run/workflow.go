@@ -97,8 +97,13 @@ type Env struct {
 func Register(registry worker.WorkflowRegistry, env Env, workflows ...Workflow) {
 	registry.RegisterWorkflowWithOptions(holdLock, workflow.RegisterOptions{Name: api.LockWorkflow})
 	for _, w := range workflows {
-		registry.RegisterWorkflowWithOptions(entry{w, env}.execute, workflow.RegisterOptions{Name: w.Name})
+		w.Register(registry, env)
 	}
+}
+
+// Register adds one workflow to a worker.
+func (w Workflow) Register(registry worker.WorkflowRegistry, env Env) {
+	registry.RegisterWorkflowWithOptions(entry{w, env}.execute, workflow.RegisterOptions{Name: w.Name})
 }
 
 type entry struct {
