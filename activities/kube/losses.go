@@ -50,6 +50,8 @@ type RemovalRequest struct {
 	OnlyShared bool `json:"only_shared,omitempty"`
 	// OnlyVolumes leaves out unmanaged pods and emptyDirs.
 	OnlyVolumes bool `json:"only_volumes,omitempty"`
+	// Stays is true for nodes that come back. They lose no volume, and nothing needs the right to delete them.
+	Stays bool `json:"stays,omitempty"`
 }
 
 // Losses are what no controller brings back.
@@ -151,7 +153,7 @@ func (c *Client) checkRemoval(ctx context.Context, in RemovalRequest) ([]Losses,
 	if err != nil {
 		return nil, err
 	}
-	if err := s.requireRights(ctx); err != nil {
+	if err := s.requireRights(ctx, in.Stays); err != nil {
 		return nil, err
 	}
 	var refused refusal
@@ -180,6 +182,10 @@ func (in RemovalRequest) losses(h holdings, node string, pods []corev1.Pod) (los
 	if !in.OnlyVolumes {
 		losses = PodLosses(pods)
 	}
+	if in.Stays {
+		losses.Stores = h.names()
+		return losses
+	}
 	if in.Consent.Volumes == nil {
 		pods = nil
 	}
@@ -206,13 +212,16 @@ func (l Losses) size() (bytes int) {
 }
 
 // requireRights finds out now what would otherwise fail after the wipe.
-func (s *session) requireRights(ctx context.Context) error {
+func (s *session) requireRights(ctx context.Context, stays bool) error {
 	var lacking []string
 	for _, right := range []authorizationv1.ResourceAttributes{
 		{Verb: "get", Resource: "nodes"}, {Verb: "patch", Resource: "nodes"}, {Verb: "delete", Resource: "nodes"},
 		{Verb: "create", Resource: "pods", Subresource: "eviction"}, {Verb: "get", Resource: "persistentvolumeclaims"},
 		{Verb: "list", Group: "storage.k8s.io", Resource: "volumeattachments"},
 	} {
+		if stays && right.Verb == "delete" {
+			continue
+		}
 		review := authorizationv1.SelfSubjectAccessReview{
 			TypeMeta: metav1.TypeMeta{APIVersion: "authorization.k8s.io/v1", Kind: "SelfSubjectAccessReview"},
 			Spec:     authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right},

@@ -7,16 +7,10 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/internal/topology"
 )
 
 // AwaitReady waits until Nomad hears from a client, and gives it work.
 var AwaitReady = task.Wait(Tasks, "NomadAwaitReady", (*Client).awaitReady)
-
-// Node is the client as package topology compares it.
-func (h Host) Node() *topology.Node {
-	return &topology.Node{Marks: h.Marks, ID: h.ID, Alive: h.Alive(), TakesWork: h.Alive() && h.Eligible}
-}
 
 func (c *Client) awaitReady(ctx context.Context, ref NodeRef) (task.None, error) {
 	return task.None{}, watch(ctx, func() (string, blocker, error) {

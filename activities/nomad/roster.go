@@ -6,12 +6,12 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 
 	nomadapi "github.com/hashicorp/nomad/api"
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/internal/identity"
+	"github.com/slipway-dev/slipway/internal/topology"
 )
 
 // The activities for a client whose machine is leaving.
@@ -35,26 +35,16 @@ func (h Host) Alive() bool {
 	return h.Status != nomadapi.NodeStatusDown && h.Status != nomadapi.NodeStatusDisconnected
 }
 
+// Node is the client as package topology compares it.
+func (h Host) Node() *topology.Node {
+	return &topology.Node{Marks: h.Marks, ID: h.ID, Alive: h.Alive(), TakesWork: h.Alive() && h.Eligible}
+}
+
 // HostQuery keeps a large cluster's list out of each machine's history. Its zero value asks for all.
 type HostQuery struct {
 	// Like picks the clients that are, or may be, this machine, and Named those that answer to a name.
 	Like  identity.Marks `json:"like,omitzero"`
 	Named string         `json:"named,omitempty"`
-}
-
-// Compare weighs whether the client runs on a machine.
-func (h Host) Compare(machine identity.Marks) identity.Match {
-	match := identity.Compare(machine, h.Marks)
-	// With no_host_uuid off, a client's ID is its hardware's.
-	if match.Proof == "" && identity.HasUUID(machine) && identity.SameUUID(machine.UUID, h.ID) {
-		return identity.Match{Proof: "hardware UUID " + h.ID}
-	}
-	return match
-}
-
-// AnswersTo takes a name, an ID or the start of one.
-func (h Host) AnswersTo(name string) bool {
-	return name != "" && (strings.EqualFold(h.Name, name) || len(name) >= shortID && strings.HasPrefix(h.ID, strings.ToLower(name)))
 }
 
 // hostStub has the fields of a listed node that Nomad's Go package leaves out.
@@ -97,7 +87,7 @@ func (c *Client) listHosts(ctx context.Context, in HostQuery) ([]Host, error) {
 		hosts[i] = host
 	}
 	hosts = slices.DeleteFunc(hosts, func(h Host) bool {
-		return in.Like.Name != "" && h.Compare(in.Like) == identity.Match{} && !h.AnswersTo(in.Named)
+		return in.Like.Name != "" && h.Node().Compare(in.Like) == identity.Match{} && !h.Node().AnswersTo(in.Named)
 	})
 	slices.SortFunc(hosts, func(a, b Host) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 	return hosts, err

@@ -54,7 +54,7 @@ func (n *Node) PlanMaintenance(r *run.Run, options api.ScaleDownOptions) error {
 // alone asks what the node would lose if it were the only one to go.
 func (n *Node) alone() kube.RemovalRequest {
 	self := []string{n.target.Name}
-	return kube.RemovalRequest{Nodes: self, Leaving: self, Consent: n.consent, Via: n.target.Via}
+	return kube.RemovalRequest{Nodes: self, Leaving: self, Consent: n.consent, Via: n.target.Via, Stays: n.stays}
 }
 
 func (n *Node) warnOfLosses(r *run.Run, losses kube.Losses) {
