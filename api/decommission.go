@@ -40,13 +40,14 @@ func (Erase) Values() []string { return []string{"none", "quick", "secure", "ful
 
 // DecommissionInput is the input of DecommissionMachine.
 type DecommissionInput struct {
-	Machine       string   `json:"machine" jsonschema:"A hostname, a system ID or any of the machine's MACs."`
-	Expect        Expected `json:"expect,omitzero" jsonschema:"What else is known of the machine. It is refused if MAAS says otherwise."`
-	Erase         Erase    `json:"erase,omitempty" jsonschema:"How to erase the disks: none, quick (the default), secure or full."`
-	KeepRecord    bool     `json:"keep_record,omitempty" jsonschema:"Keep the machine in MAAS."`
-	RecordOnly    bool     `json:"record_only,omitempty" jsonschema:"Only delete the record, of a machine whose BMC is dead: no erase, no power-off."`
-	AllowDeployed bool     `json:"allow_deployed,omitempty" jsonschema:"Go ahead although the machine is allocated, or may hold an installed system."`
-	MissingOK     bool     `json:"missing_ok,omitempty" jsonschema:"Succeed if MAAS has no such machine."`
+	Machine        string   `json:"machine" jsonschema:"A hostname, a system ID or any of the machine's MACs."`
+	Expect         Expected `json:"expect,omitzero" jsonschema:"What else is known of the machine. It is refused if MAAS says otherwise."`
+	Erase          Erase    `json:"erase,omitempty" jsonschema:"How to erase the disks: none, quick (the default), secure or full."`
+	KeepRecord     bool     `json:"keep_record,omitempty" jsonschema:"Keep the machine in MAAS."`
+	RecordOnly     bool     `json:"record_only,omitempty" jsonschema:"Only delete the record, of a machine whose BMC is dead: no erase, no power-off."`
+	AllowDeployed  bool     `json:"allow_deployed,omitempty" jsonschema:"Go ahead although the machine is allocated, or may hold an installed system."`
+	MissingOK      bool     `json:"missing_ok,omitempty" jsonschema:"Succeed if MAAS has no such machine."`
+	ReleaseScripts []string `json:"release_scripts,omitempty" jsonschema:"Names or tags of the site's release scripts, to run as the machine is released."`
 
 	Evacuate            *Evacuation `json:"evacuate,omitempty" jsonschema:"First take the machine out of any Talos or Nomad cluster that it is in."`
 	AllowNamesake       bool        `json:"allow_namesake,omitempty" jsonschema:"State that a node which only shares the machine's name is another machine."`
@@ -113,6 +114,10 @@ func (in *DecommissionInput) Validate() Problems {
 	if in.RecordOnly && in.Erase != "" && in.Erase != EraseNone {
 		problems.Addf("erase", "cannot happen with record_only; remove one")
 	}
+	if in.RecordOnly && len(in.ReleaseScripts) > 0 {
+		problems.Addf("release_scripts", "cannot run with record_only; remove one")
+	}
+	validateScripts("release_scripts", in.ReleaseScripts, &problems)
 	if in.Evacuate.On() {
 		in.Evacuate.validate(&problems)
 		if in.Timeout == 0 && time.Duration(in.Evacuate.Deadline) >= DefaultDecommissionTimeout {
@@ -129,6 +134,7 @@ func (in *DecommissionInput) Effects() []Effect {
 	e.addIrreversible(in.AllowDeployed, "release, even if deployed")
 	e.addIrreversible(in.Erasure() != EraseNone, "erase the disks ("+string(in.Erasure())+")")
 	e.add(in.Erasure() == EraseNone, "ask for no erase of the disks")
+	e.add(len(in.ReleaseScripts) > 0, "run the release scripts "+strings.Join(in.ReleaseScripts, ", "))
 	e.add(in.AllowUncheckedErase, "erase the host of a CSI plugin without a check")
 	e.add(in.AllowNamesake, "take a node of the same name for another machine")
 	if options := in.Evacuate; options.On() {

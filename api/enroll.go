@@ -1,8 +1,6 @@
 package api
 
 import (
-	"errors"
-	"slices"
 	"strings"
 )
 
@@ -28,27 +26,6 @@ type EnrollInput struct {
 	Layout          *Layout         `json:"layout,omitempty" jsonschema:"The network and storage configuration, applied once the machine is commissioned."`
 	Deploy          *Deploy         `json:"deploy,omitempty" jsonschema:"Install an operating system, which overwrites the disks."`
 	Options
-}
-
-// DeployFailed means that MAAS could not install the operating system.
-const DeployFailed ErrorType = "DeployFailed"
-
-// Deploy says what to install. It may be written as true, for MAAS's defaults, or as just the distro_series.
-type Deploy struct {
-	DistroSeries string `json:"distro_series,omitempty" jsonschema:"The operating system, such as noble, 24.04 or custom/talos; MAAS's default if not given."`
-	HWEKernel    string `json:"hwe_kernel,omitempty" jsonschema:"The kernel, such as hwe-24.04."`
-	UserData     Secret `json:"user_data,omitzero" jsonschema:"Cloud-init user data, as text or in base64. It is a secret."`
-}
-
-// SetShorthand takes true or a series.
-func (d *Deploy) SetShorthand(text string) error {
-	if text == "" {
-		return errors.New("is empty; write true, or the operating system to install")
-	}
-	if !slices.Contains([]string{"true", "yes", "on", "y", "1"}, strings.ToLower(text)) {
-		d.DistroSeries = text
-	}
-	return nil
 }
 
 // EnrollOutput is the output of EnrollMachine.

@@ -1,10 +1,6 @@
 package api
 
-import (
-	"fmt"
-	"slices"
-	"strings"
-)
+import "fmt"
 
 // Error types of a decommission that reaches into clusters.
 const (
@@ -28,7 +24,7 @@ func (e *Evacuation) On() bool { return e != nil }
 
 // SetShorthand takes true.
 func (*Evacuation) SetShorthand(text string) error {
-	if !slices.Contains([]string{"true", "yes", "on", "y", "1"}, strings.ToLower(text)) {
+	if !isYes(text) {
 		return fmt.Errorf("%q is neither true, false nor an object of options; to name the node, write {node: NAME}", text)
 	}
 	return nil

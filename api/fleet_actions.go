@@ -43,6 +43,8 @@ var FleetActions = []FleetAction{
 	fleetAction("enroll", func(inv *Inventory) *[]EnrollInput { return &inv.Enroll }),
 	fleetAction("configure", func(inv *Inventory) *[]ConfigureInput { return &inv.Configure }),
 	fleetAction("decommission", func(inv *Inventory) *[]DecommissionInput { return &inv.Decommission }),
+	fleetAction("update", func(inv *Inventory) *[]UpdateInput { return &inv.Update }),
+	fleetAction("deploy", func(inv *Inventory) *[]DeployInput { return &inv.Deploy }),
 }
 
 // rowOf is a pointer to T that is a Row.

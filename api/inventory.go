@@ -21,6 +21,8 @@ type Inventory struct {
 	Enroll       []EnrollInput       `json:"enroll,omitempty" jsonschema:"The machines to enroll."`
 	Configure    []ConfigureInput    `json:"configure,omitempty" jsonschema:"The machines to configure."`
 	Decommission []DecommissionInput `json:"decommission,omitempty" jsonschema:"The machines to decommission."`
+	Update       []UpdateInput       `json:"update,omitempty" jsonschema:"The machines to update."`
+	Deploy       []DeployInput       `json:"deploy,omitempty" jsonschema:"The machines to deploy."`
 	Lines        []int               `json:"lines,omitempty" jsonschema:"The line of each row in the file that it came from, for the report."`
 }
 

@@ -28,15 +28,8 @@ type Commissioning struct {
 }
 
 func (c Commissioning) validate(problems *Problems) {
-	check := func(field string, names []string) {
-		for i, name := range names {
-			if name == "" || strings.Contains(name, ",") {
-				problems.Addf(fmt.Sprintf("%s[%d]", field, i), "must be one script name or tag")
-			}
-		}
-	}
-	check("commissioning.scripts", c.Scripts)
-	check("commissioning.tests", c.Tests)
+	validateScripts("commissioning.scripts", c.Scripts, problems)
+	validateScripts("commissioning.tests", c.Tests, problems)
 }
 
 // Evidence is what MAAS recorded about a failure, saved before any undo deletes it.

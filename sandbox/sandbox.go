@@ -44,6 +44,7 @@ type Sandbox struct {
 	// Env holds the variables that point slipway, or a vendor's client, at the simulators.
 	Env map[string]string
 
+	agents  agents
 	options Options
 	closers []func()
 }
@@ -85,8 +86,8 @@ func (s *Sandbox) Close() {
 }
 
 func (s *Sandbox) startMAAS(ctx context.Context) error {
-	s.MAAS = maas.New(maas.Options{Rack: s.Rack, Phase: s.options.Phase, Tap: s.options.Tap})
-	s.closers = append(s.closers, s.MAAS.Close)
+	s.MAAS = maas.New(maas.Options{Rack: s.Rack, Phase: s.options.Phase, Tap: s.options.Tap, OnInstall: s.installed})
+	s.closers = append(s.closers, s.MAAS.Close, s.Rack.Watch(s.powered))
 	url, err := s.serveHTTP(ctx, s.MAAS.Handler())
 	s.Env["MAAS_API_URL"], s.Env["MAAS_API_KEY"] = url+"/MAAS", s.MAAS.AdminKey()
 	return err

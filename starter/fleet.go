@@ -16,7 +16,7 @@ import (
 )
 
 func (a *app) fleet() *cobra.Command {
-	return group("fleet", "Enroll, configure or decommission many machines, from an inventory",
+	return group("fleet", "Enroll, change, deploy or decommission many machines, from a list",
 		a.startFleet(verb{
 			workflow: workflows.Enroll, use: "enroll", short: "Enroll every machine of an inventory",
 			example: "  slipway fleet enroll -f examples/fleet/rack1.csv --defaults examples/fleet/defaults.yaml --report rack1-report.csv",
@@ -31,6 +31,18 @@ func (a *app) fleet() *cobra.Command {
 			workflow: workflows.Configure, use: "configure", short: "Converge many machines on a layout, or commission them again",
 			example: "  slipway fleet configure -f examples/fleet/rack1.csv --defaults examples/fleet/layout.yaml --check",
 			flags:   []flag{{field: "recommission"}, {field: "commissioning.skip_bmc_config"}},
+		}),
+		a.startFleet(verb{
+			workflow: workflows.Update, use: "update", short: "Change the names, zones, pools, domains, tags or power settings of many machines",
+			example: "  slipway fleet update --zone rack1 --power-user admin --power-pass-secret BMC\n  slipway fleet update -f moves.csv",
+			flags: slices.Concat([]flag{
+				{field: "zone", name: "set-zone", notEmpty: true}, {field: "pool", name: "set-pool", notEmpty: true}, {field: "tags", name: "add-tag"},
+			}, updateFlags),
+		}),
+		a.startFleet(verb{
+			workflow: workflows.Deploy, use: "deploy", short: "Install an operating system on many machines, or install it again",
+			example: "  slipway fleet deploy --zone rack1 --distro-series noble --user-data cloud-init.yaml --join nomad",
+			flags:   deployFlags,
 		}),
 		a.startFleet(verb{
 			workflow: workflows.Decommission, use: "decommission", short: "Decommission many machines",
@@ -148,7 +160,7 @@ func (c *fleetCommand) checkFlags(in *api.FleetInput) error {
 		return invalid("--parallel must be from 1 to %d", api.MaxParallel)
 	case in.Select != nil && c.how.file != "":
 		return invalid("--zone, --pool and --tag pick machines in place of -f; give one or the other").
-			WithHint("a layout or other values for the picked machines go in --defaults")
+			WithHint("values for the machines go in --defaults; `fleet update` also has --set-zone, --set-pool and --add-tag")
 	case in.Select == nil && c.how.file == "" && !c.picks():
 		return invalid("there are no machines; give an inventory with -f")
 	case in.Select == nil && c.how.file == "":

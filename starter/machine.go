@@ -13,6 +13,7 @@ import (
 // decommissionFlags are those that make sense for many machines too.
 var decommissionFlags = []flag{
 	{field: "erase", notEmpty: true}, {field: "keep_record"}, {field: "record_only"}, {field: "allow_deployed"}, {field: "missing_ok"},
+	{field: "release_scripts", name: "release-script"},
 	{field: "evacuate"},
 	{field: "evacuate.deadline", needsParent: true},
 	{field: "evacuate.allow_only_controller", needsParent: true},
@@ -28,8 +29,32 @@ var decommissionFlags = []flag{
 	{field: "allow_namesake"}, {field: "allow_unchecked_erase"},
 }
 
+// deployOptions are the flags of a deployment, beside the one that names the system.
+var deployOptions = []flag{
+	{field: "deploy.hwe_kernel", notEmpty: true}, {field: "deploy.min_hwe_kernel", notEmpty: true},
+	{field: "deploy.user_data.secret", name: "user-data-secret", notEmpty: true, usage: "read cloud-init user data from the secret `NAME`"},
+	{field: "deploy.user_data", name: "user-data", fromFile: true, usage: "read cloud-init user data from a `FILE`"},
+	{field: "deploy.ephemeral"}, {field: "deploy.enable_hw_sync"},
+	{field: "join.system", name: "join", notEmpty: true, usage: "end only once the machine is a working node of this `SYSTEM`: nomad or kubernetes"},
+	{field: "join.connection", name: "join-connection", needsParent: true}, {field: "join.timeout", name: "join-timeout", needsParent: true},
+	{field: "allow_namesake"},
+}
+
+var deployFlags = slices.Concat([]flag{
+	{field: "deploy.distro_series", notEmpty: true}, {field: "reinstall"}, {field: "release_scripts", name: "release-script"},
+}, deployOptions)
+
+// updateFlags are those that make sense for many machines too, and that a fleet does not use to pick them.
+var updateFlags = []flag{
+	{field: "remove_tags", name: "remove-tag"}, {field: "domain", notEmpty: true}, {field: "min_hwe_kernel", notEmpty: true},
+	{field: "power_type", notEmpty: true},
+	{field: "power_parameters.power_user", notEmpty: true, usage: "the BMC's user"},
+	{field: "power_parameters.power_pass.secret", name: "power-pass-secret", notEmpty: true, usage: "read the BMC's password from SLIPWAY_SECRET_`NAME`"},
+	{field: "allow_node_rename"},
+}
+
 func (a *app) machine() *cobra.Command {
-	return group("machine", "Enroll, configure and decommission machines in MAAS",
+	return group("machine", "Enroll, change, deploy and decommission machines in MAAS",
 		a.start(verb{
 			workflow: workflows.Enroll,
 			use:      "enroll [HOSTNAME]", short: "Add a machine to MAAS and commission it",
@@ -66,6 +91,25 @@ func (a *app) machine() *cobra.Command {
 				"  slipway machine configure node01 --recommission",
 			args:  "machine",
 			flags: []flag{{field: "machine"}, {field: "recommission"}, {field: "commissioning.skip_bmc_config"}},
+		}),
+		a.start(verb{
+			workflow: workflows.Update,
+			use:      "update [MACHINE]", short: "Change a machine's name, zone, pool, domain, tags or power settings in MAAS",
+			example: "  slipway machine update node01 --new-hostname web1 --tag web\n" +
+				"  slipway machine update node01 --power-user admin --power-pass-secret BMC",
+			args: "machine",
+			flags: slices.Concat([]flag{
+				{field: "machine"}, {field: "new_hostname", notEmpty: true}, {field: "zone", notEmpty: true}, {field: "pool", notEmpty: true},
+				{field: "tags", name: "tag"}, {field: "power_parameters.power_address", notEmpty: true, usage: "the BMC's address"},
+			}, updateFlags),
+		}),
+		a.start(verb{
+			workflow: workflows.Deploy,
+			use:      "deploy [MACHINE]", short: "Install an operating system on a machine, or install it again",
+			example: "  slipway machine deploy node01 --distro-series noble --user-data cloud-init.yaml --join nomad\n" +
+				"  slipway machine deploy node01 --reinstall",
+			args:  "machine",
+			flags: slices.Concat([]flag{{field: "machine"}}, deployFlags),
 		}),
 		a.start(verb{
 			workflow: workflows.Decommission,

@@ -58,7 +58,10 @@ func (how *launchFlags) declare(set *pflag.FlagSet, flags []flag) {
 	set.BoolVarP(&how.yes, "yes", "y", false, "go ahead without asking")
 	set.BoolVar(&how.detach, "detach", false, "hand the run to slipway serve, and do not wait for it")
 	set.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		// A flag also answers to its field's name.
+		// A flag also answers to its field's name, unless that is another flag's.
+		if slices.ContainsFunc(flags, func(f flag) bool { return f.name == name }) {
+			return pflag.NormalizedName(name)
+		}
 		if i := slices.IndexFunc(flags, func(f flag) bool { return dashed(f.field) == dashed(name) }); i >= 0 {
 			name = flags[i].name
 		}

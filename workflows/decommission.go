@@ -53,7 +53,7 @@ func (d *decommission) Plan(r *run.Run) ([]run.Step, error) {
 		return nil, err
 	}
 	retire, err := d.machine.PlanRetirement(r, maas.Retirement{
-		Erase: d.in.Erasure(), KeepRecord: d.in.KeepRecord, RecordOnly: d.in.RecordOnly,
+		Erase: d.in.Erasure(), KeepRecord: d.in.KeepRecord, RecordOnly: d.in.RecordOnly, Scripts: d.in.ReleaseScripts,
 		// A node needs no consent: what it is deployed for is known, and is being taken off it.
 		AllowDeployed: d.in.AllowDeployed || nodes.Any(),
 	}, d.out)

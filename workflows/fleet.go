@@ -20,6 +20,14 @@ var Fleet = fleet.Define(
 		Verb:   "Configure", Harm: "to have the configuration wiped",
 	},
 	fleet.Action{
+		Action: plan.Action{Workflow: Update, Harmless: true},
+		Verb:   "Update",
+	},
+	fleet.Action{
+		Action: plan.Action{Workflow: Deploy},
+		Verb:   "Deploy", Harm: "to have the disks overwritten",
+	},
+	fleet.Action{
 		Action: plan.Action{Workflow: Decommission, Together: evacuates, Removed: recordDeleted},
 		Verb:   "Decommission", Harm: "to be erased or removed", CheckTogether: fleet.OfRows(evacuation.CheckList),
 	},

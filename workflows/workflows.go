@@ -13,6 +13,8 @@ import (
 var All = []run.Workflow{
 	Enroll,
 	Configure,
+	Update,
+	Deploy,
 	Decommission,
 	DeleteVolumes,
 	DrainNode,

@@ -50,6 +50,8 @@ type Node struct {
 	ControlPlane bool     `json:"control_plane,omitempty"`
 	Ready        bool     `json:"ready,omitempty"`
 	Cordoned     bool     `json:"cordoned,omitempty"`
+	// Plain is true for a Node that runs another system than Talos.
+	Plain bool `json:"plain,omitempty"`
 	// Tainted is true when a taint keeps ordinary pods off the Node.
 	Tainted bool `json:"tainted,omitempty"`
 	// CSIDrivers are the CSI node plugins that have registered with its kubelet.
@@ -98,6 +100,7 @@ func (c *Client) survey(ctx context.Context, via []string) (Cluster, error) {
 			Ready:        readiness(&node).Status == corev1.ConditionTrue, Cordoned: node.Spec.Unschedulable,
 			Tainted:    slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }),
 			CSIDrivers: csiDrivers(&node),
+			Plain:      node.Status.NodeInfo.OSImage != "" && !strings.Contains(node.Status.NodeInfo.OSImage, "Talos"),
 		}
 		for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
 			for _, address := range node.Status.Addresses {

@@ -97,7 +97,7 @@ func (c *Client) restoreSettings(ctx context.Context, saved SavedSettings) (task
 
 // rewrite sets a row's identity and replaces its power settings, without touching a machine that shares its BMC.
 func (c *Client) rewrite(ctx context.Context, m Row, update request, id Identity, power powerValues) (Row, error) {
-	if m.Locked || !m.unfinished() && m.Status != Ready {
+	if m.Locked || !m.Unfinished() && m.Status != Ready {
 		return m, errTaken(m, "change its name or power settings")
 	}
 	stored, err := c.readPower(ctx, m.SystemID)

@@ -98,7 +98,7 @@ func (c *Client) commission(ctx context.Context, in CommissionRequest) (task.Non
 	switch {
 	case m.Status.In(Commissioning, Testing), sent && m.Status.In(FailedCommissioning, FailedTesting), commissioned && (sent || !in.Again):
 		return task.None{}, nil
-	case m.Locked || m.hidesDeployment() || !m.unfinished() && !m.Status.In(Ready, Broken):
+	case m.Locked || m.hidesDeployment() || !m.Unfinished() && !m.Status.In(Ready, Broken):
 		return task.None{}, errTaken(m.Row, "commission it")
 	case m.Status == FailedTesting && slices.Contains(in.Options.Tests, "none"):
 		start = at("machines", in.SystemID).do("override_failed_testing")
@@ -156,7 +156,7 @@ func (c *Client) stopCommissioning(ctx context.Context, in CommissionRequest) (t
 	switch {
 	case m == nil || m.Results == in.Before:
 		return task.None{}, err
-	case m.Locked || !m.unfinished() && m.Status != Ready:
+	case m.Locked || !m.Unfinished() && m.Status != Ready:
 		return task.None{}, errTaken(m.Row, "power it off")
 	}
 	if in.WasOn {

@@ -34,6 +34,10 @@ type LayoutRequest struct {
 	ReportOnly bool `json:"report_only,omitempty"`
 	// Deploy requires that the result can be deployed.
 	Deploy bool `json:"deploy,omitempty"`
+	// InMemory is true if that deployment needs no disk.
+	InMemory bool `json:"in_memory,omitempty"`
+	// AfterRelease is true if the run makes the machine Ready before it changes anything.
+	AfterRelease bool `json:"after_release,omitempty"`
 }
 
 func (c *Client) planLayout(ctx context.Context, in LayoutRequest) (plan layout.Plan, err error) {
@@ -58,7 +62,7 @@ func (c *Client) planLayout(ctx context.Context, in LayoutRequest) (plan layout.
 		})
 	}
 	if err == nil && in.Deploy {
-		err = layout.CheckDeployable(plan.Whole)
+		err = layout.CheckDeployable(plan.Whole, in.InMemory)
 	}
 	if err != nil || len(plan.Changes()) == 0 {
 		return plan, err
@@ -70,7 +74,7 @@ func (c *Client) planLayout(ctx context.Context, in LayoutRequest) (plan layout.
 }
 
 func (c *Client) checkChangeable(ctx context.Context, in LayoutRequest, m Row, found layout.Config) error {
-	if m.Locked || m.Status != Ready {
+	if (m.Locked || m.Status != Ready) && !in.AfterRelease {
 		if !in.ReportOnly {
 			return errInUse(m, "its layout differs; see how with --dry-run")
 		}

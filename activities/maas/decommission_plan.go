@@ -15,6 +15,7 @@ var PlanDecommission = task.Read(Tasks, "MAASPlanDecommission", "Check the machi
 type Retirement struct {
 	SystemID      string    `json:"system_id"`
 	Erase         api.Erase `json:"erase"`
+	Scripts       []string  `json:"scripts,omitempty"`
 	KeepRecord    bool      `json:"keep_record,omitempty"`
 	RecordOnly    bool      `json:"record_only,omitempty"`
 	AllowDeployed bool      `json:"allow_deployed,omitempty"`
@@ -52,6 +53,9 @@ func (c *Client) planDecommission(ctx context.Context, in Retirement) (plan Reti
 		return plan, err
 	}
 	if err := c.requireNoVMHost(ctx, m.Row); err != nil || in.RecordOnly {
+		return plan, err
+	}
+	if err := c.requireReleaseScripts(ctx, in.Scripts); err != nil {
 		return plan, err
 	}
 	if plan.Release {
@@ -111,8 +115,10 @@ func decideRetirement(in Retirement, m machine, allocatedByUs bool) (release boo
 	case idle && m.Status != Ready && in.Erase != api.EraseNone:
 		return false, api.Errorf(api.EraseUnavailable, "%s has not passed commissioning, and MAAS erases only a machine that has", m.Label()).
 			WithHint("commission it first, or pass --erase none to leave its disks as they are")
+	case idle && m.Status != Ready && len(in.Scripts) > 0:
+		return false, inUse("is in a status from which MAAS runs no release script").WithHint("commission it first, or leave release_scripts out")
 	default:
-		return releasable || in.Erase != api.EraseNone, nil
+		return releasable || in.Erase != api.EraseNone || len(in.Scripts) > 0, nil
 	}
 }
 

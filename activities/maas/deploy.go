@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"net/http"
-	"path"
 	"strings"
 	"unicode/utf8"
 
@@ -19,28 +18,6 @@ var (
 	// AwaitDeployed waits until the deployment has ended well.
 	AwaitDeployed = task.Wait(Tasks, "MAASAwaitDeployed", (*Client).awaitDeployed)
 )
-
-// needsDeploy judges an enrolled machine. It never deploys over a running system.
-func (c *Client) needsDeploy(ctx context.Context, m machine, in api.Deploy) (bool, error) {
-	same := (in.DistroSeries == "" || path.Base(in.DistroSeries) == m.Series) && (in.HWEKernel == "" || in.HWEKernel == m.Kernel)
-	running := strings.TrimSpace("it has " + m.OS + "/" + m.Series + " " + m.Kernel)
-	switch {
-	case m.Status == Deployed && same:
-		if !in.UserData.IsZero() {
-			task.Warn(ctx, "%s is already deployed; MAAS does not show its user data, so that was not compared", m.Hostname)
-		}
-		return false, nil
-	case m.Status.In(Deployed, Deploying) && !same:
-		return false, errInUse(m.Row, running+", which deploying would overwrite")
-	case m.Status == Ready:
-		return true, nil
-	}
-	ours, err := c.allocatedByUs(ctx, m.SystemID)
-	if err == nil && (!ours || m.Locked || !m.Status.In(Allocated, Deploying, FailedDeployment)) {
-		err = errInUse(m.Row, "cannot be deployed by this run")
-	}
-	return true, err
-}
 
 // Deployment is the input of Deploy.
 type Deployment struct {
@@ -72,9 +49,15 @@ func (c *Client) deploy(ctx context.Context, in Deployment) (task.None, error) {
 	if err != nil {
 		return task.None{}, err
 	}
-	_, err = c.send(ctx, http.MethodPost, at("machines", in.SystemID).do("deploy").with("agent_name", agent(ctx)).
-		withAny("distro_series", in.DistroSeries).withAny("hwe_kernel", in.HWEKernel).
-		withAny("user_data", encodeUserData(ctx, userData)))
+	start := at("machines", in.SystemID).do("deploy").with("agent_name", agent(ctx)).
+		withAny("distro_series", in.DistroSeries).withAny("hwe_kernel", in.HWEKernel).withAny("user_data", encodeUserData(ctx, userData))
+	if in.Ephemeral {
+		start = start.with("ephemeral_deploy", "true")
+	}
+	if in.EnableHWSync {
+		start = start.with("enable_hw_sync", "true")
+	}
+	_, err = c.send(ctx, http.MethodPost, start)
 	return task.None{}, againOnConflict(err)
 }
 

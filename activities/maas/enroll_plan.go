@@ -82,7 +82,7 @@ func (c *Client) planEnrollment(ctx context.Context, in api.EnrollInput) (Enroll
 	if err != nil || in.Deploy == nil {
 		return plan, err
 	}
-	wanted, err := c.checkDeploy(ctx, *in.Deploy, architecture(in.Architecture, plan.Row))
+	wanted, err := c.checkDeploy(ctx, *in.Deploy, plan.Row, architecture(in.Architecture, plan.Row))
 	if plan.Deploy = true; err == nil && plan.Start == StartEnrolled {
 		plan.Deploy, err = c.needsDeploy(ctx, *byMAC, wanted)
 	}
@@ -156,11 +156,11 @@ func decideEnrollment(in api.EnrollInput, byMAC, byName *machine, installation s
 	case marked && !ours:
 		held.Message += fmt.Sprintf(", which run %s of another slipway installation is enrolling", owner.ID)
 		return plan, held.WithHint("finish it from there; if that installation is gone, clear the machine's description in MAAS")
-	case sameName && !row.unfinished():
+	case sameName && !row.Unfinished():
 		plan.Start = StartEnrolled
-	case ours && (row.unfinished() || row.Status == Ready):
+	case ours && (row.Unfinished() || row.Status == Ready):
 		plan.Start = StartLeftover
-	case !row.unfinished() || anothersWork:
+	case !row.Unfinished() || anothersWork:
 		return plan, held.WithHint("check the MAC; if this is the machine, use its hostname, or remove it first")
 	case in.Adopt:
 		plan.Start = StartAdopted

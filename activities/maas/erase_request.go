@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
@@ -32,12 +33,7 @@ func (c *Client) planErase(ctx context.Context, asked api.Erase) (bool, error) {
 // secondName returns a name for a release's scripts that adds none to the wipe script.
 // MAAS keeps that script's output only if it is given two names. It is "" for a MAAS without release scripts.
 func (c *Client) secondName(ctx context.Context) (name string, err error) {
-	// Never from a cache: a script that was uploaded a moment ago would run too.
-	scripts, err := get[[]script](ctx, c, at("scripts").with("type", "release"))
-	if _, tooOld := answered(err, http.StatusBadRequest); tooOld {
-		return "", nil
-	}
-	scripts = slices.DeleteFunc(scripts, func(s script) bool { return s.Type != releaseScripts })
+	scripts, err := c.listReleaseScripts(ctx)
 	i := slices.IndexFunc(scripts, func(s script) bool { return s.Name == wipeScript })
 	if i < 0 {
 		return "", err
@@ -69,4 +65,52 @@ func (r request) withErase(erase api.Erase, secondName string) request {
 		}
 	}
 	return r.with("erase", "true").withAny("scripts", secondName)
+}
+
+// withScripts adds the site's own scripts to a release.
+func (r request) withScripts(names []string) request {
+	if len(names) == 0 {
+		return r
+	}
+	had := slices.DeleteFunc(strings.Split(r.params.Get("scripts"), ","), func(name string) bool { return name == "" || name == "none" })
+	return r.with("scripts", strings.Join(append(had, names...), ","))
+}
+
+// listReleaseScripts is empty for a MAAS that has no such thing. It is never taken from a cache,
+// since a script that was uploaded a moment ago would run too.
+func (c *Client) listReleaseScripts(ctx context.Context) ([]script, error) {
+	scripts, err := get[[]script](ctx, c, at("scripts").with("type", "release"))
+	if _, tooOld := answered(err, http.StatusBadRequest); tooOld {
+		return nil, nil
+	}
+	return slices.DeleteFunc(scripts, func(s script) bool { return s.Type != releaseScripts }), err
+}
+
+// requireReleaseScripts checks that MAAS knows each name or tag, and that none would start an erase that no plan shows.
+func (c *Client) requireReleaseScripts(ctx context.Context, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	scripts, err := c.listReleaseScripts(ctx)
+	if err != nil {
+		return err
+	}
+	var own, wiping []string
+	for _, s := range scripts {
+		if s.Name == wipeScript {
+			wiping = append(s.Tags, s.Name)
+		} else {
+			own = append(append(own, s.Name), s.Tags...)
+		}
+	}
+	for _, name := range names {
+		if slices.Contains(wiping, name) {
+			return api.Errorf(api.InvalidInput, "release_scripts: %s would run MAAS's own %s", name, wipeScript).
+				WithHint("name your scripts one by one; to erase the disks, use `slipway machine decommission --erase`")
+		}
+		if err := requireAmong("release script", name, own); err != nil {
+			return err
+		}
+	}
+	return nil
 }

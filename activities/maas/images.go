@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -86,7 +87,7 @@ func isBootloader(i image) bool {
 
 // checkDeploy makes sure that MAAS has the image and the kernel for an architecture.
 // It returns the request with its series, if it has one, as MAAS will report it.
-func (c *Client) checkDeploy(ctx context.Context, in api.Deploy, architecture string) (api.Deploy, error) {
+func (c *Client) checkDeploy(ctx context.Context, in api.Deploy, row Row, architecture string) (api.Deploy, error) {
 	if _, err := task.Reveal(ctx, in.UserData); err != nil {
 		return in, err
 	}
@@ -105,7 +106,10 @@ func (c *Client) checkDeploy(ctx context.Context, in api.Deploy, architecture st
 		if in.DistroSeries != "" {
 			in.DistroSeries = chosen.system()
 		}
-		return c.requireKernel(ctx, images, chosen, in.HWEKernel)
+		if err := requireMinKernel("deploy.min_hwe_kernel", in.MinHWEKernel, images); err != nil {
+			return err
+		}
+		return c.requireKernel(ctx, images, chosen, in.HWEKernel, cmp.Or(in.MinHWEKernel, row.MinKernel))
 	})
 	return in, err
 }
@@ -122,9 +126,36 @@ func pickImage(images []image, name, architecture string) (image, error) {
 		WithHint("correct deploy.distro_series, or sync that image in MAAS")
 }
 
-// requireKernel also refuses a name that is no kernel's, which MAAS would silently ignore.
-func (c *Client) requireKernel(ctx context.Context, images []image, chosen image, kernel string) error {
-	if kernel == "" {
+// requireMinKernel refuses a name that is no kernel of any image.
+func requireMinKernel(field, kernel string, images []image) error {
+	var known []string
+	for _, i := range images {
+		if isKernel(i.kernel()) {
+			known = append(known, i.kernel())
+		}
+	}
+	if kernel == "" || slices.Contains(known, kernel) {
+		return nil
+	}
+	return api.Errorf(api.NotFound, "MAAS has no kernel %q; it has %s", kernel, cmp.Or(text.Few(sortedSet(known), 12), "none")).
+		WithHint("correct %s, or leave it out", field)
+}
+
+var kernelName = regexp.MustCompile(`(ga|hwe)-(\d\d\.\d\d)`)
+
+// kernelAge sorts kernels by their Ubuntu release, and within one has ga before hwe. It is "" for a name of another form.
+func kernelAge(name string) string {
+	parts := kernelName.FindStringSubmatch(name)
+	if parts == nil {
+		return ""
+	}
+	return parts[2] + parts[1]
+}
+
+// requireKernel makes sure that the image has the kernel, or else any that is not older than least.
+// It also refuses a name that is no kernel's, which MAAS would silently ignore.
+func (c *Client) requireKernel(ctx context.Context, images []image, chosen image, kernel, least string) error {
+	if kernel == "" && kernelAge(least) == "" {
 		return nil
 	}
 	release := cmp.Or(chosen.Base, chosen.system())
@@ -140,11 +171,20 @@ func (c *Client) requireKernel(ctx context.Context, images []image, chosen image
 			known = append(known, i.kernel())
 		}
 	}
-	if slices.Contains(known, kernel) {
+	known = sortedSet(known)
+	newEnough := slices.DeleteFunc(slices.Clone(known), func(k string) bool { return kernelAge(k) != "" && kernelAge(k) < kernelAge(least) })
+	switch {
+	case kernel != "" && !slices.Contains(known, kernel):
+		return api.Errorf(api.NotFound, "MAAS has no kernel %q for %s; it has %s", kernel, release, cmp.Or(text.Few(known, 12), "none")).
+			WithHint("correct deploy.hwe_kernel, or leave it out")
+	case len(newEnough) == 0:
+		return api.Errorf(api.NotFound, "no kernel of %s is as new as the min_hwe_kernel %s; it has %s", release, least, cmp.Or(text.Few(known, 12), "none")).
+			WithHint("deploy a newer series, or lower deploy.min_hwe_kernel")
+	case kernel != "" && !slices.Contains(newEnough, kernel):
+		return api.Errorf(api.InvalidInput, "deploy.hwe_kernel: %s is older than the min_hwe_kernel %s; choose from %s", kernel, least, text.Few(newEnough, 12))
+	default:
 		return nil
 	}
-	return api.Errorf(api.NotFound, "MAAS has no kernel %q for %s; it has %s", kernel, release, cmp.Or(text.Few(sortedSet(known), 12), "none")).
-		WithHint("correct deploy.hwe_kernel, or leave it out")
 }
 
 func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

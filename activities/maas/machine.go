@@ -3,6 +3,7 @@ package maas
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/slipway-dev/slipway/activities/task"
@@ -50,8 +51,12 @@ type Row struct {
 	Owner        string        `json:"owner,omitempty"`
 	Locked       bool          `json:"locked,omitempty"`
 	PowerType    api.PowerType `json:"power_type,omitempty"`
-	// OS is set from a deployment until its release.
-	OS string `json:"osystem,omitempty"`
+	MinKernel    string        `json:"min_hwe_kernel,omitempty"`
+	// OS, Series and Kernel are set from a deployment until its release.
+	OS        string   `json:"osystem,omitempty"`
+	Series    string   `json:"distro_series,omitempty"`
+	Kernel    string   `json:"hwe_kernel,omitempty"`
+	Addresses []string `json:"ip_addresses,omitempty"`
 	// NodeType is 0 for a machine; the others are devices and controllers.
 	NodeType     int    `json:"node_type,omitempty"`
 	NodeTypeName string `json:"node_type_name,omitempty"`
@@ -68,8 +73,8 @@ type Results struct {
 	Installation  int `json:"current_installation_result_id,omitempty"`
 }
 
-// unfinished reports whether a machine has yet to become Ready.
-func (r Row) unfinished() bool {
+// Unfinished reports whether a machine has yet to become Ready.
+func (r Row) Unfinished() bool {
 	return r.Status.In(New, Commissioning, FailedCommissioning, Testing, FailedTesting) && !r.hidesDeployment()
 }
 
@@ -86,6 +91,9 @@ func (r Row) mayHoldSystem() bool {
 		r.Status.In(FailedReleasing, FailedDiskErasing) && r.OS != ""
 }
 
+// System is the operating system that the machine is deployed with, if it is.
+func (r Row) System() string { return path.Join(r.OS, r.Series) }
+
 // Label names the node in a message.
 func (r Row) Label() string {
 	if r.NodeType != 0 {
@@ -99,8 +107,8 @@ type machine struct {
 	Row
 	PowerState    string `json:"power_state"`
 	StatusMessage string `json:"status_message"`
-	Series        string `json:"distro_series"`
-	Kernel        string `json:"hwe_kernel"`
+	Ephemeral     bool   `json:"ephemeral_deploy"`
+	HWSync        bool   `json:"enable_hw_sync"`
 	hardware
 }
 
@@ -145,10 +153,10 @@ func (r Row) state() string {
 // errInUse is for a machine whose status forbids what a plan needs.
 func errInUse(m Row, why string) *api.Error {
 	return api.Errorf(api.MachineInUse, "%s (%s) is %s, and %s", m.Hostname, m.SystemID, m.state(), why).
-		WithHint("it must be Ready and unlocked; `slipway machine decommission --keep-record --allow-deployed` erases one and makes it so")
+		WithHint("it must be Ready and unlocked; to replace the system on a machine, use `slipway machine deploy --reinstall`")
 }
 
-// errTaken is for a machine that someone put to use while the run had it in hand.
+// errTaken is for a machine that someone put to use during the run.
 func errTaken(m Row, what string) error {
 	return api.Errorf(api.ChangedMeanwhile, "%s (%s) is now %s, so slipway will not %s", m.Hostname, m.SystemID, m.state(), what).
 		WithHint("someone else is using the machine; find out who. If the run is stuck, `abandon` leaves it to them")

@@ -31,6 +31,8 @@ type ReleaseRequest struct {
 	// Seen is the machine as the plan, or the step before, found it.
 	Seen  Row       `json:"seen"`
 	Erase api.Erase `json:"erase"`
+	// Scripts are the site's own release scripts to run.
+	Scripts []string `json:"scripts,omitempty"`
 	// SiteErases is true if the plan said that the site erases every released machine.
 	SiteErases bool `json:"site_erases,omitempty"`
 	// Again is true for a retry, with which a person accepts what has become of a released machine.
@@ -96,7 +98,7 @@ func (c *Client) release(ctx context.Context, in ReleaseRequest) (task.None, err
 	if err := c.requireSameUse(ctx, in.Seen, m.Row); err != nil {
 		return task.None{}, err
 	}
-	if m.Status == Ready && in.Erase == api.EraseNone {
+	if m.Status == Ready && in.Erase == api.EraseNone && len(in.Scripts) == 0 {
 		return task.None{}, nil
 	}
 	second, err := c.secondNameFor(ctx, in)
@@ -109,7 +111,8 @@ func (c *Client) release(ctx context.Context, in ReleaseRequest) (task.None, err
 			return task.None{}, err
 		}
 	}
-	_, err = c.send(ctx, http.MethodPost, at("machines", m.SystemID).do("release").with("comment", task.ScopeOf(ctx).Owner.Mark()).withErase(in.Erase, second))
+	release := at("machines", m.SystemID).do("release").with("comment", task.ScopeOf(ctx).Owner.Mark())
+	_, err = c.send(ctx, http.MethodPost, release.withErase(in.Erase, second).withScripts(in.Scripts))
 	return task.None{}, againOnConflict(err)
 }
 

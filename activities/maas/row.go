@@ -119,7 +119,7 @@ func (c *Client) deleteOwn(ctx context.Context, in OwnRow) (task.None, error) {
 	case !marked:
 		return task.None{}, api.Errorf(api.ChangedMeanwhile, "someone took this run's marker off %s, so slipway will not delete it", m.Label()).
 			WithHint("delete the machine in MAAS and retry, or abandon the run to keep it")
-	case m.Locked || !m.unfinished() && m.Status != Ready:
+	case m.Locked || !m.Unfinished() && m.Status != Ready:
 		return task.None{}, errTaken(m.Row, "delete it")
 	}
 	if m.VMHost != nil {

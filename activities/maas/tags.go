@@ -35,7 +35,7 @@ func (c *Client) requireManualTags(ctx context.Context, names []string) error {
 	return lookup(ctx, c, at("tags"), func(tags []tag) error {
 		for _, t := range tags {
 			if t.Definition != "" && slices.Contains(names, t.Name) {
-				return api.Errorf(api.RequestRejected, "tag %s has a definition, so only MAAS assigns it", t.Name).WithHint("remove it from `tags`")
+				return api.Errorf(api.RequestRejected, "tag %s has a definition, so only MAAS assigns it", t.Name).WithHint("leave that tag out")
 			}
 		}
 		return nil

@@ -17,7 +17,9 @@ func (r *reader) doubtColumns() {
 	var names, flags []string
 	for _, c := range r.unread() {
 		toTick := decides(c.heading) || strings.Contains(c.heading, "?")
-		if !toTick && (!c.filled || describes(c.heading) || r.identifies(c)) {
+		// Where a system is installed, a column "OS" may be the one that is wanted, or the one that is there.
+		harmless := describes(c.heading) && !(r.vocabulary.has("reinstall") && namesSystem.MatchString(fold(c.heading)))
+		if !toTick && (!c.filled || harmless || r.identifies(c)) {
 			continue
 		}
 		values, rows := r.choices(c)

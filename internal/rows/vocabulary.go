@@ -78,6 +78,8 @@ func vocabularyFor(row api.Input) *vocabulary {
 	}
 	for path, headings := range map[string][]string{
 		"architecture": {"arch"}, "tags": {"tag"}, "pool": {"resourcepool"}, "zone": {"availabilityzone"},
+		"new_hostname": {"newname", "renameto"}, "remove_tags": {"removetag"},
+		"deploy.distro_series": {"distroseries"}, "deploy.hwe_kernel": {"hwekernel"}, "deploy.user_data": {"userdata"},
 		"erase": combine([]string{"erase", "erasure", "wipe"}, []string{"method", "mode", "type"}),
 	} {
 		if v.has(path) {
@@ -177,6 +179,7 @@ var (
 		`ip|ipv[46]|address|addr|url|mac|nic|lan|lom|eth|eno|onboard|embedded|integrated|primary|pxe|boot|vlan|subnet|netmask|gateway|switch|port|pdu|outlet|` +
 		`redfish|management|mgmt|power(type|address|user|pass|id|driver)|user|login|password|root|ssh|parameters|powerparameters` +
 		`)+$`)
+	namesSystem = regexp.MustCompile(`^(os|platform)`)
 	// deciding is a heading that asks whether a machine is meant.
 	deciding = regexp.MustCompile(`^(to|tobe|do|donot|dont|okto)?` +
 		`(enroll?|configure|(re|de)?commission|decomm?|deploy|reinstall|reboot|upgrade|update|wipe|erase|retire|remove|delete|keep|include|exclude|skip|approve|select)(d|ed)?(it|this|these)?$`)

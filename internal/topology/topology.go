@@ -29,6 +29,8 @@ type Node struct {
 	ID string
 	// Alive is false for a node that does not answer, and TakesWork also for one that is out of service.
 	Alive, TakesWork bool
+	// Plain is true for a Kubernetes Node that does not run Talos.
+	Plain, ControlPlane bool
 	// CSIPlugins are those that have registered with its kubelet.
 	CSIPlugins []string
 }

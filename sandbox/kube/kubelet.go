@@ -1,6 +1,8 @@
 package kube
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -12,6 +14,8 @@ type Kubelet struct {
 	Name, Address                 string
 	MachineID, BootID, SystemUUID string
 	ControlPlane                  bool
+	// OS is Talos if not given.
+	OS string
 }
 
 // Node is the object that the kubelet registers.
@@ -20,7 +24,7 @@ func (k Kubelet) Node() *corev1.Node {
 		ObjectMeta: metav1.ObjectMeta{Name: k.Name, Labels: map[string]string{corev1.LabelHostname: k.Name}},
 		Status: corev1.NodeStatus{
 			Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: k.Address}, {Type: corev1.NodeHostName, Address: k.Name}},
-			NodeInfo:   corev1.NodeSystemInfo{MachineID: k.MachineID, BootID: k.BootID, SystemUUID: k.SystemUUID, OSImage: "Talos (v1.13.9)"},
+			NodeInfo:   corev1.NodeSystemInfo{MachineID: k.MachineID, BootID: k.BootID, SystemUUID: k.SystemUUID, OSImage: cmp.Or(k.OS, "Talos (v1.13.9)")},
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now()}},
 		},
 	}

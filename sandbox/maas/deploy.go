@@ -70,7 +70,7 @@ func (s *Server) startDeployment(n *node, f form) error {
 	if err != nil {
 		return err
 	}
-	n.ephemeral = f.flag("ephemeral_deploy")
+	n.ephemeral, n.hwSync = f.flag("ephemeral_deploy"), f.flag("enable_hw_sync")
 	if err := n.deployable(); err != nil {
 		return err
 	}
@@ -133,6 +133,9 @@ func (s *Server) installation(n *node, log *scriptResult) []step {
 		s.log(n, levelInfo, "Image Deployed", "deployed "+n.os+"/"+n.series+"/"+n.architecture)
 		s.setStatus(n, Deployed)
 		s.log(n, levelInfo, string(Deployed), "")
+		if s.onInstall != nil {
+			s.onInstall(server.Index, s.snapshot(n))
+		}
 	}
 	return []step{start, {run: install, hangs: func(f Faults) bool { return f.DeployHangs }}}
 }

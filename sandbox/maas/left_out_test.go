@@ -11,7 +11,7 @@ import (
 // leftOutFields are matched against the end of a field's path.
 var leftOutFields = strings.Fields(strings.Join([]string{
 	// Not simulated, and slipway does not read them.
-	`node.address_ttl node.bcaches node.cache_sets node.constraints_by_type node.cpu_speed node.disable_ipv4 node.enable_hw_sync
+	`node.address_ttl node.bcaches node.cache_sets node.constraints_by_type node.cpu_speed node.disable_ipv4
 	node.enable_kernel_crash_dump node.is_dpu node.last_sync node.netboot node.next_sync node.numanode_set node.owner_data node.parent
 	node.special_filesystems node.status_action node.swap_size node.sync_interval node.virtualmachine_id
 	cpu_test_status cpu_test_status_name interface_test_status interface_test_status_name memory_test_status memory_test_status_name

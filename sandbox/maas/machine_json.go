@@ -41,6 +41,7 @@ type machineJSON struct {
 	MinKernel     string     `json:"min_hwe_kernel"`
 
 	Ephemeral   bool              `json:"ephemeral_deploy"`
+	HWSync      bool              `json:"enable_hw_sync"`
 	Annotations map[string]string `json:"workload_annotations"`
 
 	Hardware     hardwareJSON `json:"hardware_info"`
@@ -134,7 +135,7 @@ func (s *Server) renderMachine(n *node) *machineJSON {
 		StatusMessage: orNull(n.statusMessage()), Error: n.errorText, Locked: n.locked,
 		Pool: pools.render(s, n.pool), PowerType: n.powerType(), PowerState: n.powerState,
 		OS: n.os, Series: n.series, Kernel: orNull(n.kernel), MinKernel: n.minKernel,
-		Ephemeral: n.ephemeral, Annotations: map[string]string{}, Hardware: renderHardware(n.report), BootMethod: orNull(n.bootMethod),
+		Ephemeral: n.ephemeral, HWSync: n.hwSync, Annotations: map[string]string{}, Hardware: renderHardware(n.report), BootMethod: orNull(n.bootMethod),
 
 		Disks: each(n.disks, n.renderDisk),
 		RAIDs: each(where(n.groups, (*group).isRAID), stub), VolumeGroups: each(where(n.groups, (*group).isLVM), stub),

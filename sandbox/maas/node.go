@@ -41,7 +41,7 @@ type node struct {
 	powerState  string
 
 	os, series, kernel, userData string
-	ephemeral                    bool
+	ephemeral, hwSync            bool
 	annotations                  map[string]string
 
 	// report is the hardware that the last commissioning saw.

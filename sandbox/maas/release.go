@@ -204,6 +204,6 @@ func (s *Server) finishRelease(n *node) {
 	} else {
 		s.setStatus(n, StatusNew)
 	}
-	n.owner, n.annotations = "", nil
+	n.owner, n.annotations, n.hwSync = "", nil, false
 	s.log(n, levelInfo, "Released", "")
 }

@@ -23,6 +23,8 @@ type Options struct {
 	Phase time.Duration
 	// Tap may be nil.
 	Tap *wire.Tap
+	// OnInstall, if set, hears of each system that a server has been given. It must not call the Server.
+	OnInstall func(server int, installed Machine)
 }
 
 // Server is one MAAS site. It is safe for concurrent use.
@@ -32,6 +34,7 @@ type Server struct {
 	rack      *rack.Rack
 	phase     time.Duration
 	tap       *wire.Tap
+	onInstall func(int, Machine)
 	stopWatch func()
 	admin     *account
 	user      *account
@@ -68,6 +71,7 @@ func New(o Options) *Server {
 		rack:       o.Rack,
 		phase:      cmp.Or(o.Phase, time.Second),
 		tap:        o.Tap,
+		onInstall:  o.OnInstall,
 		admin:      newAccount("admin", true),
 		user:       newAccount("user", false),
 		timers:     map[*time.Timer]struct{}{},

@@ -37,6 +37,8 @@ type Machine struct {
 	CommissioningScripts []string
 	// UserData is decoded.
 	OS, Series, Kernel, UserData string
+	MinKernel                    string
+	Ephemeral, HWSync            bool
 
 	Interfaces []Interface
 	// Disks holds the physical disks, RAID devices and logical volumes.
@@ -170,6 +172,7 @@ func (s *Server) snapshot(n *node) Machine {
 		Domain: n.domain, Zone: n.zone, Pool: n.pool, Tags: sorted(n.tags), Owner: n.owner, AgentName: n.agent, Locked: n.locked,
 		PowerType: n.powerType(), Power: n.powerParameters(), VMHost: n.vmHostName(),
 		Commissionings: n.commissionings, Deployments: n.deployments, Erases: slices.Clone(n.erases),
+		MinKernel: n.minKernel, Ephemeral: n.ephemeral, HWSync: n.hwSync,
 		OS: n.os, Series: n.series, Kernel: n.kernel, UserData: n.userData, ReleaseScripts: slices.Clone(n.releaseScripts),
 	}
 	for _, set := range where(n.results, func(set *scriptSet) bool { return set.kind == CommissioningScript }) {

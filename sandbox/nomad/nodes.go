@@ -323,11 +323,16 @@ func (s *Sim) missHeartbeats(n *node) {
 func (s *Sim) Silence(name string, silent bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	at := slices.IndexFunc(s.nodes, func(n *node) bool { return n.Name == name })
-	if at < 0 {
-		return false
+	// A machine that was installed again has left a client of the same name behind.
+	var n *node
+	for _, other := range s.nodes {
+		if other.Name == name {
+			n = other
+		}
 	}
-	switch n := s.nodes[at]; {
+	switch {
+	case n == nil:
+		return false
 	case silent == n.silent:
 	case silent:
 		n.silent, n.heardEligible = true, n.eligible
@@ -338,6 +343,16 @@ func (s *Sim) Silence(name string, silent bool) bool {
 		s.heartbeat(n)
 	}
 	return true
+}
+
+// Register adds a client under a new ID, as an agent with an empty data directory does.
+func (s *Sim) Register(c Client) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() == nil {
+		s.nodes = append(s.nodes, &node{Client: c, id: newID(), status: api.NodeStatusReady, eligible: true, createIndex: s.touch(nodeTable)})
+		s.schedule()
+	}
 }
 
 // SetPower turns a client's machine off or on. It reports whether there is such a client.

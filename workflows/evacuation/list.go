@@ -88,7 +88,7 @@ func (l *list) leaves(n *topology.Node) bool {
 
 func (l *list) checkCluster(r *run.Run, cluster *topology.Cluster) (err error) {
 	leavers := slices.DeleteFunc(slices.Clone(l.leavers), func(other leaver) bool { return other.node.Cluster != cluster })
-	if len(leavers) == 0 || cluster.Lacks != "" {
+	if len(leavers) == 0 || cluster.Lacks != "" && !leavers[0].node.Plain {
 		return nil
 	}
 	var names []string

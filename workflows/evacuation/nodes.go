@@ -27,22 +27,19 @@ func FindNodes(r *run.Run, m *machine.Machine, in *api.DecommissionInput) (nodes
 	choice := choiceOf(in)
 	// A named node may be gone from a machine that was released. On one that is still deployed, it is likelier a slip.
 	choice.missingOK = in.MissingOK && m.Status != maas.Deployed
-	var site find.Site
-	if find.AnyCluster(r) {
-		nodes.marks, err = run.Do(r, maas.Identify, m.SystemID)
-		if err != nil || nodes.marks.Name == "" {
-			return nodes, err
-		}
-		nodes.marks.TrustPlaceholders = !r.Since(run.SecondEdition)
-		site = find.Survey(r, nodes.marks, choice.named)
+	var clusters []*topology.Cluster
+	if nodes.marks, clusters, err = survey(r, m, choice.named); err != nil || find.AnyCluster(r) && nodes.marks.Name == "" {
+		return nodes, err
 	}
-	if nodes.found, err = choice.pick(nodes.marks, site.Clusters); err != nil {
+	if nodes.found, err = choice.pick(nodes.marks, clusters); err != nil {
 		return nodes, err
 	}
 	for _, f := range nodes.found {
 		inUse := api.Errorf(api.MachineInUse, "%s", nodes.describe(f))
 		switch {
-		case f.Cluster.Lacks != "":
+		case f.Node.Plain && f.Node.ControlPlane:
+			return nodes, inUse.WithHint("slipway takes a control plane out only of a Talos cluster; remove it with the tool that set it up")
+		case f.Cluster.Lacks != "" && !f.Node.Plain:
 			return nodes, inUse.WithHint("an evacuation needs both a talosconfig and a kubeconfig, and connection %q has no %s settings; "+
 				"add them, or remove the node by other means", f.Cluster.Connection, f.Cluster.Lacks)
 		case !in.Evacuate.On():
@@ -50,6 +47,18 @@ func FindNodes(r *run.Run, m *machine.Machine, in *api.DecommissionInput) (nodes
 		}
 	}
 	return nodes, nil
+}
+
+// survey asks every cluster about the machine. Its marks are empty if there is no cluster, or if the machine is gone.
+func survey(r *run.Run, m *machine.Machine, named string) (marks identity.Marks, _ []*topology.Cluster, err error) {
+	if find.AnyCluster(r) {
+		marks, err = run.Do(r, maas.Identify, m.SystemID)
+	}
+	if err != nil || marks.Name == "" {
+		return marks, nil, err
+	}
+	marks.TrustPlaceholders = !r.Since(run.SecondEdition)
+	return marks, find.Survey(r, marks, named).Clusters, nil
 }
 
 func (n Nodes) describe(f topology.Finding) string {

@@ -66,7 +66,11 @@ func Define(actions ...Action) run.Workflow {
 		},
 		Searches: func(in *api.FleetInput) []string {
 			w := actionOf(in.Action()).Workflow
-			return w.Searches(w.NewInput())
+			systems := slices.Clone(w.Searches(w.NewInput()))
+			for _, row := range in.Rows() {
+				systems = append(systems, w.Searches(row)...)
+			}
+			return slices.Compact(slices.Sorted(slices.Values(systems)))
 		},
 		Pausable: true,
 		New: func(in *api.FleetInput, out *api.FleetOutput) run.Operation {

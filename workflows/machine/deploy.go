@@ -8,8 +8,8 @@ import (
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
-// Deploy installs an operating system, if one is wanted.
-func (m *Machine) Deploy(wanted *api.Deploy) []run.Step {
+// Deploy installs an operating system, if one is wanted. disks, if they are known, are listed as what it overwrites.
+func (m *Machine) Deploy(wanted *api.Deploy, disks []api.DiskReceipt) []run.Step {
 	if wanted == nil {
 		return nil
 	}
@@ -18,14 +18,21 @@ func (m *Machine) Deploy(wanted *api.Deploy) []run.Step {
 	if !wanted.UserData.IsZero() {
 		details.Add("user data", "given")
 	}
+	if wanted.EnableHWSync {
+		details.Add("hardware sync", "on")
+	}
 	system := cmp.Or(wanted.DistroSeries, "MAAS's default system")
+	summary := "Deploy " + system + " on " + m.Name() + ", overwriting its disks"
+	leftover := m.Name() + " may be allocated, with its disks partly written"
+	if wanted.Ephemeral {
+		summary, leftover, disks = "Start "+system+" in the memory of "+m.Name(), m.Name()+" may be allocated", nil
+	}
 	afresh := &release{machine: m, erase: api.EraseNone}
-	return []run.Step{{
-		Name: "deploy", Summary: "Deploy " + system + " on " + m.Name() + ", overwriting its disks",
-		Details: details, Irreversible: true,
-		Leftover: m.Name() + " may be allocated, with its disks partly written",
+	return append(m.changeSettings(maas.Wanted{MinKernel: wanted.MinHWEKernel}), run.Step{
+		Name: "deploy", Summary: summary, Details: append(details, describeDisks(disks)...), Leftover: leftover,
+		Irreversible: !wanted.Ephemeral, Forward: wanted.Ephemeral,
 		Guard: func(r *run.Run) error {
-			_, err := run.Do(r, maas.PlanLayout, maas.LayoutRequest{SystemID: m.SystemID, Deploy: true})
+			_, err := run.Do(r, maas.PlanLayout, maas.LayoutRequest{SystemID: m.SystemID, Deploy: true, InMemory: wanted.Ephemeral})
 			if api.IsType(err, api.LayoutDoesNotFit) {
 				return run.Hold(err)
 			}
@@ -33,7 +40,7 @@ func (m *Machine) Deploy(wanted *api.Deploy) []run.Step {
 		},
 		Do:   func(r *run.Run) error { return m.reportStatus(r, m.deploy(r, *wanted, afresh)) },
 		Undo: m.giveBack,
-	}}
+	})
 }
 
 func (m *Machine) deploy(r *run.Run, wanted api.Deploy, afresh *release) error {

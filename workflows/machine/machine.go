@@ -15,8 +15,8 @@ import (
 type Machine struct {
 	// Row is the latest that the run has seen. It is empty until the machine has been added.
 	maas.Row
-	// ReportedStatus, if set, is where the report keeps the status that a step has brought the machine to.
-	ReportedStatus *string
+	// report, if set, hears what a step has made of the machine. After a failure it gets an empty row.
+	report func(maas.Row)
 	// newName is the hostname that the run gives it, if it gives one.
 	newName string
 	// planned is true once Row is the machine that a plan was made for.
@@ -29,6 +29,21 @@ type Machine struct {
 
 // Name is how the plan calls the machine.
 func (m *Machine) Name() string { return cmp.Or(m.newName, m.Hostname) }
+
+// Commissioned reports whether MAAS knows the machine's hardware.
+func (m *Machine) Commissioned() bool { return m.SystemID != "" && !m.Unfinished() }
+
+// requireAsPlanned keeps the row that a plan has read. Consent is for the machine as the first plan found it.
+func (m *Machine) requireAsPlanned(r *run.Run, row maas.Row) error {
+	if m.planned && r.Since(run.SecondEdition) {
+		if err := maas.RequireSameMachine(m.Row, row); err != nil {
+			return err
+		}
+	}
+	m.Row, m.planned = row, true
+	r.Bind(m.Target())
+	return nil
+}
 
 // Lock names a resource of MAAS.
 func Lock(kind, name string) run.Lock {
@@ -68,11 +83,11 @@ func (m *Machine) setRow(row maas.Row, err error) error {
 // reportStatus notes the status after a step that changes it, and passes the step's error on.
 func (m *Machine) reportStatus(r *run.Run, err error) error {
 	switch {
-	case m.ReportedStatus == nil:
+	case m.report == nil:
 	case err == nil:
-		*m.ReportedStatus = m.StatusName
+		m.report(m.Row)
 	case r.Since(run.SecondEdition):
-		*m.ReportedStatus = "" // it is no longer what it was, and the error says what it is
+		m.report(maas.Row{}) // it is no longer what it was, and the error says what it is
 	}
 	return err
 }

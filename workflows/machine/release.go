@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/slipway-dev/slipway/activities/maas"
@@ -15,6 +17,7 @@ const eraseLimit = 7 * 24 * time.Hour
 type release struct {
 	machine *Machine
 	erase   api.Erase
+	scripts []string
 	// siteErases is true if the plan said that the site erases every released machine.
 	siteErases bool
 	tried      bool
@@ -27,7 +30,7 @@ func (l *release) prepare(r *run.Run) error {
 	if l.request != nil {
 		return nil
 	}
-	wanted := maas.ReleaseRequest{Seen: l.machine.Row, Erase: l.erase, SiteErases: l.siteErases, Again: l.tried}
+	wanted := maas.ReleaseRequest{Seen: l.machine.Row, Erase: l.erase, Scripts: l.scripts, SiteErases: l.siteErases, Again: l.tried}
 	request, err := run.Do(r, maas.PrepareRelease, wanted)
 	if err == nil {
 		l.request = &request
@@ -56,4 +59,11 @@ func (l *release) awaited() string {
 	default:
 		return "the disks of " + name + " to be erased"
 	}
+}
+
+func describeDisks(disks []api.DiskReceipt) (lines []string) {
+	for _, disk := range disks {
+		lines = append(lines, fmt.Sprintf("disk %s: %s, %d GB", cmp.Or(disk.Serial, disk.Name), disk.Model, disk.Bytes/1e9))
+	}
+	return lines
 }

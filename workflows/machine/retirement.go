@@ -3,6 +3,7 @@ package machine
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/slipway-dev/slipway/activities/maas"
 	"github.com/slipway-dev/slipway/activities/task"
@@ -27,13 +28,9 @@ func (m *Machine) PlanRetirement(r *run.Run, request maas.Retirement, out *api.D
 	if err != nil || found.Row.SystemID == "" {
 		return nil, err
 	}
-	if m.planned && r.Since(run.SecondEdition) {
-		if err := maas.RequireSameMachine(m.Row, found.Row); err != nil {
-			return nil, err
-		}
+	if err := m.requireAsPlanned(r, found.Row); err != nil {
+		return nil, err
 	}
-	m.Row, m.planned = found.Row, true
-	r.Bind(m.Target())
 	*out = api.DecommissionOutput{
 		SystemID: m.SystemID, Hostname: m.Hostname, MACs: found.MACs, Disks: found.Disks, EraseAsked: request.Erase,
 	}
@@ -104,12 +101,11 @@ func (t *Retirement) release() run.Step {
 	case erase == api.EraseNone:
 		summary = "Release " + m.Hostname
 	}
+	details.Add("release scripts", strings.Join(t.request.Scripts, ", "))
 	if t.eraseWanted() {
-		for _, disk := range t.Found.Disks {
-			details = append(details, fmt.Sprintf("disk %s: %s, %d GB", cmp.Or(disk.Serial, disk.Name), disk.Model, disk.Bytes/1e9))
-		}
+		details = append(details, describeDisks(t.Found.Disks)...)
 	}
-	l := &release{machine: m, erase: erase, siteErases: t.Found.SiteErases}
+	l := &release{machine: m, erase: erase, scripts: t.request.Scripts, siteErases: t.Found.SiteErases}
 	return run.Step{
 		Name: "release", Summary: summary, Details: details, Irreversible: true,
 		Leftover: m.Hostname + " is still in MAAS, and its disks may still hold data",

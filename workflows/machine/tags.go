@@ -27,3 +27,18 @@ func (m *Machine) Tag(tags []string) []run.Step {
 		},
 	}}
 }
+
+// Untag takes off the machine those of the tags that it has.
+func (m *Machine) Untag(tags []string) []run.Step {
+	present := slices.DeleteFunc(slices.Sorted(slices.Values(m.Tags)), func(tag string) bool { return !slices.Contains(tags, tag) })
+	if len(present) == 0 {
+		return nil
+	}
+	list, tagging := strings.Join(present, ", "), maas.Tagging{SystemID: m.SystemID, Tags: present}
+	return []run.Step{{
+		Name: "untag", Summary: "Take the tags " + list + " off " + m.Name(),
+		Leftover: m.Name() + " may lack the tags " + list,
+		Do:       run.Call(maas.Untag, tagging),
+		Undo:     run.Call(maas.Tag, tagging),
+	}}
+}

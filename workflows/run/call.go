@@ -175,7 +175,7 @@ func (r *Run) scope(system string) task.Scope {
 	if system == runs.System || system == checks.System {
 		return task.Scope{Owner: r.setup.Owner, Connection: api.DefaultConnection}
 	}
-	return task.Scope{Owner: r.setup.Owner, Connection: r.connectionName(), Pin: r.Pin(system), InFleet: r.setup.supervised()}
+	return task.Scope{Owner: r.setup.Owner, Connection: r.Connection(), Pin: r.Pin(system), InFleet: r.setup.supervised()}
 }
 
 // call returns a nil failure on success.

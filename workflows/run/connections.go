@@ -53,9 +53,10 @@ func (r *Run) Connections(system string) []string {
 }
 
 // Pin says where a system of the handle's connection leads, or "" if the run is not pinned to it.
-func (r *Run) Pin(system string) string { return r.setup.Pins[api.PinKey(system, r.connectionName())] }
+func (r *Run) Pin(system string) string { return r.setup.Pins[api.PinKey(system, r.Connection())] }
 
-func (r *Run) connectionName() string { return cmp.Or(r.connection, r.options.ConnectionName()) }
+// Connection names the handle's connection.
+func (r *Run) Connection() string { return cmp.Or(r.connection, r.options.ConnectionName()) }
 
 // On returns a handle whose activities and locks use another connection than the input's.
 func (r *Run) On(connection string) *Run {

@@ -218,13 +218,15 @@ func (c *Config) mounts(path string) bool {
 }
 
 // CheckDeployable says what MAAS would refuse a deployment for, before the machine is allocated.
-func CheckDeployable(c Config) error {
+func CheckDeployable(c Config, inMemory bool) error {
 	linked := slices.ContainsFunc(c.Interfaces, func(i Interface) bool {
 		return slices.ContainsFunc(i.Links, func(l Link) bool { return l.Mode != api.LinkUp })
 	})
 	switch {
 	case !linked:
 		return errUnfit("deploy", "no interface has a link with an address").WithHint("give one a static, auto or dhcp link in `layout`")
+	case inMemory:
+		return nil
 	case c.Opaque == nil && !c.mounts("/"):
 		return errUnfit("deploy", "no filesystem is mounted at /").WithHint("add one to `layout`, or set its storage_layout to flat")
 	default:

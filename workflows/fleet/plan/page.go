@@ -22,7 +22,7 @@ func (p *planner) planPage(ctx context.Context, page []*row) error {
 		return err
 	}
 	for _, r := range page {
-		if !p.Again {
+		if !p.Again && (!p.action.Harmless || r.missing()) {
 			p.earlier.spare(r)
 		}
 	}

@@ -22,10 +22,14 @@ var Systems = []string{talos.System, kube.System, nomad.System}
 
 // Open returns the steps' handle on a node that a survey has seen.
 func Open(seen *topology.Node) node.Node {
-	if seen.Cluster.System == nomad.System {
-		return node.OnConnection(seen.Cluster.Connection, nomadnode.Open(seen))
+	var opened node.Node = talosnode.Open(seen)
+	switch {
+	case seen.Cluster.System == nomad.System:
+		opened = nomadnode.Open(seen)
+	case seen.Plain:
+		opened = talosnode.OpenPlain(seen)
 	}
-	return node.OnConnection(seen.Cluster.Connection, talosnode.Open(seen))
+	return node.OnConnection(seen.Cluster.Connection, opened)
 }
 
 // AnyCluster reports whether the run has a cluster to look in.

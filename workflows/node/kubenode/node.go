@@ -2,6 +2,7 @@
 package kubenode
 
 import (
+	"slices"
 	"time"
 
 	"github.com/slipway-dev/slipway/activities/kube"
@@ -48,6 +49,22 @@ func (n *Node) Cordon() []run.Step {
 		Do:       run.Call(kube.Cordon, n.target),
 		Undo:     run.Call(kube.Uncordon, n.target),
 	}}
+}
+
+// RequireCordoned fails if someone has put the Node back in service, or it has got something to lose that the plan did not show.
+func (n *Node) RequireCordoned(r *run.Run) error {
+	now, err := run.Do(r, kube.Survey, n.target.Via)
+	switch {
+	case err != nil:
+		return err
+	case now.Trouble != nil:
+		return now.Trouble
+	case slices.ContainsFunc(now.Nodes, func(other kube.Node) bool { return other.Name == n.target.Name && !other.Cordoned }):
+		return api.Errorf(api.ChangedMeanwhile, "Node %s is no longer cordoned: someone has put it back in service", n.target.Name).
+			WithHint("find out why, then run again")
+	default:
+		return run.Call(kube.CheckRemoval, n.alone())(r)
+	}
 }
 
 // Uncordon lifts the run's own cordon.

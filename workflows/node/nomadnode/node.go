@@ -102,8 +102,7 @@ func (n *Node) Remove(r *run.Run, request node.Request) (node.Removal, error) {
 
 // AwaitJoined waits until Nomad has the client as ready.
 func (n *Node) AwaitJoined(r *run.Run, limit ...run.Limit) error {
-	_, err := run.Wait(r, nomad.AwaitReady, "Nomad to have "+n.ref.Name+" as ready", n.ref, limit...)
-	return err
+	return run.Await(nomad.AwaitJoined, "Nomad to have "+n.ref.Name+" as ready", nomad.Joiner{ID: n.ref.ID}, limit...)(r)
 }
 
 func (n *Node) requireDrained(r *run.Run) error {

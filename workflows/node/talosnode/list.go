@@ -45,7 +45,7 @@ func Lacks(r *run.Run) string {
 // List returns the cluster's nodes. It asks Talos about each that may be the machine, which for an empty one is all.
 func (c *Cluster) List(r *run.Run, machine identity.Marks) (nodes []*topology.Node, err error) {
 	asked := slices.DeleteFunc(slices.Clone(c.roster), func(e *entry) bool {
-		return Lacks(r) == talos.System || !mayBe(machine, e.marks())
+		return Lacks(r) == talos.System || e.node != nil && e.node.Plain || !mayBe(machine, e.marks())
 	})
 	var answers []talos.Machine
 	if len(asked) > 0 {
@@ -54,9 +54,10 @@ func (c *Cluster) List(r *run.Run, machine identity.Marks) (nodes []*topology.No
 		}
 	}
 	for _, e := range c.roster {
-		node, configured := &topology.Node{Marks: e.marks(), Alive: true}, false
+		node, configured := &topology.Node{Marks: e.marks(), Alive: true, ControlPlane: e.controlPlane}, false
 		if k := e.node; k != nil {
 			node.TakesWork, node.CSIPlugins = k.Ready && !k.Cordoned && !k.Tainted, k.CSIDrivers
+			node.Plain, node.Alive = k.Plain, k.Ready || !k.Plain
 		}
 		if i := slices.Index(asked, e); i >= 0 {
 			m := answers[i]

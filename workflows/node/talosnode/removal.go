@@ -73,6 +73,9 @@ func (c *Cluster) CheckLeaving(r *run.Run, names []string) (via []string, err er
 			}
 		}
 	}
+	if Lacks(r) != "" {
+		return c.controlPlanes(leaving), nil // only plain workers leave such a cluster
+	}
 	rest, err := c.Etcd.Remove(members...)
 	if err == nil && len(members) > 0 && rest.NoToleranceWarning() != "" {
 		r.Warn("%s", rest.NoToleranceWarning())
