@@ -85,7 +85,7 @@ func (in *ScaleDownInput) Validate() Problems {
 	problems := validateClusterSize(len(in.Nodes), in.Parallel)
 	for i, name := range in.Nodes {
 		if _, err := netip.ParseAddr(name); err != nil && !clusterNodeName.MatchString(name) {
-			problems.Addf(fmt.Sprintf("nodes[%d]", i), "%q is neither a node's name nor an IP address; give one node an entry, without a port", name)
+			problems.Addf(fmt.Sprintf("nodes[%d]", i), "%q is neither a node's name nor an IP address; give one node in each entry, without a port", name)
 		}
 	}
 	return problems

@@ -142,7 +142,7 @@ func (in *UpdateDeploymentInput) Validate() Problems {
 		}
 		switch data := edit.Data; {
 		case data.FList != "" && !data.PrivateFList.IsZero():
-			problems.Addf(field+".data.private_flist", "stands in place of flist; give only one")
+			problems.Addf(field+".data.private_flist", "replaces flist; give only one")
 		case len(URL(data.FList).Credentials()) > 0:
 			problems.Addf(field+".data.flist", "has a password or a token in its URL, where it would be stored in clear; give it as private_flist")
 		case slices.ContainsFunc(data.Backends, func(backend string) bool { return len(URL(backend).Credentials()) > 0 }):

@@ -55,7 +55,7 @@ func (in *DrainNodeInput) Validate() (problems Problems) {
 		problems.Addf("deadline", "the run would time out after %s, before this deadline; set a longer timeout too", DefaultDrainTimeout)
 	}
 	if in.Purge && in.KeepSystemJobs {
-		problems.Addf("keep_system_jobs", "a purged node keeps nothing; leave out this or purge")
+		problems.Addf("keep_system_jobs", "contradicts purge; remove one")
 	}
 	return problems
 }

@@ -39,7 +39,7 @@ func (e *Evacuation) validate(problems *Problems) {
 		checkNomadName(problems, "evacuate.node", e.Node)
 	}
 	if e.KeepSystemJobs {
-		problems.Addf("evacuate.keep_system_jobs", "a decommissioned machine keeps nothing; remove it")
+		problems.Addf("evacuate.keep_system_jobs", "a decommissioned machine cannot keep its system jobs; remove this field")
 	}
 }
 

@@ -193,7 +193,7 @@ func (in *FleetInput) Validate() Problems {
 	}
 	switch rows := len(in.Rows()); {
 	case in.Pages != nil && (rows > 0 || in.Select != nil):
-		problems.Addf("pages", "takes the place of rows and select; keep one")
+		problems.Addf("pages", "cannot be combined with rows or select; keep one")
 	case in.Pages != nil:
 		in.Pages.validate(&problems)
 	case in.Select != nil:
@@ -211,7 +211,7 @@ func (in *FleetInput) validateSelection(problems *Problems) {
 	validateTags("select.tags", in.Select.Tags, problems)
 	action, _ := FleetActionOf(in.Action())
 	if rows := in.Rows(); len(rows) != 1 || !action.Pickable || rows[0].Subject() != "" {
-		problems.Addf("select", "needs one row to apply to each enrolled machine, such as one of configure or decommission without its machine")
+		problems.Addf("select", "needs exactly one row with no machine, under configure or decommission; that row is applied to each selected machine")
 		return
 	}
 	page := FleetPageInput{Inventory: in.Inventory, Picked: []Picked{{SystemID: "picked"}}}

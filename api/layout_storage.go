@@ -202,7 +202,7 @@ func (l *Layout) validateNamed(c storageCheck) {
 	}
 	spelt := slices.ContainsFunc(l.Disks, func(d Disk) bool { return d.Partitions != nil || d.Use != Use{} })
 	if named.Name.IsOpaque() && (spelt || len(l.RAIDs)+len(l.VolumeGroups) > 0) {
-		c.Addf(field, "%s is laid out by MAAS alone; beside it, disks may set only boot and tags", named.Name)
+		c.Addf(field, "MAAS builds the %s layout itself, so disks may set only boot and tags", named.Name)
 	}
 }
 
@@ -219,7 +219,7 @@ func (c storageCheck) match(field string, m DiskMatch) {
 
 func (c storageCheck) device(field string, use Use, partitions []Partition) {
 	if c.use(field, use); use != (Use{}) && len(partitions) > 0 {
-		c.Addf(field+".partitions", "cannot stand beside a use of the whole device; move fs_type, raid or volume_group into a partition")
+		c.Addf(field+".partitions", "cannot be combined with using the whole device; move fs_type, raid or volume_group into a partition")
 	}
 	for i, partition := range partitions {
 		at := fmt.Sprintf("%s.partitions[%d]", field, i)
@@ -243,7 +243,7 @@ func (c storageCheck) use(field string, u Use) {
 	case len(roles) > 1:
 		c.Addf(field, "can have only one of fs_type, raid and volume_group")
 	case u.FSType == "" && u.Label+u.MountPoint+u.MountOptions != "":
-		c.Addf(field+".fs_type", "is required beside label, mount_point or mount_options")
+		c.Addf(field+".fs_type", "is required with label, mount_point or mount_options")
 	case u.Spare && u.RAID == "":
 		c.Addf(field+".spare", "needs raid")
 	case u.RAID != "" && !slices.Contains(c.raids, u.RAID):

@@ -157,7 +157,7 @@ func (p PowerParameters) validate(kind PowerType, problems *Problems) {
 			problems.Addf(field, "has a password in its URL, or an account or a token, where it would be stored in clear; "+
 				"move it to power_user and power_pass, or power_token, and write any other @ as %%40")
 		case given.Name == "power_address" && standIn.MatchString(p.Address):
-			problems.Addf(field, "%q only stands in for an address; write the BMC's own", p.Address)
+			problems.Addf(field, "%q is a placeholder; write the BMC's address", p.Address)
 		case given.Name == "power_address" && kind.HasBMC() && !isHost(p.For(kind).Address):
 			problems.Addf(field, "must be the BMC's address or name alone, such as 192.0.2.7, with no http://, path or prefix length")
 		}

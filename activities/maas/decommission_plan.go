@@ -64,7 +64,7 @@ func (c *Client) planDecommission(ctx context.Context, in Retirement) (plan Reti
 	}
 	// This also refreshes the stored power state, which a release trusts.
 	if plan.Power, err = c.queryPower(ctx, m.SystemID); task.IsFinal(err) {
-		err = api.AsError(err).WithHint("mend the BMC; if it is dead for good, --record-only deletes the record with no erase and no power-off")
+		err = api.AsError(err).WithHint("fix the BMC; if it is dead for good, --record-only deletes the record with no erase and no power-off")
 	}
 	return plan, err
 }
@@ -97,7 +97,7 @@ func decideRetirement(in Retirement, m machine, allocatedByUs bool) (release boo
 		return false, inUse("is a VM on host " + m.VMHost.Name + ", and removing or releasing it can destroy the VM").
 			WithHint("if that is what you want, do it in MAAS")
 	case !idle && !releasable && (!in.RecordOnly || !m.Status.In(Commissioning, Testing) && !in.AllowDeployed):
-		return false, inUse("is in a status from which MAAS cannot release it").WithHint("let what it is doing end, or abort that in MAAS")
+		return false, inUse("is in a status from which MAAS cannot release it").WithHint("wait for its current operation to end, or abort it in MAAS")
 	case serving && !in.AllowDeployed:
 		why := "may hold an installed system"
 		if m.Owner != "" {

@@ -155,7 +155,7 @@ func decideEnrollment(in api.EnrollInput, byMAC, byName *machine, installation s
 		return plan, held.WithHint("check the MAC, or remove that node first")
 	case marked && !ours:
 		held.Message += fmt.Sprintf(", which run %s of another slipway installation is enrolling", owner.ID)
-		return plan, held.WithHint("finish it from there; if that installation is gone, clear the machine's description in MAAS")
+		return plan, held.WithHint("finish enrolling it from that installation; if that installation is gone, clear the machine's description in MAAS")
 	case sameName && !row.unfinished():
 		plan.Start = StartEnrolled
 	case ours && (row.unfinished() || row.Status == Ready):

@@ -35,7 +35,7 @@ func (c *Client) proveErase(ctx context.Context, in ReleaseRequest, m machine) (
 	return Released{Row: m.Row, Erase: done}, nil
 }
 
-const mendOrDestroy = "mend the disk and retry; or destroy the disk, abandon the run, and decommission with --erase none --allow-deployed"
+const mendOrDestroy = "repair the disk and retry; or destroy the disk, abandon the run, and decommission with --erase none --allow-deployed"
 
 // errReleaseFailed names the disks that a wipe script which broke off had not finished.
 func (c *Client) errReleaseFailed(ctx context.Context, in ReleaseRequest, m machine) error {

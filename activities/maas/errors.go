@@ -122,7 +122,7 @@ func (c *Client) classifySilence(r request, err error) error {
 	silence := api.Errorf(api.SystemUnavailable, "MAAS at %s did not answer %s: %v", c.url, r, err)
 	other, intercepted := errors.AsType[*front.Answer](err)
 	if intercepted && !other.MayHavePassed() {
-		silence = silence.WithHint("if MAAS is up, check its URL: it is MAAS's final address, and usually ends in :5240/MAAS")
+		silence = silence.WithHint("if MAAS is up, check its URL: it must not redirect, and usually ends in :5240/MAAS")
 	}
 	if slices.Contains(powerOps, r.op) && (errors.Is(err, context.DeadlineExceeded) || intercepted && other.Status == http.StatusGatewayTimeout) {
 		// MAAS may only be waiting for a BMC that will never answer, which is not worth the run's whole timeout.

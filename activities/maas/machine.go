@@ -145,7 +145,7 @@ func (r Row) state() string {
 // errInUse is for a machine whose status forbids what a plan needs.
 func errInUse(m Row, why string) *api.Error {
 	return api.Errorf(api.MachineInUse, "%s (%s) is %s, and %s", m.Hostname, m.SystemID, m.state(), why).
-		WithHint("it must be Ready and unlocked; `slipway machine decommission --keep-record --allow-deployed` erases one and makes it so")
+		WithHint("it must be Ready and unlocked; `slipway machine decommission --keep-record --allow-deployed` erases a deployed machine and returns it to Ready")
 }
 
 // errTaken is for a machine that someone put to use while the run had it in hand.

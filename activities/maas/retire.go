@@ -41,10 +41,10 @@ func requireSameMachine(seen, now Row, what string) error {
 	switch {
 	case now.Hostname != seen.Hostname:
 		return api.Errorf(api.ChangedMeanwhile, "someone has renamed %s to %s during the run, so slipway will not %s", seen.Hostname, now.Label(), what).
-			WithHint("find out what it is for now; if it is still to go, start another run")
+			WithHint("find out what the machine is used for now; if you still want to decommission it, start another run")
 	case now.Results != seen.Results:
 		return api.Errorf(api.ChangedMeanwhile, "someone has deployed or commissioned %s during the run, so slipway will not %s", now.Label(), what).
-			WithHint("its disks may hold new data; if it is still to go, start another run, after `abandon` if this one is stuck")
+			WithHint("its disks may hold new data; if you still want to decommission it, start another run (if this one is stuck, `abandon` it first)")
 	default:
 		return nil
 	}

@@ -16,7 +16,7 @@ const (
 	nameEncoding = "save the file as UTF-8, or name its encoding, such as --encoding windows-1252"
 	notUTF8      = "has a character that cannot be read; " + nameEncoding
 
-	failedFormula = "has a formula that failed; mend it, or type the value"
+	failedFormula = "has a formula that failed; fix it, or type the value"
 )
 
 var (
@@ -53,7 +53,7 @@ func (r *reader) shape(path string, c cell, source string) (value *input.Node, c
 	case standIn.MatchString(written) && (path == "serial" || strings.HasPrefix(path, "expect.")):
 		return nil, "" // there is nothing to check
 	case standIn.MatchString(written):
-		return nil, fmt.Sprintf("%q only stands in for a value; write the value, or leave the cell empty", written)
+		return nil, fmt.Sprintf("%q is a placeholder; write the value, or leave the cell empty", written)
 	case kind == reflect.TypeFor[[]string]():
 		return input.List(splitList(written, c.column.commas), value.Source()), ""
 	case path == power+"power_address":

@@ -88,7 +88,7 @@ func (r *reader) askAbout(marked []record, say func(line int, format string, arg
 	if len(flags) < len(marked) || len(flags) > 50 {
 		flags = []string{"--where HEADING=VALUE"}
 	}
-	say(lines[0], "%s, so it is unclear whether it is meant; %s, delete the row, or leave it out with %s", what, fix, strings.Join(flags, " "))
+	say(lines[0], "%s, so it is unclear whether to include it; %s, delete the row, or leave it out with %s", what, fix, strings.Join(flags, " "))
 }
 
 // laterTable is a table below the file's first.
@@ -100,7 +100,7 @@ type laterTable struct {
 
 // doubtLaterTables asks about rows that are in another table than the first, unless --where has picked among tables that are alike.
 func (r *reader) doubtLaterTables() {
-	const second = "starts a second table, which may not be meant; keep one table in the file, or pick the rows of one with --where HEADING=VALUE"
+	const second = "starts a second table, which you may not want to include; keep one table in the file, or pick the rows of one with --where HEADING=VALUE"
 	var repeats []int
 	for i, row := range r.records {
 		switch {

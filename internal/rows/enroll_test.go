@@ -68,9 +68,9 @@ func TestListsThatPeopleBringToEnroll(t *testing.T) {
 func TestABadCellIsNamed(t *testing.T) {
 	const row = "name,mac,bmc,domain\n%s,525400000001,%s,%s\n"
 	for file, says := range map[string]string{
-		sample(t, "placeholder.csv"):                                                       `a.csv:2: power_parameters.power_address: "TBD" only stands in`,
-		sample(t, "placeholder.csv") + "\n":                                                `a.csv:2: tags: "-" only stands in`,
-		fmt.Sprintf(row, "a", "dhcp", ""):                                                  `a.csv:2: power_parameters.power_address: "dhcp" only stands in`,
+		sample(t, "placeholder.csv"):                                                       `a.csv:2: power_parameters.power_address: "TBD" is a placeholder`,
+		sample(t, "placeholder.csv") + "\n":                                                `a.csv:2: tags: "-" is a placeholder`,
+		fmt.Sprintf(row, "a", "dhcp", ""):                                                  `a.csv:2: power_parameters.power_address: "dhcp" is a placeholder`,
 		fmt.Sprintf(row, "a", "ask Bob", ""):                                               "a.csv:2: power_parameters.power_address: must be the BMC's address",
 		fmt.Sprintf(row, "a", "10.0.0.0/24", ""):                                           "a.csv:2: power_parameters.power_address: must be the BMC's address",
 		sample(t, "padded-address.csv"):                                                    `a.csv:2: power_parameters.power_address: "198.018.000.011" has leading zeros, which some programs read as octal; write 198.18.0.11`,

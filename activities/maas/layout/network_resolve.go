@@ -172,7 +172,7 @@ func (n *networkResolver) checkStacking() error {
 			case parent == nil:
 				return errUnfit(d.field, "its parent %s is not in layout.vlans; add it there", key)
 			case i.Kind == Bond && parent.Kind != Physical, i.Kind == parent.Kind, n.target.depth(i.Key, 0) < 0:
-				return errUnfit(d.field, "a %s cannot stand on %s", i.Kind, parent.label())
+				return errUnfit(d.field, "a %s cannot be built on %s", i.Kind, parent.label())
 			case over != nil && over.Key != i.Key && (i.Kind != Tagged || over.Kind == Bond):
 				return errUnfit(d.field, "%s is already part of %s", parent.label(), over.label())
 			}

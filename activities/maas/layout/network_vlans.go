@@ -41,7 +41,7 @@ func (n *networkResolver) placeOnVLANs() error {
 					continue
 				}
 				if vlan = cmp.Or(vlan, above); vlan.Fabric != above.Fabric {
-					return errUnfit(n.fieldOf(child), "its subnet is on another fabric than the rest of what stands on %s", i.label())
+					return errUnfit(n.fieldOf(child), "its subnet is on another fabric than the other subnets and interfaces on %s", i.label())
 				}
 			}
 		}

@@ -220,7 +220,7 @@ func (s *storageResolver) clearTheWay() {
 // measure works out every size from the bottom up, and checks that all fits.
 func (s *storageResolver) measure() error {
 	if !sortDevices(&s.target) {
-		return errUnfit("layout.raids", "a RAID or volume group stands on itself")
+		return errUnfit("layout.raids", "a RAID or volume group is built on itself")
 	}
 	free, mounted := map[string]int64{}, map[string]volume{}
 	for k := range s.target.Devices {
