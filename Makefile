@@ -8,7 +8,7 @@ DIST ?= dist
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 export DIST_FLAGS ?= -trimpath
 
-.PHONY: build install dist schemas demo test test-real lint bench fuzz fixtures
+.PHONY: build install dist schemas demo test test-full test-race test-real lint bench fuzz fixtures
 
 build:
 	$(GO) build -ldflags '-X github.com/slipway-dev/slipway/starter.version=$(VERSION)' -o bin/slipway ./cmd/slipway
@@ -27,9 +27,16 @@ schemas: build
 demo: build
 	bin/slipway demo
 
-# One package at a time: the larger ones already run their cases side by side.
 test:
-	$(GO) test -p 1 -timeout 40m ./...
+	$(GO) test -short -timeout 20m ./...
+
+# What -short leaves out: every fault at every point, and the large fleets.
+test-full:
+	$(GO) test -timeout 40m -run '^Test(Matrix|Long)' ./testsuite
+
+# The packages whose goroutines share state. The race detector needs cgo, and so a C compiler.
+test-race:
+	CGO_ENABLED=1 $(GO) test -race -short ./activities/maas ./activities/runs ./activities/task ./client ./internal/pace ./internal/secrets
 
 # Needs the programs that docs/testing.md lists, and fails if one is missing.
 test-real:
@@ -59,4 +66,4 @@ fuzz:
 
 # Adds the replay fixtures that are missing. It never replaces one. RUN picks the tests.
 fixtures:
-	SLIPWAY_RECORD_FIXTURES=1 $(GO) test -count 1 -timeout 40m -run '$(or $(RUN),.)' ./testsuite
+	SLIPWAY_RECORD_FIXTURES=1 $(GO) test -count 1 -timeout 60m -run '$(or $(RUN),.)' ./testsuite

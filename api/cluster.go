@@ -69,7 +69,7 @@ type ScaleDownOptions struct {
 type ScaleDownInput struct {
 	Nodes []string `json:"nodes" jsonschema:"The nodes to remove, each by name or IP address."`
 	ScaleDownOptions
-	MissingOK bool `json:"missing_ok,omitempty" jsonschema:"Pass over nodes that are already out of the cluster."`
+	MissingOK bool `json:"missing_ok,omitempty" jsonschema:"Skip nodes that are already out of the cluster."`
 	Parallel  int  `json:"parallel,omitempty" nonzero:"write 1 for one at a time" jsonschema:"How many workers go at once; 3 if not given."`
 	Options
 }

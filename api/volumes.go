@@ -37,7 +37,7 @@ type DeleteVolumesInput struct {
 	Job        string      `json:"job,omitempty" jsonschema:"Stop this job and delete all its CSI volumes, per_alloc ones included."`
 	Snapshot   bool        `json:"snapshot,omitempty" jsonschema:"Snapshot every volume before the first is deleted."`
 	PurgeJobs  bool        `json:"purge_jobs,omitempty" jsonschema:"Purge the jobs once the volumes are deleted."`
-	MissingOK  bool        `json:"missing_ok,omitempty" jsonschema:"Pass over a volume or job that does not exist."`
+	MissingOK  bool        `json:"missing_ok,omitempty" jsonschema:"Skip a volume or job that does not exist."`
 	CSISecrets []CSISecret `json:"csi_secrets,omitempty" jsonschema:"Secrets for the plugin's delete and snapshot calls, laid over the volume's own."`
 	Options
 }

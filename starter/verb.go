@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -164,7 +165,10 @@ func (f *flag) declare(set *pflag.FlagSet, inputType reflect.Type) {
 	}
 	f.name = cmp.Or(f.name, dashed(f.field[strings.LastIndex(f.field, ".")+1:]))
 	if described := strings.TrimSuffix(field.Tag.Get("jsonschema"), "."); f.usage == "" && described != "" {
-		f.usage = strings.ToLower(described[:1]) + described[1:]
+		// The first letter stays in a word such as IP.
+		if f.usage = described; !unicode.IsUpper(rune(described[1])) {
+			f.usage = strings.ToLower(described[:1]) + described[1:]
+		}
 	}
 	// An optional object, such as evacuate, is switched on by its flag.
 	f.object = field.Type.Kind() == reflect.Pointer && field.Type.Elem().Kind() == reflect.Struct

@@ -49,7 +49,7 @@ func TestMatrixScaleUp(t *testing.T) {
 
 // Two machines are left of the cluster, and a third has moved to another.
 func TestMatrixDestroy(t *testing.T) {
-	matrix.Run(t, matrix.Scenario{Name: "two-nodes", Systems: []string{"talos"}, Prepare: func(world *harness.World) matrix.Case {
+	matrix.Run(t, matrix.Scenario{Name: "two-nodes", Composite: true, Systems: []string{"talos"}, Prepare: func(world *harness.World) matrix.Case {
 		w := withTalos(world)
 		w.takeOut("cp-2", "cp-3", "w-2", "w-3")
 		w.Talos.JoinAnotherCluster("w-3")

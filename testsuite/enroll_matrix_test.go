@@ -22,7 +22,7 @@ func TestMatrixEnroll(t *testing.T) { matrix.Run(t, newMachine("new", false)) }
 func TestMatrixEnrollInAFleet(t *testing.T) { matrix.Run(t, newMachine("as-approved", true)) }
 
 func newMachine(name string, inFleet bool) matrix.Scenario {
-	return matrix.Scenario{Name: name, InFleet: inFleet, Interruptions: midCommissioning, Prepare: func(w *harness.World) matrix.Case {
+	return matrix.Scenario{Name: name, InFleet: inFleet, Composite: inFleet, Interruptions: midCommissioning, Prepare: func(w *harness.World) matrix.Case {
 		in := enrollment(w, 1)
 		in.Zone, in.Tags = "rack1", []string{"compute"}
 		return matrix.Case{

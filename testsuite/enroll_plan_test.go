@@ -48,7 +48,7 @@ func TestAFleetAsksOnceWhoHasWhichBMC(t *testing.T) {
 	// An answer is kept for a minute.
 	asked := countCalls(w, "GET machines/ power_parameters")
 	assert.True(t, asked >= 1 && asked <= 1+int(time.Since(began).Minutes()), asked)
-	assert.Zero(t, countCalls(w, "GET nodes/"), "the list of all nodes is for conflicts")
+	assert.LessOrEqual(t, countCalls(w, "GET nodes/"), 1, "one list of nodes serves a page of the plan")
 }
 
 func TestAnUndoLeavesOnAMachineThatItFoundOn(t *testing.T) {

@@ -36,7 +36,7 @@ func (w clustersWorld) evacuationCase(name, undo, leftover string, closed func()
 
 // A client with a job, a volume and a CSI plugin, whose data a check vouches for.
 func TestMatrixEvacuateNomad(t *testing.T) {
-	matrix.Run(t, matrix.Scenario{Name: "nomad", Systems: []string{"nomad"}, Prepare: func(world *harness.World) matrix.Case {
+	matrix.Run(t, matrix.Scenario{Name: "nomad", Composite: true, Systems: []string{"nomad"}, Prepare: func(world *harness.World) matrix.Case {
 		w := withClusters(world)
 		w.check("true")
 		w.Nomad.Storage().Behave(nomad.ExternalID("my-volume"), nomad.Behaviour{})
@@ -45,7 +45,7 @@ func TestMatrixEvacuateNomad(t *testing.T) {
 }
 
 func TestMatrixEvacuateTalos(t *testing.T) {
-	matrix.Run(t, matrix.Scenario{Name: "talos", Systems: []string{"talos"}, Prepare: func(world *harness.World) matrix.Case {
+	matrix.Run(t, matrix.Scenario{Name: "talos", Composite: true, Systems: []string{"talos"}, Prepare: func(world *harness.World) matrix.Case {
 		w := withClusters(world)
 		return w.evacuationCase("w-1", "KubeUncordon", "w-1 may be cordoned", func() bool { return w.node("w-1").Spec.Unschedulable })
 	}})
@@ -53,7 +53,7 @@ func TestMatrixEvacuateTalos(t *testing.T) {
 
 // A client that is cut off but still runs: whatever goes wrong, it is not drained while it has power.
 func TestMatrixEvacuateDeadNode(t *testing.T) {
-	matrix.Run(t, matrix.Scenario{Name: "dead", Systems: []string{"nomad"}, Prepare: func(world *harness.World) matrix.Case {
+	matrix.Run(t, matrix.Scenario{Name: "dead", Composite: true, Systems: []string{"nomad"}, Prepare: func(world *harness.World) matrix.Case {
 		w := withClusters(world)
 		w.nomad.Silence("n-1", nomadapi.NodeStatusDown)
 		var drainedWhileOff atomic.Bool

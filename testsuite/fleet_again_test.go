@@ -124,7 +124,7 @@ func TestAFleetFromABackupSparesAMachineThatWasDeployedSince(t *testing.T) {
 	sh := w.Shell()
 	setFaults(w, maas.Faults{EraseHangs: true}, 1)
 	process := sh.Start("fleet", "decommission", "-f", sh.File("old.txt", "node01\nnode02\n"), "--keep-record", "--allow-deployed", "--yes")
-	harness.Eventually(t, "the first is being erased", func() bool { return row(w, "node01").Status == maas.DiskErasing })
+	harness.Eventually(t, "the first is being erased", func() bool { return row(w, "node01").Status == maas.Releasing })
 	sh.Run("backup", "backup.tar.gz").Expect(0)
 	setFaults(w, maas.Faults{}, 1)
 	process.Wait().Expect(0)

@@ -163,7 +163,8 @@ func TestALargeInventoryIsUploadedInPages(t *testing.T) {
 	assert.Contains(t, readBack(sh, "out.csv"), "\nnode600,601,not_started,")
 }
 
-func TestFleetSurvivesTenKills(t *testing.T) {
+func TestLongFleetSurvivesTenKills(t *testing.T) {
+	harness.Long(t)
 	const machines, kills = 200, 10
 	w := harness.NewWith(t, sandbox.Options{Systems: []string{"maas"}, Phase: 200 * time.Millisecond, Machines: machines})
 	sh := w.Shell().With("SLIPWAY_POLL_INTERVAL", "200ms")

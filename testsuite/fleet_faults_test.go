@@ -178,7 +178,8 @@ func TestWaitsLeaveRoomForAnUndo(t *testing.T) {
 }
 
 // The last look at so many takes more than one history. One stuck run stands for them all.
-func TestAWindowWithTheMostStuckMachinesEnds(t *testing.T) {
+func TestLongWindowWithTheMostStuckMachinesEnds(t *testing.T) {
+	harness.Long(t)
 	const stuck = 1500
 	w := harness.New(t)
 	fleet := stuckFleet(w, "1")

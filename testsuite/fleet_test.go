@@ -333,8 +333,9 @@ func TestFleetPlanNamesTheRisksThatRowsAccept(t *testing.T) {
 
 // The machines that hang are still running when the window continues as new, and must be neither lost nor started again.
 // It has the engine to itself, or it would outlast the harness's patience.
-func TestFleetWindowContinuesAsNew(t *testing.T) {
-	const rows = 600
+func TestLongFleetWindowContinuesAsNew(t *testing.T) {
+	harness.Long(t)
+	const rows = 900
 	w := harness.NewWith(t, sandbox.Options{Systems: []string{"maas"}, Phase: harness.Phase, Machines: rows})
 	w.Env["SLIPWAY_MAAS_RATE_LIMIT"] = "10000"
 	in := &api.FleetInput{Canary: new(0), Parallel: 20}
@@ -350,7 +351,9 @@ func TestFleetWindowContinuesAsNew(t *testing.T) {
 	harness.Eventually(t, "the window has continued as new", func() bool {
 		described, err := w.Client().DescribeWorkflowExecution(t.Context(), window.ID(fleet.RunID), "")
 		info := described.GetWorkflowExecutionInfo()
-		return err == nil && info.GetFirstRunId() != info.GetExecution().GetRunId()
+		continued := err == nil && info.GetFirstRunId() != info.GetExecution().GetRunId()
+		require.True(t, continued || len(w.MAAS.Machines()) > 2, "%d events were too few to continue as new", info.GetHistoryLength())
+		return continued
 	})
 	setFaults(w, maas.Faults{}, 1, 2)
 	report := fleet.Wait()

@@ -57,7 +57,7 @@ func TestMatrixRecommission(t *testing.T) {
 }
 
 func TestMatrixDeploy(t *testing.T) {
-	matrix.Run(t, matrix.Scenario{Name: "deploy", Prepare: func(w *harness.World) matrix.Case {
+	matrix.Run(t, matrix.Scenario{Name: "deploy", Composite: true, Prepare: func(w *harness.World) matrix.Case {
 		before := seedNode(w, maas.Ready)
 		return matrix.Case{
 			Input:    deployment(w),
@@ -70,7 +70,7 @@ func TestMatrixDeploy(t *testing.T) {
 func TestMatrixDecommission(t *testing.T) {
 	for name, status := range map[string]maas.Status{"deployed": maas.Deployed, "ready": maas.Ready, "as-approved": maas.Deployed} {
 		t.Run(name, func(t *testing.T) {
-			matrix.Run(t, matrix.Scenario{Name: name, InFleet: name == "as-approved", Prepare: func(w *harness.World) matrix.Case {
+			matrix.Run(t, matrix.Scenario{Name: name, InFleet: name == "as-approved", Composite: name != "deployed", Prepare: func(w *harness.World) matrix.Case {
 				before := seedNode(w, status)
 				w.Rack.Fill(1)
 				return matrix.Case{

@@ -105,6 +105,8 @@ func TestOneRunbookServicesANomadClient(t *testing.T) {
 func TestOneRunbookServicesATalosNodeThatARemovalWouldRefuse(t *testing.T) {
 	w := newClustersWorld(t)
 	w.Kube.Put(kube.Pod("db-0", "db", "w-1", byStatefulSet, mountingHost("/var/db", false)))
+	w.assertRefused(scaleDownOf("w-1"), api.VolumeLoss)
+	w.StopWorker()
 	var cordoned bool
 	w.before("MAASTagMachine", func() { cordoned = w.node("w-1").Spec.Unschedulable })
 	report := w.service("w-1")
@@ -112,5 +114,4 @@ func TestOneRunbookServicesATalosNodeThatARemovalWouldRefuse(t *testing.T) {
 	assert.True(t, cordoned)
 	assert.NotEmpty(t, harness.Output[api.Evacuated](t, report).Clusters[0].Nodes[0].Evicted)
 	w.assertInService("w-1")
-	harness.Expect(t, w.Run(scaleDownOf("w-1")), api.Refused, api.VolumeLoss)
 }

@@ -160,7 +160,9 @@ func TestWebhookHearsOfACancelledRun(t *testing.T) {
 	run.UntilWaitingFor("commissioning")
 	run.Cancel()
 	harness.Expect(t, run.Wait(), api.RolledBack)
-	assert.Equal(t, []string{"ended rolled_back"}, hook.story())
+	// Temporal repeats the run's last turn if the cancelled wait reports just then, and with it the delivery.
+	assert.Equal(t, []string{"ended rolled_back"}, slices.Compact(hook.story()))
+	assert.Equal(t, hook.got()[0].Delivery, hook.got()[len(hook.got())-1].Delivery)
 	run.Record("webhook-cancelled")
 }
 

@@ -90,7 +90,7 @@ func (c *Client) list(context.Context, task.None) (names []string, err error) {
 }
 
 func errCannotRun(check Check, err error) error {
-	return api.Errorf(api.InvalidSettings, "the before_erase check %s cannot be run: %v", check.Name, err).WithHint("mend its command in the worker's config file")
+	return api.Errorf(api.InvalidSettings, "the before_erase check %s cannot be run: %v", check.Name, err).WithHint("correct its command in the worker's config file")
 }
 
 // Request is the input of Pass.

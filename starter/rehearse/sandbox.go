@@ -37,7 +37,7 @@ func sandboxCommand(p starter.Process) *cobra.Command {
 	options := sandbox.Options{Tap: &wire.Tap{}}
 	command := &cobra.Command{
 		Use: "sandbox --dir DIR", Short: "Serve simulated systems to rehearse on", Args: cobra.NoArgs,
-		Example: "  slipway sandbox --dir sandbox &\n  . sandbox/env\n  slipway machine enroll -f examples/enroll.yaml",
+		Example: "  slipway sandbox --dir sandbox &\n  until [ -f sandbox/env ]; do sleep 0.1; done; . sandbox/env\n  slipway machine enroll -f examples/enroll.yaml",
 		RunE: func(command *cobra.Command, _ []string) error {
 			switch {
 			case options.Dir == "":

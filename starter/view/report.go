@@ -108,9 +108,14 @@ func (p *Printer) Status(report api.Report, trouble string) {
 // Ending writes how a run ended.
 func (p *Printer) Ending(report api.Report) {
 	fleet, isFleet := fleetOutput(report)
-	if isFleet {
+	switch {
+	case isFleet:
 		p.fleet(fleet)
-	} else {
+	case report.Outcome == api.Refused || report.Outcome == api.Busy || report.Outcome == api.Invalid:
+		// The output of a run that never began would only push its error down.
+	case report.Outcome == api.Planned:
+		p.output(report.Output, "changes") // the plan has shown them
+	default:
 		p.output(report.Output)
 	}
 	if report.Error != nil {

@@ -19,9 +19,9 @@ func (p *Printer) YAML(value any) error {
 	return err
 }
 
-// output writes a workflow's output, if it has any.
-func (p *Printer) output(raw []byte) {
-	written, err := toYAML(raw)
+// output writes a workflow's output, if it has any, without some of its fields.
+func (p *Printer) output(raw []byte, without ...string) {
+	written, err := toYAML(raw, without...)
 	if err != nil || written == "{}\n" {
 		return
 	}
@@ -31,12 +31,18 @@ func (p *Printer) output(raw []byte) {
 }
 
 // toYAML keeps the order of the fields. The encoder escapes control characters.
-func toYAML(raw []byte) (string, error) {
+func toYAML(raw []byte, without ...string) (string, error) {
 	var document yaml.Node
 	if err := yaml.Unmarshal(raw, &document); err != nil || len(document.Content) == 0 {
 		return "", err
 	}
-	restyle(document.Content[0], 0)
+	root := document.Content[0]
+	for i := len(root.Content) - 2; i >= 0; i -= 2 {
+		if slices.Contains(without, root.Content[i].Value) {
+			root.Content = slices.Delete(root.Content, i, i+2)
+		}
+	}
+	restyle(root, 0)
 	var written strings.Builder
 	encoder := yaml.NewEncoder(&written)
 	encoder.SetIndent(2)

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -43,7 +44,7 @@ func Main(m *testing.M) {
 		os.Exit(starter.Main(context.Background(), starter.ThisProcess(), rehearse.Commands))
 	}
 	// Cases mostly wait, so more of them fit side by side than there are cores.
-	_ = flag.Set("test.parallel", "8")
+	_ = flag.Set("test.parallel", "12")
 	debug.SetGCPercent(300)
 	var err error
 	if shared.path, err = os.MkdirTemp(fastDisk(), "slipway-test-"); err != nil {
@@ -60,6 +61,14 @@ func Main(m *testing.M) {
 	}
 	_ = os.RemoveAll(shared.path)
 	os.Exit(code)
+}
+
+// Long leaves a test to `make test-full`, which picks it by a name that starts with TestLong.
+func Long(t *testing.T) {
+	require.True(t, strings.HasPrefix(t.Name(), "TestLong"))
+	if testing.Short() {
+		t.Skip("make test-full runs it")
+	}
 }
 
 // fastDisk is a directory in memory, if there is a roomy one: every case waits for the shared engine's commits.

@@ -72,6 +72,8 @@ type injector struct {
 	passed  []point
 	// writers are the activities during which something was written.
 	writers map[point]bool
+	// seams are the activities that go to another system than the one before.
+	seams map[point]bool
 	// overHTTP are the points at which a front end could answer.
 	overHTTP map[point]bool
 	// intercept is how many calls a front end is still to answer.
@@ -83,7 +85,7 @@ type injector struct {
 }
 
 func inject(w *harness.World, workflow string, faults []fault) *injector {
-	in := &injector{w: w, workflow: workflow, pending: append([]fault{}, faults...), writers: map[point]bool{}, overHTTP: map[point]bool{}}
+	in := &injector{w: w, workflow: workflow, pending: append([]fault{}, faults...), writers: map[point]bool{}, seams: map[point]bool{}, overHTTP: map[point]bool{}}
 	w.Interceptors = append(w.Interceptors, in)
 	w.Tap.Decide(in.decide)
 	return in
@@ -103,6 +105,7 @@ func (in *injector) pass(name string, info *activity.Info) kind {
 	if at.onWire {
 		in.writers[in.current] = true
 	} else {
+		in.seams[at] = systemOf(name) != systemOf(in.current.name)
 		in.current, in.info = at, *info
 	}
 	if len(in.pending) == 0 || in.pending[0].point != at {
@@ -117,6 +120,9 @@ func (in *injector) pass(name string, info *activity.Info) kind {
 	}
 	return due.kind
 }
+
+// systemOf goes by the start of an activity's name.
+func systemOf(activity string) string { return activity[:min(len(activity), len("MAAS"))] }
 
 // front returns a front end's answer to a call, if one is due. The points take the kinds of answer in turn.
 func (in *injector) front(call wire.Call) wire.Fate {

@@ -26,6 +26,8 @@ type Scenario struct {
 	Systems []string
 	// InFleet makes the request the one row of a fleet, and puts that row's run through the matrix.
 	InFleet bool
+	// Composite is true if other scenarios have all its steps. The short matrix then tries only its writes, and the seams between systems.
+	Composite bool
 	// Prepare seeds a new world for one case.
 	Prepare func(w *harness.World) Case
 	// Interruptions add undos to the one that the matrix finds by itself, which is that of the last failure that rolls back.
@@ -59,11 +61,12 @@ type Case struct {
 // Run puts a scenario through the matrix.
 func Run(t *testing.T, s Scenario) {
 	t.Helper()
+	t.Parallel()
 	var clean result
 	if !t.Run("clean", func(t *testing.T) { clean = s.play(t, plan{expect: api.Done}) }) {
 		return
 	}
-	faults := clean.faults(0)
+	faults := s.pick(clean, 0)
 	outcomes := s.playAll(t, "step", plan{expect: api.Done}, faults)
 
 	var undos []plan
@@ -84,7 +87,7 @@ func Run(t *testing.T, s Scenario) {
 		var undone result
 		name := "undo after " + undo.faults[0].String()
 		if t.Run(name+", clean", func(t *testing.T) { undone = s.play(t, undo) }) && undone.injector != nil {
-			s.playAll(t, name, undo, undone.faults(undone.firstFault))
+			s.playAll(t, name, undo, s.pick(undone, undone.firstFault))
 		}
 	}
 }
@@ -130,6 +133,30 @@ func (r result) faults(from int) []fault {
 		}
 	}
 	return faults
+}
+
+// pick is all the faults from a point on, or under -short those that keep the cost from growing with the square of a scenario's length.
+func (s Scenario) pick(r result, from int) []fault {
+	all := r.faults(from)
+	if !testing.Short() {
+		return all
+	}
+	first := map[string]point{}
+	for _, f := range slices.Backward(all) {
+		first[f.name] = f.point
+	}
+	return slices.DeleteFunc(all, func(f fault) bool {
+		switch {
+		case f.point != first[f.name]:
+			return true
+		case !s.Composite:
+			return false
+		case f.onWire:
+			return f.kind != replyLost && f.kind != lateCancelled
+		default:
+			return f.kind != failAfter && !(f.kind == failBefore && r.seams[f.point])
+		}
+	})
 }
 
 // playAll plays a case for each fault, side by side, and returns how each first ended.

@@ -36,9 +36,9 @@ var tuning = dynamicconfig.StaticClient{
 	dynamicconfig.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
 	// By default 128,000 workflows stay in memory for an hour, closed ones too. This holds several full fleet windows.
 	dynamicconfig.HistoryCacheHostLevelMaxSize.Key(): 2000,
-	// Bookkeeping, at each write, for payloads that are stored elsewhere and for other clusters. There are neither.
-	dynamicconfig.ExternalPayloadsEnabled.Key():               false,
-	dynamicconfig.EnableTransitionHistory.Key():               false,
+	// Bookkeeping, at each write, for payloads that are stored elsewhere. There are none.
+	dynamicconfig.ExternalPayloadsEnabled.Key(): false,
+	// This spares each history a decoding and an encoding on its way to the worker.
 	dynamicconfig.SendRawHistoryBetweenInternalServices.Key(): true,
 	// Without the system worker, nothing else would end the locks of a terminated run.
 	dynamicconfig.EnableParentClosePolicyWorker.Key(): false,

@@ -72,10 +72,13 @@ func (r *row) missing() bool {
 // heedLocks refuses the rows whose machine another run has, since no plan holds for a machine that is being changed.
 // A row that may wait for a lock does so here, and is then planned again.
 func (p *planner) heedLocks(ctx context.Context, rows []*row) error {
-	for {
+	patient := func(r *row) bool { return time.Since(p.began) < time.Duration(r.input.Common().WaitForLock) }
+	// The run that a preview has met may have ended since, and left no lock to find.
+	met := where(rows, func(r *row) bool { return r.Error != nil && r.Error.Type == api.ResourceBusy })
+	for ; ; met = nil {
 		busy, err := p.refuseBusy(ctx, rows)
-		patient := func(r *row) bool { return time.Since(p.began) < time.Duration(r.input.Common().WaitForLock) }
-		if rows = where(busy, patient); err != nil || len(rows) == 0 {
+		rows = where(rows, func(r *row) bool { return patient(r) && (slices.Contains(busy, r) || slices.Contains(met, r)) })
+		if err != nil || len(rows) == 0 {
 			return err
 		}
 		err = task.Poll(ctx, func() (string, error) {
