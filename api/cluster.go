@@ -69,7 +69,7 @@ type ScaleDownOptions struct {
 type ScaleDownInput struct {
 	Nodes []string `json:"nodes" jsonschema:"The nodes to remove, each by name or IP address."`
 	ScaleDownOptions
-	MissingOK bool `json:"missing_ok,omitempty" jsonschema:"Pass over nodes that are already out of the cluster."`
+	MissingOK bool `json:"missing_ok,omitempty" jsonschema:"Skip nodes that are already out of the cluster."`
 	Parallel  int  `json:"parallel,omitempty" nonzero:"write 1 for one at a time" jsonschema:"How many workers go at once; 3 if not given."`
 	Options
 }
@@ -85,7 +85,7 @@ func (in *ScaleDownInput) Validate() Problems {
 	problems := validateClusterSize(len(in.Nodes), in.Parallel)
 	for i, name := range in.Nodes {
 		if _, err := netip.ParseAddr(name); err != nil && !clusterNodeName.MatchString(name) {
-			problems.Addf(fmt.Sprintf("nodes[%d]", i), "%q is neither a node's name nor an IP address; give one node an entry, without a port", name)
+			problems.Addf(fmt.Sprintf("nodes[%d]", i), "%q is neither a node's name nor an IP address; give one node in each entry, without a port", name)
 		}
 	}
 	return problems
