@@ -72,8 +72,8 @@ func TestEnrollInputProblems(t *testing.T) {
 	for words, spoil := range map[string]func(*api.EnrollInput){
 		"hostname: must be the short name; write hostname: a and domain: b": func(in *api.EnrollInput) { in.Hostname = "a.b" },
 		"hostname: \"10-0-0-5\" looks like an IP address":                   func(in *api.EnrollInput) { in.Hostname = "10-0-0-5" },
-		"power_parameters.power_user: is required for power type redfish":   func(in *api.EnrollInput) { in.PowerType = api.PowerRedfish },
-		"power_parameters.node_id: is not for power type ipmi":              func(in *api.EnrollInput) { in.PowerParameters.NodeID = "1" },
+		"pxe_mac_address: is required, except for power type ipmi":          func(in *api.EnrollInput) { in.PowerType, in.PXEMACAddress = api.PowerRedfish, "" },
+		"pxe_mac_address: is required, unless power_address is":             func(in *api.EnrollInput) { in.PXEMACAddress = "" },
 		"power_parameters.power_address: has a password in its URL":         func(in *api.EnrollInput) { in.PowerParameters.Address = "https://u:p@bmc" },
 		"tags[0]: \"a b\" may hold only":                                    func(in *api.EnrollInput) { in.Tags = []string{"a b"} },
 	} {

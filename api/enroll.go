@@ -12,9 +12,9 @@ const EnrollMachine = "EnrollMachine"
 // EnrollInput is the input of EnrollMachine.
 type EnrollInput struct {
 	Hostname        string          `json:"hostname" jsonschema:"The machine's short name."`
-	PXEMACAddress   MAC             `json:"pxe_mac_address" jsonschema:"The MAC of the NIC that boots from the network."`
+	PXEMACAddress   MAC             `json:"pxe_mac_address,omitempty" jsonschema:"The MAC of the NIC that boots from the network. An ipmi machine that is given by its IP address needs none."`
 	Serial          string          `json:"serial,omitempty" jsonschema:"The serial of the chassis. It is checked after commissioning, which catches a MAC or BMC of another machine."`
-	PowerType       PowerType       `json:"power_type" jsonschema:"How MAAS reaches the BMC."`
+	PowerType       PowerType       `json:"power_type" jsonschema:"How MAAS reaches the BMC: any type that the site has, such as ipmi, redfish, proxmox or manual."`
 	PowerParameters PowerParameters `json:"power_parameters,omitzero" jsonschema:"The BMC's address and credentials, under MAAS's names."`
 	Architecture    string          `json:"architecture,omitempty" jsonschema:"The architecture; amd64/generic if not given."`
 	Zone            string          `json:"zone,omitempty" jsonschema:"An existing availability zone."`
@@ -23,7 +23,7 @@ type EnrollInput struct {
 	Tags            []string        `json:"tags,omitempty" jsonschema:"Tags to add; missing ones are created."`
 	Commissioning   Commissioning   `json:"commissioning,omitzero" jsonschema:"Which scripts and tests commissioning runs."`
 	Adopt           bool            `json:"adopt,omitempty" jsonschema:"Take over a machine with this MAC that MAAS lists but has not commissioned."`
-	AllowPoweredOn  bool            `json:"allow_powered_on,omitempty" jsonschema:"Restart a machine that is on, although its power settings could be those of another. An ipmi or amt machine that is given by its IP address does not need this."`
+	AllowPoweredOn  bool            `json:"allow_powered_on,omitempty" jsonschema:"Restart a machine that is on, although its power settings could be those of another. An ipmi or amt machine that is given by its IP address and its MAC does not need this."`
 	KeepOnFailure   bool            `json:"keep_on_failure,omitempty" jsonschema:"After a failure, keep the machine in MAAS for debugging and end stuck."`
 	Layout          *Layout         `json:"layout,omitempty" jsonschema:"The network and storage configuration, applied once the machine is commissioned."`
 	Deploy          *Deploy         `json:"deploy,omitempty" jsonschema:"Install an operating system, which overwrites the disks."`
@@ -69,18 +69,33 @@ func (*EnrollInput) Workflow() string { return EnrollMachine }
 // Subject returns the hostname.
 func (in *EnrollInput) Subject() string { return strings.ToLower(in.Hostname) }
 
+// KnownBy says what tells the machine from others: its MAC, or else its BMC.
+func (in *EnrollInput) KnownBy() string {
+	if in.PXEMACAddress == "" {
+		return "BMC " + in.PowerParameters.Target().Address
+	}
+	return "MAC " + string(in.PXEMACAddress)
+}
+
 // Validate lists what is wrong with the input.
 func (in *EnrollInput) Validate() Problems {
 	var problems Problems
 	validateHostname("hostname", in.Hostname, &problems)
-	if in.PXEMACAddress == "" {
-		problems.Addf("pxe_mac_address", "is required")
+	switch {
+	case in.PXEMACAddress != "":
+	case in.PowerType != PowerIPMI:
+		problems.Addf("pxe_mac_address", "is required, except for power type ipmi")
+	case !in.PowerParameters.Target().IsIP():
+		// MAAS knows such a machine, when it boots, by the address that its BMC reports.
+		problems.Addf("pxe_mac_address", "is required, unless power_address is the BMC's IP address")
 	}
 	if in.PowerType == "" {
-		problems.Addf("power_type", "is required; choose from %s", strings.Join(in.PowerType.Values(), ", "))
-	} else {
-		in.PowerParameters.validate(in.PowerType, &problems)
+		problems.Addf("power_type", "is required; give one of MAAS's, such as ipmi, redfish, proxmox or manual")
 	}
+	if _, secret := in.PowerParameters.Other["power_address"]; in.PowerType.HasBMC() && in.PowerParameters.Address == "" && !secret {
+		problems.Addf("power_parameters.power_address", "is required for power type %s", in.PowerType)
+	}
+	in.PowerParameters.validate(in.PowerType, &problems)
 	validateTags("tags", in.Tags, &problems)
 	in.Commissioning.validate(&problems)
 	in.Layout.validate(&problems)
@@ -100,7 +115,9 @@ func (in *EnrollInput) Effects() []Effect {
 func (in *EnrollInput) claims(unique func(field, kind, value string)) {
 	unique("hostname", "hostname", in.Hostname)
 	unique("pxe_mac_address", "MAC", string(in.PXEMACAddress))
-	unique("power_parameters.power_address", "BMC", in.PowerParameters.Target().String())
+	if in.PowerType.HasBMC() { // the fleet's plan compares the other types
+		unique("power_parameters.power_address", "BMC", in.PowerParameters.Target().String())
+	}
 	in.Layout.claims(unique)
 }
 

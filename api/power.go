@@ -1,14 +1,17 @@
 package api
 
 import (
+	"maps"
+	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-// PowerType is how MAAS reaches a machine's BMC.
+// PowerType is how MAAS reaches a machine's BMC: any type that the site describes.
 type PowerType string
 
-// The power types.
+// Some of the power types.
 const (
 	PowerIPMI    PowerType = "ipmi"
 	PowerRedfish PowerType = "redfish"
@@ -19,43 +22,19 @@ const (
 	PowerManual  PowerType = "manual"
 )
 
-// Values lists the power types.
-func (PowerType) Values() []string {
-	return []string{"ipmi", "redfish", "amt", "virsh", "lxd", "webhook", "manual"}
+// UnmarshalText reads a power type in any case.
+func (t *PowerType) UnmarshalText(text []byte) error {
+	*t = PowerType(strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(string(text))))
+	return nil
 }
 
-// parameters lists what a power type needs and what else it takes.
-func (t PowerType) parameters() (required, optional []string) {
-	switch t {
-	case PowerIPMI:
-		return []string{"power_address"}, []string{
-			"power_user", "power_pass", "k_g", "power_driver", "power_boot_type",
-			"cipher_suite_id", "privilege_level", "workaround_flags", "mac_address",
-		}
-	case PowerRedfish:
-		return []string{"power_address", "power_user", "power_pass"}, []string{"node_id"}
-	case PowerAMT:
-		return []string{"power_address"}, []string{"power_user", "power_pass", "port"}
-	case PowerVirsh:
-		return []string{"power_address", "power_id"}, []string{"power_pass"}
-	case PowerLXD:
-		return []string{"power_address", "instance_name"}, []string{"project", "password", "certificate", "key"}
-	case PowerWebhook:
-		return []string{"power_on_uri", "power_off_uri", "power_query_uri"}, []string{
-			"power_on_regex", "power_off_regex", "power_user", "power_pass", "power_token", "power_verify_ssl",
-		}
-	default:
-		return nil, nil
-	}
-}
+var powerName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
 
-// Takes reports whether the power type has a parameter.
-func (t PowerType) Takes(parameter string) bool {
-	required, optional := t.parameters()
-	return slices.Contains(required, parameter) || slices.Contains(optional, parameter)
-}
+// IsPowerName reports whether a text is spelt as MAAS spells power types and parameters.
+func IsPowerName(name string) bool { return powerName.MatchString(name) }
 
-// PowerParameters are MAAS's power parameters, under MAAS's names. Each power type takes some of them.
+// PowerParameters are MAAS's power parameters, under MAAS's names. The site says which of them a power
+// type takes. A field here says only whether a parameter is a secret, or may be stored in clear.
 type PowerParameters struct {
 	Address         string   `json:"power_address,omitempty"`
 	User            string   `json:"power_user,omitempty"`
@@ -82,7 +61,60 @@ type PowerParameters struct {
 	OffRegex        string   `json:"power_off_regex,omitempty"`
 	Token           Secret   `json:"power_token,omitzero"`
 	VerifySSL       *bool    `json:"power_verify_ssl,omitempty"`
+	OffMode         string   `json:"power_off_mode,omitempty"`
+	TokenName       string   `json:"power_token_name,omitempty"`
+	TokenSecret     Secret   `json:"power_token_secret,omitzero"`
+	VMName          string   `json:"power_vm_name,omitempty"`
+	VMUUID          string   `json:"power_uuid,omitempty"`
+	PowerPort       string   `json:"power_port,omitempty"`
+	Protocol        string   `json:"power_protocol,omitempty"`
+	NovaID          string   `json:"nova_id,omitempty"`
+	OSTenantName    string   `json:"os_tenantname,omitempty"`
+	OSUsername      string   `json:"os_username,omitempty"`
+	OSPassword      Secret   `json:"os_password,omitzero"`
+	OSAuthURL       string   `json:"os_authurl,omitempty"`
+	NodeOutlet      string   `json:"node_outlet,omitempty"`
+	OutletID        string   `json:"outlet_id,omitempty"`
+	OnDelay         string   `json:"power_on_delay,omitempty"`
+	PDUType         string   `json:"pdu_type,omitempty"`
+	UUID            string   `json:"uuid,omitempty"`
+	ServerName      string   `json:"server_name,omitempty"`
+	LPAR            string   `json:"lpar,omitempty"`
+	PartitionName   string   `json:"power_partition_name,omitempty"`
+	HWAddress       string   `json:"power_hwaddress,omitempty"`
+	BladeID         string   `json:"blade_id,omitempty"`
+	SystemID        string   `json:"system_id,omitempty"`
+	Control         string   `json:"power_control,omitempty"`
+	// Other holds any other parameter, and one of the above that is given as a secret although its field is none.
+	// In JSON they stand beside the fields.
+	Other map[string]PowerValue `json:"-"`
 }
+
+// powerFields are the fields of PowerParameters, by MAAS's names.
+var powerFields = func() map[string]reflect.StructField {
+	fields := map[string]reflect.StructField{}
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[PowerParameters]()) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "-" {
+			fields[name] = field
+		}
+	}
+	return fields
+}()
+
+// IsHarmlessPower reports whether a power parameter is known to hold no secret.
+func IsHarmlessPower(name string) bool {
+	field, known := powerFields[name]
+	return known && field.Type != reflect.TypeFor[Secret]()
+}
+
+// HasPowerField reports whether a parameter goes in a field of PowerParameters, and not in Other.
+func HasPowerField(name string, givenAsSecret bool) bool {
+	_, known := powerFields[name]
+	return known && (!givenAsSecret || !IsHarmlessPower(name))
+}
+
+// IsZero reports whether no parameter is set.
+func (p PowerParameters) IsZero() bool { return len(p.List()) == 0 }
 
 // PowerParameter is one parameter that is set: it has values or a secret.
 type PowerParameter struct {
@@ -91,68 +123,61 @@ type PowerParameter struct {
 	Secret Secret
 }
 
-// List returns the parameters that are set, spelt as MAAS wants them.
+// List returns the parameters that are set, spelt as MAAS wants them. A list in Other has an entry for each item.
 func (p PowerParameters) List() []PowerParameter {
+	p.Driver, p.PrivilegeLevel = strings.ToUpper(p.Driver), strings.ToUpper(p.PrivilegeLevel)
+	p.BootType, p.OffMode = strings.ToLower(p.BootType), strings.ToLower(p.OffMode)
 	var list []PowerParameter
-	plain := func(name string, values ...string) {
-		if len(values) > 0 && values[0] != "" {
-			list = append(list, PowerParameter{Name: name, Values: values})
+	fields := reflect.ValueOf(p)
+	for name, field := range powerFields {
+		if value := fields.FieldByIndex(field.Index); !value.IsZero() {
+			list = append(list, powerParameterOf(name, value))
 		}
 	}
-	secret := func(name string, value Secret) {
-		if !value.IsZero() {
-			list = append(list, PowerParameter{Name: name, Secret: value})
+	slices.SortFunc(list, func(a, b PowerParameter) int { return powerFields[a.Name].Index[0] - powerFields[b.Name].Index[0] })
+	for _, name := range slices.Sorted(maps.Keys(p.Other)) {
+		for _, item := range p.Other[name] {
+			if !item.Secret.IsZero() {
+				list = append(list, PowerParameter{Name: name, Secret: item.Secret})
+			} else if item.Clear != "" {
+				list = append(list, PowerParameter{Name: name, Values: []string{item.Clear}})
+			}
 		}
-	}
-	plain("power_address", p.Address)
-	plain("power_user", p.User)
-	secret("power_pass", p.Pass)
-	secret("k_g", p.KG)
-	plain("power_driver", strings.ToUpper(p.Driver))
-	plain("power_boot_type", strings.ToLower(p.BootType))
-	plain("cipher_suite_id", p.CipherSuiteID)
-	plain("privilege_level", strings.ToUpper(p.PrivilegeLevel))
-	plain("workaround_flags", p.WorkaroundFlags...)
-	if p.WorkaroundFlags != nil && len(p.WorkaroundFlags) == 0 {
-		// MAAS's choice for no flag. Without it, MAAS sets one.
-		list = append(list, PowerParameter{Name: "workaround_flags", Values: []string{""}})
-	}
-	plain("mac_address", string(p.MACAddress))
-	plain("node_id", p.NodeID)
-	plain("port", p.Port)
-	plain("power_id", p.ID)
-	plain("instance_name", p.InstanceName)
-	plain("project", p.Project)
-	secret("password", p.Password)
-	plain("certificate", p.Certificate)
-	secret("key", p.Key)
-	plain("power_on_uri", p.OnURI)
-	plain("power_off_uri", p.OffURI)
-	plain("power_query_uri", p.QueryURI)
-	plain("power_on_regex", p.OnRegex)
-	plain("power_off_regex", p.OffRegex)
-	secret("power_token", p.Token)
-	if p.VerifySSL != nil {
-		plain("power_verify_ssl", map[bool]string{true: "y", false: "n"}[*p.VerifySSL])
 	}
 	return list
 }
 
-func (p PowerParameters) validate(kind PowerType, problems *Problems) {
-	required, optional := kind.parameters()
-	known, list := slices.Concat(required, optional), p.List()
-	for _, name := range required {
-		if !slices.ContainsFunc(list, func(given PowerParameter) bool { return given.Name == name }) {
-			problems.Addf("power_parameters."+name, "is required for power type %s", kind)
+func powerParameterOf(name string, field reflect.Value) PowerParameter {
+	parameter := PowerParameter{Name: name}
+	switch value := field.Interface().(type) {
+	case Secret:
+		parameter.Secret = value
+	case *bool:
+		parameter.Values = []string{map[bool]string{true: "y", false: "n"}[*value]}
+	case []string:
+		if parameter.Values = value; len(value) == 0 {
+			// MAAS's choice for none. Without it, MAAS sets its default.
+			parameter.Values = []string{""}
 		}
+	default:
+		parameter.Values = []string{field.String()}
 	}
-	for _, given := range list {
+	return parameter
+}
+
+// validate makes the checks that need no MAAS. The set may be partial, and the kind empty.
+func (p PowerParameters) validate(kind PowerType, problems *Problems) {
+	if kind != "" && !IsPowerName(string(kind)) {
+		problems.Addf("power_type", "must be MAAS's name for a power type, such as ipmi, redfish, proxmox or manual")
+	}
+	for _, given := range p.List() {
 		field := "power_parameters." + given.Name
 		switch {
-		case len(known) == 0:
+		case !IsPowerName(given.Name):
+			problems.Addf("power_parameters", "has a name that is not made of lower-case letters, digits and _")
+		case kind == PowerManual:
 			problems.Addf(field, "power type %s takes no parameters; remove it", kind)
-		case !slices.Contains(known, given.Name):
-			problems.Addf(field, "is not for power type %s, which takes %s", kind, strings.Join(known, ", "))
+		case !given.Secret.IsZero():
 		case given.holdsCredentials():
 			problems.Addf(field, "has a password in its URL, or an account or a token, where it would be stored in clear; "+
 				"move it to power_user and power_pass, or power_token, and write any other @ as %%40")
@@ -166,7 +191,7 @@ func (p PowerParameters) validate(kind PowerType, problems *Problems) {
 
 // holdsCredentials reads as a URL each address, and whatever else looks like one.
 func (p PowerParameter) holdsCredentials() bool {
-	isAddress := p.Name == "power_address" || strings.HasSuffix(p.Name, "_uri")
+	isAddress := p.Name == "power_address" || strings.HasSuffix(p.Name, "_uri") || strings.HasSuffix(p.Name, "url")
 	return slices.ContainsFunc(p.Values, func(value string) bool {
 		return (isAddress || strings.Contains(value, "://")) && len(URL(value).Credentials()) > 0
 	})

@@ -1,8 +1,8 @@
 package api
 
 import (
-	"cmp"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"strings"
 )
@@ -10,7 +10,7 @@ import (
 // PowerTarget is the machine that power parameters switch, spelt one way and with no account or token.
 type PowerTarget struct {
 	Address string
-	// Unit picks a machine where a chassis or a VM host has one address for many.
+	// Unit picks a machine where a chassis or a VM host has one address for many. It may have several parts, split by /.
 	Unit string
 }
 
@@ -22,29 +22,42 @@ func (t PowerTarget) IsIP() bool {
 	return err == nil
 }
 
-// Overlaps reports whether two targets can be one machine. A chassis that is given no unit switches its first.
+// Overlaps reports whether two targets can be one machine: no part that both units have tells them apart.
+// A chassis that is given no unit switches its first.
 func (t PowerTarget) Overlaps(other PowerTarget) bool {
-	return t.Address != "" && t.Address == other.Address && (t.Unit == other.Unit || t.Unit == "" || other.Unit == "")
+	if t.Address == "" || t.Address != other.Address {
+		return false
+	}
+	mine, theirs := strings.Split(t.Unit, "/"), strings.Split(other.Unit, "/")
+	for i := range min(len(mine), len(theirs)) {
+		if mine[i] != "" && theirs[i] != "" && mine[i] != theirs[i] {
+			return false
+		}
+	}
+	return true
 }
 
 var (
 	webScheme = regexp.MustCompile(`(?i)^https?://`)
-	// usualPort is that of IPMI or of HTTPS, after a name, an IPv4 address or a bracket.
-	usualPort = regexp.MustCompile(`^([^:/]+|\[.*\]):(623|443)$`)
+	// usualPort is that of IPMI, HTTPS or Proxmox, after a name, an IPv4 address or a bracket.
+	usualPort = regexp.MustCompile(`^([^:/]+|\[.*\]):(623|443|8006)$`)
 	// padding is the zeros that some BMCs show before each part of their address.
 	padding = regexp.MustCompile(`\b0+(\d)`)
 )
 
-// Target returns what the parameters switch. A webhook has none: machines may share one, since MAAS tells it which it means.
-func (p PowerParameters) Target() PowerTarget {
-	address := strings.TrimRight(URL(p.Address).Public(), "/")
+// NewPowerTarget spells an address one way. unit is the values that pick a machine there, of which any may be empty.
+func NewPowerTarget(address string, unit ...string) PowerTarget {
+	address = strings.TrimRight(URL(address).Public(), "/")
 	address = usualPort.ReplaceAllString(webScheme.ReplaceAllString(address, ""), "$1")
-	unit := cmp.Or(p.NodeID, p.ID)
-	if p.InstanceName != "" {
-		unit = cmp.Or(p.Project, "default") + "/" + p.InstanceName
+	parts := make([]string, len(unit))
+	for i, part := range unit {
+		parts[i] = url.PathEscape(part)
 	}
-	return PowerTarget{Address: strings.ToLower(plainIP(strings.TrimSuffix(address, "."))), Unit: unit}
+	return PowerTarget{Address: strings.ToLower(plainIP(strings.TrimSuffix(address, "."))), Unit: strings.TrimRight(strings.Join(parts, "/"), "/")}
 }
+
+// Target returns what the parameters switch if their type HasBMC. For any other, only the site can say which of them pick the machine.
+func (p PowerParameters) Target() PowerTarget { return NewPowerTarget(p.Address, p.NodeID) }
 
 // plainIP gives an IP address its one spelling, and leaves anything else as it is.
 func plainIP(address string) string {

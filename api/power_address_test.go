@@ -9,22 +9,26 @@ import (
 )
 
 func TestPowerTargetsOverlapHoweverTheyAreSpelt(t *testing.T) {
-	type p = api.PowerParameters
+	at := api.NewPowerTarget
 	for _, c := range []struct {
-		a, b    p
+		a, b    api.PowerTarget
 		overlap bool
 	}{
-		{p{Address: "198.18.0.8"}, p{Address: "HTTPS://198.018.000.008:443/"}, true},
-		{p{Address: "2001:db8::8"}, p{Address: "[2001:DB8:0::0008]:623"}, true},
-		{p{Address: "bmc8.example"}, p{Address: "BMC8.example", NodeID: "1"}, true},
-		{p{Address: "qemu+ssh://a@kvm/system", ID: "vm"}, p{Address: "qemu+ssh://b@kvm/system", ID: "vm"}, true},
-		{p{Address: "lxd:8443", InstanceName: "vm"}, p{Address: "https://lxd:8443", InstanceName: "vm", Project: "default"}, true},
-		{p{Address: "198.18.0.8"}, p{Address: "198.18.0.80"}, false},
-		{p{Address: "198.18.0.8:6230"}, p{Address: "198.18.0.8:6231"}, false},
-		{p{Address: "198.18.0.8", NodeID: "1"}, p{Address: "198.18.0.8", NodeID: "2"}, false},
-		{p{}, p{}, false},
+		{at("198.18.0.8"), at("HTTPS://198.018.000.008:443/"), true},
+		{at("2001:db8::8"), at("[2001:DB8:0::0008]:623"), true},
+		{at("bmc8.example"), at("BMC8.example", "1"), true},
+		{at("qemu+ssh://a@kvm/system", "vm"), at("qemu+ssh://b@kvm/system", "vm"), true},
+		{at("lxd:8443", "default", "vm"), at("https://lxd:8443", "default", "vm"), true},
+		{at("pve", "109"), at("https://pve:8006/", "109"), true},
+		{at("esx", "vm", ""), at("esx", "vm", "4231"), true},
+		{at("hmc", "p9", "1"), at("hmc", "p9", "2"), false},
+		{at("pve", "a/b"), at("pve", "a"), false},
+		{at("198.18.0.8"), at("198.18.0.80"), false},
+		{at("198.18.0.8:6230"), at("198.18.0.8:6231"), false},
+		{at("198.18.0.8", "1"), at("198.18.0.8", "2"), false},
+		{at(""), at(""), false},
 	} {
-		assert.Equal(t, c.overlap, c.a.Target().Overlaps(c.b.Target()), "%v and %v", c.a.Target(), c.b.Target())
+		assert.Equal(t, c.overlap, c.a.Overlaps(c.b), "%v and %v", c.a, c.b)
 	}
 }
 

@@ -24,6 +24,7 @@ func (a *app) fleet() *cobra.Command {
 				{field: "power_type"},
 				{field: "power_parameters.power_user", usage: "the BMCs' user"},
 				{field: "power_parameters.power_pass.secret", name: "power-pass-secret", usage: "read the BMCs' password from SLIPWAY_SECRET_`NAME`"},
+				powerParameterFlag, powerSecretFlag,
 				{field: "commissioning.skip_bmc_config"}, {field: "adopt"}, {field: "allow_powered_on"}, {field: "keep_on_failure"},
 			},
 		}),

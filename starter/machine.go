@@ -44,6 +44,7 @@ func (a *app) machine() *cobra.Command {
 				{field: "power_parameters.power_address", usage: "the BMC's address"},
 				{field: "power_parameters.power_user", usage: "the BMC's user"},
 				{field: "power_parameters.power_pass.secret", name: "power-pass-secret", usage: "read the BMC's password from SLIPWAY_SECRET_`NAME`"},
+				powerParameterFlag, powerSecretFlag,
 				{field: "architecture"},
 				{field: "zone"},
 				{field: "pool"},

@@ -37,6 +37,8 @@ type flag struct {
 	// needsParent refuses the flag unless the object that holds its field is on, so that it never switches that on by itself.
 	needsParent bool
 	object      bool
+	// pairs makes the flag take NAME=VALUE, any number of times, and sets the values of one name.
+	pairs func(written *input.Node, name string, values []string, source string) error
 }
 
 var commonFlags = []flag{
@@ -59,7 +61,7 @@ func (how *launchFlags) declare(set *pflag.FlagSet, flags []flag) {
 	set.BoolVar(&how.detach, "detach", false, "hand the run to slipway serve, and do not wait for it")
 	set.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		// A flag also answers to its field's name.
-		if i := slices.IndexFunc(flags, func(f flag) bool { return dashed(f.field) == dashed(name) }); i >= 0 {
+		if i := slices.IndexFunc(flags, func(f flag) bool { return f.pairs == nil && dashed(f.field) == dashed(name) }); i >= 0 {
 			name = flags[i].name
 		}
 		return pflag.NormalizedName(name)
@@ -169,6 +171,8 @@ func (f *flag) declare(set *pflag.FlagSet, inputType reflect.Type) {
 	// An optional object, such as evacuate, is switched on by its flag.
 	f.object = field.Type.Kind() == reflect.Pointer && field.Type.Elem().Kind() == reflect.Struct
 	switch kind := field.Type.Kind(); {
+	case f.pairs != nil:
+		set.StringArray(f.name, nil, f.usage)
 	case kind == reflect.Bool || f.object:
 		set.Bool(f.name, false, f.usage)
 	case kind == reflect.Slice:
@@ -207,6 +211,9 @@ func (f *flag) apply(set *pflag.FlagSet, written *input.Node) error {
 		return nil
 	}
 	if list, ok := given.Value.(pflag.SliceValue); ok {
+		if f.pairs != nil {
+			return f.applyPairs(list.GetSlice(), written)
+		}
 		written.SetList(f.field, list.GetSlice(), "--"+f.name)
 		return nil
 	}

@@ -100,7 +100,7 @@ func TestCLIInputErrorsGiveFileLineAndField(t *testing.T) {
 	file := sh.File("node.yaml", "hostname: node01\npxe_mac_address: 52:54:00\npower_type: ipmi\npower_parameters:\n  power_addrs: 10.0.0.1\n")
 	sh.Run("machine", "enroll", "-f", file, "--yes", "--timeout", "5").Expect(api.ExitInvalid,
 		`node.yaml:2: pxe_mac_address: "52:54:00" is not a MAC address`,
-		`node.yaml:5: power_parameters.power_addrs: unknown field; did you mean "power_address"?`,
+		`node.yaml:4: power_parameters.power_address: is required for power type ipmi`,
 		`--timeout: timeout: "5" is not a duration`)
 	assert.NoDirExists(t, sh.Env["SLIPWAY_STATE_DIR"])
 }

@@ -43,6 +43,26 @@ func newMachine(name string, inFleet bool) matrix.Scenario {
 	}}
 }
 
+func TestMatrixEnrollWithoutAMAC(t *testing.T) {
+	matrix.Run(t, matrix.Scenario{Name: "no-mac", Interruptions: midCommissioning, Prepare: func(w *harness.World) matrix.Case {
+		return matrix.Case{
+			Input: withoutMAC(w, 1),
+			Done:  func(api.Report) { assertEnrolled(w, 1) },
+			AsBefore: func(api.Report) {
+				assertNoTrace(w, 1)
+				assert.Empty(w.T, w.MAAS.Machines())
+			},
+			Remains: map[string]func() bool{
+				"marker": func() bool {
+					machine, _ := w.MAAS.Machine("node01")
+					return machine.Description != ""
+				},
+			},
+			Always: func(api.Report) { assert.LessOrEqual(w.T, len(w.MAAS.Machines()), 1, "a second row for the BMC") },
+		}
+	}})
+}
+
 func TestMatrixEnrollAdopting(t *testing.T) {
 	matrix.Run(t, matrix.Scenario{Name: "adopt", Prepare: func(w *harness.World) matrix.Case {
 		before := w.MAAS.Seed(maas.Seed{Server: 1, Hostname: "half-added", Power: map[string]string{"power_address": wrongBMC, "power_pass": "terraform-typo"}})

@@ -55,7 +55,7 @@ func TestEnrollThenAgainIsUnchanged(t *testing.T) {
 }
 
 func TestEnrollEveryPowerType(t *testing.T) {
-	for _, kind := range api.PowerType("").Values() {
+	for _, kind := range maas.PowerTypes() {
 		t.Run(kind, func(t *testing.T) {
 			w := newWorld(t)
 			parameters := maas.PowerParameters(w.Rack.Update(1, rack.PoweredBy(kind)).BMC)

@@ -27,10 +27,18 @@ type enroll struct {
 func (e *enroll) Locks(r *run.Run) (locks []run.Lock, err error) {
 	// If the approved machine is no longer the one with this MAC, the plan is refused.
 	target, planned := r.ApprovedTarget()
-	if !planned {
+	hardware := machine.Lock("mac", string(e.in.PXEMACAddress))
+	if e.in.PXEMACAddress == "" {
+		hardware = machine.Lock("bmc", e.in.PowerParameters.Target().Address)
+	}
+	switch {
+	case planned:
+	case e.in.PXEMACAddress == "":
+		target.SystemID, err = run.Do(r, maas.FindByBMC, *e.in)
+	default:
 		target.SystemID, err = run.Do(r, maas.FindByMAC, e.in.PXEMACAddress)
 	}
-	return append(machine.Locks(e.in.Hostname, target.SystemID), machine.Lock("mac", string(e.in.PXEMACAddress))), err
+	return append(machine.Locks(e.in.Hostname, target.SystemID), hardware), err
 }
 
 func (e *enroll) Plan(r *run.Run) ([]run.Step, error) {

@@ -70,7 +70,7 @@ func (c *Client) correct(ctx context.Context, in Correction) (Row, error) {
 	if err != nil {
 		return Row{}, err
 	}
-	return c.rewrite(ctx, m.Row, at("machines", in.SystemID), in.Identity, power)
+	return c.rewrite(ctx, m, at("machines", in.SystemID), in.Identity, power)
 }
 
 func (c *Client) restoreSettings(ctx context.Context, saved SavedSettings) (task.None, error) {
@@ -88,7 +88,7 @@ func (c *Client) restoreSettings(ctx context.Context, saved SavedSettings) (task
 		return task.None{}, err
 	}
 	// What was found need not have been valid.
-	row, err := c.rewrite(ctx, m.Row, at("machines", saved.SystemID).with("power_parameters_skip_check", "true"), saved.Identity, power)
+	row, err := c.rewrite(ctx, *m, at("machines", saved.SystemID).with("power_parameters_skip_check", "true"), saved.Identity, power)
 	if err == nil && (row.Hostname != saved.Hostname || row.PowerType != saved.PowerType) {
 		err = task.Again(api.Errorf(api.RequestRejected, "MAAS has not given %s its name and power type back", row.Label()))
 	}
@@ -96,7 +96,8 @@ func (c *Client) restoreSettings(ctx context.Context, saved SavedSettings) (task
 }
 
 // rewrite sets a row's identity and replaces its power settings, without touching a machine that shares its BMC.
-func (c *Client) rewrite(ctx context.Context, m Row, update request, id Identity, power powerValues) (Row, error) {
+func (c *Client) rewrite(ctx context.Context, found machine, update request, id Identity, power powerValues) (Row, error) {
+	m := found.Row
 	if m.Locked || !m.unfinished() && m.Status != Ready {
 		return m, errTaken(m, "change its name or power settings")
 	}
@@ -106,7 +107,9 @@ func (c *Client) rewrite(ctx context.Context, m Row, update request, id Identity
 	}
 	update = update.withIdentity(id)
 	if m.PowerType != id.PowerType || !stored.has(power) {
-		if m.PowerType != "" && m.PowerType != api.PowerManual {
+		// MAAS lets a row with no NIC have no type but ipmi, whose BMC is never shared.
+		onlyIPMI := m.PowerType == api.PowerIPMI && len(found.particulars().MACs) == 0
+		if m.PowerType != "" && m.PowerType != api.PowerManual && !onlyIPMI {
 			if _, err := c.detachBMC(ctx, m.SystemID); err != nil {
 				return m, err
 			}

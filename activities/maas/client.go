@@ -4,12 +4,9 @@ package maas
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
@@ -29,8 +26,9 @@ type Settings struct {
 	URL    string     `json:"url"`
 	APIKey api.Secret `json:"api_key,omitzero"`
 	// CAFile holds the certificates to trust in place of the system's.
-	CAFile    string `json:"ca_file,omitempty"`
-	RateLimit int    `json:"rate_limit,omitempty" jsonschema:"The most requests a second; 100 if not given."`
+	CAFile          string `json:"ca_file,omitempty"`
+	CertFingerprint string `json:"cert_fingerprint,omitempty" jsonschema:"The SHA-256 fingerprint of the one certificate to trust, whatever its name and issuer. It takes the place of ca_file."`
+	RateLimit       int    `json:"rate_limit,omitempty" jsonschema:"The most requests a second; 100 if not given."`
 }
 
 // SettingsFromEnv reads the variables that Terraform's provider reads. It returns nil if they name no MAAS.
@@ -38,7 +36,10 @@ func SettingsFromEnv(getenv func(string) string) *Settings {
 	if getenv("MAAS_API_URL") == "" {
 		return nil
 	}
-	settings := &Settings{URL: getenv("MAAS_API_URL"), CAFile: getenv("MAAS_API_CACERT"), RateLimit: pace.Parse(getenv("SLIPWAY_MAAS_RATE_LIMIT"))}
+	settings := &Settings{
+		URL: getenv("MAAS_API_URL"), CAFile: getenv("MAAS_API_CACERT"), CertFingerprint: getenv(fingerprintVariable),
+		RateLimit: pace.Parse(getenv("SLIPWAY_MAAS_RATE_LIMIT")),
+	}
 	_ = settings.APIKey.SetShorthand(getenv("MAAS_API_KEY")) // never fails
 	return settings
 }
@@ -60,15 +61,8 @@ func NewClient(settings Settings) (*Client, error) {
 		return nil, err
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	if settings.CAFile != "" {
-		pem, err := os.ReadFile(settings.CAFile)
-		if err != nil {
-			return nil, api.Errorf(api.InvalidSettings, "the CA file for MAAS cannot be read: %v", err)
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, api.Errorf(api.InvalidSettings, "the CA file for MAAS, %s, holds no PEM certificate", settings.CAFile)
-		}
+	if transport.TLSClientConfig, err = settings.tlsConfig(endpoint); err != nil {
+		return nil, err
 	}
 	limiter, err := pace.New("MAAS", settings.RateLimit, 100)
 	if err != nil {

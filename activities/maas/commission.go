@@ -147,6 +147,9 @@ func suspectPXE(m machine) string {
 	for _, mac := range m.particulars().MACs {
 		macs = append(macs, string(mac))
 	}
+	if len(macs) == 0 {
+		return "check that the machine boots from the network, and that MAAS does not know its MAC under another name; or give pxe_mac_address"
+	}
 	return "check the PXE MAC first: MAAS waited for " + strings.Join(macs, " or ") +
 		"; then that NIC's cable and VLAN, the boot order, and that the BMC is this machine's"
 }

@@ -13,6 +13,8 @@ import (
 var (
 	// FindByMAC returns the system ID of the node that has a MAC, or "".
 	FindByMAC = task.Read(Tasks, "MAASFindByMAC", "Look for the MAC", (*Client).findByMAC)
+	// FindByBMC is FindByMAC for an enrollment that gives no MAC.
+	FindByBMC = task.Read(Tasks, "MAASFindByBMC", "Look for the BMC", (*Client).findByBMC)
 	// PlanEnrollment checks everything that can be checked, and says how to begin.
 	PlanEnrollment = task.Read(Tasks, "MAASPlanEnrollment", "Check the key, the site and conflicts", (*Client).planEnrollment)
 )
@@ -41,6 +43,10 @@ type Enrollment struct {
 	LeftBy task.Owner `json:"left_by,omitzero"`
 	// Deploy is true when an operating system is asked for and not there yet.
 	Deploy bool `json:"deploy,omitempty"`
+	// Unqueryable is true if MAAS cannot ask whether the machine is on.
+	Unqueryable bool `json:"unqueryable,omitempty"`
+	// Switches is what the power settings reach. It may be made of sealed values, so only a fleet's preview, which is in no history, has it.
+	Switches api.PowerTarget `json:"switches,omitzero"`
 }
 
 func (c *Client) findByMAC(ctx context.Context, mac api.MAC) (string, error) {
@@ -54,23 +60,46 @@ func (c *Client) findByMAC(ctx context.Context, mac api.MAC) (string, error) {
 	return m.SystemID, nil
 }
 
+func (c *Client) findByBMC(ctx context.Context, in api.EnrollInput) (string, error) {
+	if _, err := c.requireAdmin(ctx); err != nil {
+		return "", err
+	}
+	power, err := c.checkPower(ctx, in.PowerType, in.PowerParameters)
+	if err != nil {
+		return "", err
+	}
+	m, err := c.machineOnBMC(ctx, power, in.Hostname)
+	if m == nil {
+		return "", err
+	}
+	return m.SystemID, nil
+}
+
+// nodeToEnroll returns the node that has the input's MAC, or without one its BMC, or nil.
+func (c *Client) nodeToEnroll(ctx context.Context, in api.EnrollInput, power checkedPower) (*machine, error) {
+	if in.PXEMACAddress == "" {
+		return c.machineOnBMC(ctx, power, in.Hostname)
+	}
+	return c.nodeWith(ctx, in.PXEMACAddress)
+}
+
 func (c *Client) planEnrollment(ctx context.Context, in api.EnrollInput) (Enrollment, error) {
-	power, err := revealPower(ctx, in.PowerType, in.PowerParameters)
+	power, err := c.checkPower(ctx, in.PowerType, in.PowerParameters)
 	if err != nil {
 		return Enrollment{}, err
 	}
 	if err := c.checkSite(ctx, in); err != nil {
 		return Enrollment{}, err
 	}
-	byMAC, err := c.nodeWith(ctx, in.PXEMACAddress)
+	own, err := c.nodeToEnroll(ctx, in, power)
 	if err != nil {
 		return Enrollment{}, err
 	}
-	byName, err := c.holderOfName(ctx, in.Hostname, byMAC)
+	byName, err := c.holderOfName(ctx, in.Hostname, own)
 	if err != nil {
 		return Enrollment{}, err
 	}
-	plan, err := decideEnrollment(in, byMAC, byName, task.ScopeOf(ctx).Owner.Installation)
+	plan, err := decideEnrollment(in, own, byName, task.ScopeOf(ctx).Owner.Installation)
 	if err != nil {
 		return plan, err
 	}
@@ -78,13 +107,17 @@ func (c *Client) planEnrollment(ctx context.Context, in api.EnrollInput) (Enroll
 		err = c.requireAsEnrolled(ctx, in, power, plan.Row)
 	} else {
 		err = c.checkNewRow(ctx, in, power, plan.Row)
+		plan.Unqueryable = !power.driver.Queryable && in.PowerType != api.PowerManual
+		if batchOf(ctx) != nil {
+			plan.Switches = power.target()
+		}
 	}
 	if err != nil || in.Deploy == nil {
 		return plan, err
 	}
 	wanted, err := c.checkDeploy(ctx, *in.Deploy, architecture(in.Architecture, plan.Row))
 	if plan.Deploy = true; err == nil && plan.Start == StartEnrolled {
-		plan.Deploy, err = c.needsDeploy(ctx, *byMAC, wanted)
+		plan.Deploy, err = c.needsDeploy(ctx, *own, wanted)
 	}
 	return plan, err
 }
@@ -102,14 +135,11 @@ func (c *Client) holderOfName(ctx context.Context, hostname string, own *machine
 }
 
 // checkNewRow checks what is about to be written to a row, which is empty if there is none yet.
-func (c *Client) checkNewRow(ctx context.Context, in api.EnrollInput, power powerValues, row Row) error {
+func (c *Client) checkNewRow(ctx context.Context, in api.EnrollInput, power checkedPower, row Row) error {
 	if err := c.requireArchitecture(ctx, architecture(in.Architecture, row)); err != nil {
 		return err
 	}
-	if err := c.requirePowerChoices(ctx, in.PowerType, power); err != nil {
-		return err
-	}
-	if err := c.requireOwnBMC(ctx, in.PowerParameters.Target(), row.SystemID); err != nil {
+	if err := c.requireOwnBMC(ctx, power, row.SystemID); err != nil {
 		return err
 	}
 	// The hardware is unknown as yet, but the site is not.
@@ -129,17 +159,18 @@ func (c *Client) checkSite(ctx context.Context, in api.EnrollInput) error {
 	return c.requireScripts(ctx, in.Commissioning)
 }
 
-// decideEnrollment judges the nodes that hold the wanted MAC and hostname. Either may be nil.
-func decideEnrollment(in api.EnrollInput, byMAC, byName *machine, installation string) (Enrollment, error) {
-	if byName != nil && (byMAC == nil || byMAC.SystemID != byName.SystemID) {
-		return Enrollment{}, api.Errorf(api.MachineConflict, "hostname %s belongs to %s, which does not have MAC %s", in.Hostname, byName.Label(), in.PXEMACAddress).
-			WithHint("check the MAC, choose another hostname, or remove that node first")
+// decideEnrollment judges the nodes that hold the wanted MAC (or BMC) and hostname. Either may be nil.
+func decideEnrollment(in api.EnrollInput, own, byName *machine, installation string) (Enrollment, error) {
+	key, _, _ := strings.Cut(in.KnownBy(), " ")
+	if byName != nil && (own == nil || own.SystemID != byName.SystemID) {
+		return Enrollment{}, api.Errorf(api.MachineConflict, "hostname %s belongs to %s, which does not have %s", in.Hostname, byName.Label(), in.KnownBy()).
+			WithHint("check the %s, choose another hostname, or remove that node first", key)
 	}
-	if byMAC == nil {
+	if own == nil {
 		return Enrollment{Start: StartFresh}, nil
 	}
-	row := byMAC.Row
-	held := api.Errorf(api.MachineConflict, "MAC %s belongs to %s", in.PXEMACAddress, row.Label())
+	row := own.Row
+	held := api.Errorf(api.MachineConflict, "%s belongs to %s", in.KnownBy(), row.Label())
 	sameName := strings.EqualFold(row.Hostname, in.Hostname)
 	owner, marked := task.FindMark(row.Description)
 	ours := marked && owner.Installation == installation
@@ -152,7 +183,7 @@ func decideEnrollment(in api.EnrollInput, byMAC, byName *machine, installation s
 
 	switch {
 	case row.NodeType != 0:
-		return plan, held.WithHint("check the MAC, or remove that node first")
+		return plan, held.WithHint("check the %s, or remove that node first", key)
 	case marked && !ours:
 		held.Message += fmt.Sprintf(", which run %s of another slipway installation is enrolling", owner.ID)
 		return plan, held.WithHint("finish it from there; if that installation is gone, clear the machine's description in MAAS")
@@ -161,7 +192,7 @@ func decideEnrollment(in api.EnrollInput, byMAC, byName *machine, installation s
 	case ours && (row.unfinished() || row.Status == Ready):
 		plan.Start = StartLeftover
 	case !row.unfinished() || anothersWork:
-		return plan, held.WithHint("check the MAC; if this is the machine, use its hostname, or remove it first")
+		return plan, held.WithHint("check the %s; if this is the machine, use its hostname, or remove it first", key)
 	case in.Adopt:
 		plan.Start = StartAdopted
 	default:

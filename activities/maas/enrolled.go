@@ -12,7 +12,7 @@ import (
 )
 
 // requireAsEnrolled refuses a request that an enrolled machine does not meet, since enrolling again moves nothing.
-func (c *Client) requireAsEnrolled(ctx context.Context, in api.EnrollInput, power powerValues, row Row) error {
+func (c *Client) requireAsEnrolled(ctx context.Context, in api.EnrollInput, power checkedPower, row Row) error {
 	stored, err := c.readPower(ctx, row.SystemID)
 	if err != nil {
 		return err
@@ -38,15 +38,16 @@ func (d *differences) compare(field, wanted, found string) {
 	}
 }
 
-func (d *differences) comparePower(in api.EnrollInput, wanted powerValues, kind api.PowerType, stored powerValues) {
+func (d *differences) comparePower(in api.EnrollInput, power checkedPower, kind api.PowerType, stored powerValues) {
+	wanted := power.values
 	// Commissioning makes an account of its own on such a BMC, with its own settings, and may move it from IPMI to Redfish.
 	rewritten := (kind == api.PowerIPMI || kind == api.PowerRedfish) && wanted.first("power_user") != stored.first("power_user")
 	if !rewritten || in.PowerType != api.PowerIPMI {
 		d.compare("power_type", string(in.PowerType), string(kind))
 	}
-	target, held := in.PowerParameters.Target(), stored.target()
-	if target.Unit == "" {
-		held.Unit = ""
+	target, held := power.target(), power.driver.target(stored)
+	if target.Overlaps(held) {
+		held = target // any part of the unit that differs is named below
 	}
 	if d.compare("the BMC", target.String(), held.String()); rewritten || in.PowerType != kind || target != held {
 		return
@@ -57,7 +58,7 @@ func (d *differences) comparePower(in api.EnrollInput, wanted powerValues, kind 
 		case want == have, name == "power_address":
 		case name == "password" && have == "":
 			// MAAS spends LXD's trust password on a certificate, and does not keep it.
-		case isSecret(name) || name == "certificate":
+		case isSecret(name) || power.driver.isSecret(name) || name == "certificate":
 			*d = append(*d, name+" is another")
 		default:
 			d.compare(name, cmp.Or(want, "unset"), have)

@@ -115,9 +115,8 @@ func (c *Client) classifySilence(r request, err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return api.Errorf(api.InvalidSettings, "the certificate of %s is not trusted: %v", c.url, err).
-			WithHint("for a private CA, set MAAS_API_CACERT or the connection's ca_file")
+	if failure, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return c.errUntrusted(failure)
 	}
 	silence := api.Errorf(api.SystemUnavailable, "MAAS at %s did not answer %s: %v", c.url, r, err)
 	other, intercepted := errors.AsType[*front.Answer](err)

@@ -89,7 +89,12 @@ func spellings(name string) []string {
 
 // machineWith returns the machine that has a MAC, or nil.
 func (c *Client) machineWith(ctx context.Context, mac api.MAC) (*machine, error) {
-	machines, err := listBy[*machine](ctx, c, "mac_address", string(mac))
+	return c.machineBy(ctx, "mac_address", string(mac))
+}
+
+// machineBy returns the machine that has a unique value, or nil.
+func (c *Client) machineBy(ctx context.Context, filter, value string) (*machine, error) {
+	machines, err := listBy[*machine](ctx, c, filter, value)
 	if len(machines) == 0 {
 		return nil, err
 	}

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
@@ -78,10 +76,7 @@ func (l stringList) first() string {
 func (v powerValues) first(name string) string { return v[name].first() }
 
 // isSecret errs on the safe side, since a machine may have a power type that slipway does not know.
-func isSecret(parameter string) bool {
-	return parameter == "k_g" || slices.ContainsFunc([]string{"pass", "token", "secret", "key", "community"},
-		func(part string) bool { return strings.Contains(parameter, part) })
-}
+func isSecret(parameter string) bool { return !api.IsHarmlessPower(parameter) }
 
 // readPower returns a machine's power parameters, and hides the secret ones from this activity's errors.
 func (c *Client) readPower(ctx context.Context, systemID string) (powerValues, error) {
@@ -101,15 +96,16 @@ func (v powerValues) hide(ctx context.Context) {
 func revealPower(ctx context.Context, kind api.PowerType, parameters api.PowerParameters) (powerValues, error) {
 	values := powerValues{}
 	for _, parameter := range parameters.For(kind).List() {
-		values[parameter.Name] = parameter.Values
+		values[parameter.Name] = append(values[parameter.Name], parameter.Values...)
 		if !parameter.Secret.IsZero() {
 			value, err := task.Reveal(ctx, parameter.Secret)
 			if err != nil {
 				return nil, fmt.Errorf("power_parameters.%s: %w", parameter.Name, err)
 			}
-			values[parameter.Name] = stringList{value}
+			values[parameter.Name] = append(values[parameter.Name], value)
 		}
 	}
+	values.hide(ctx)
 	return values, nil
 }
 

@@ -2,59 +2,81 @@ package maas
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/internal/text"
 )
 
-// addressing is the power parameters that say which machine is switched. It holds no password.
-type addressing struct {
-	Address      stringList `json:"power_address,omitempty"`
-	NodeID       stringList `json:"node_id,omitempty"`
-	ID           stringList `json:"power_id,omitempty"`
-	Project      stringList `json:"project,omitempty"`
-	InstanceName stringList `json:"instance_name,omitempty"`
+// checkedPower is power settings that the site has a driver for, and would take.
+type checkedPower struct {
+	driver powerDriver
+	values powerValues
 }
 
-func (a addressing) target() api.PowerTarget {
-	return api.PowerParameters{
-		Address: a.Address.first(), NodeID: a.NodeID.first(),
-		ID: a.ID.first(), Project: a.Project.first(), InstanceName: a.InstanceName.first(),
-	}.Target()
+func (p checkedPower) target() api.PowerTarget { return p.driver.target(p.values) }
+
+// checkPower reveals a whole set of power settings, and reports all that is wrong with it.
+func (c *Client) checkPower(ctx context.Context, kind api.PowerType, parameters api.PowerParameters) (checkedPower, error) {
+	values, err := revealPower(ctx, kind, parameters)
+	if err != nil {
+		return checkedPower{}, err
+	}
+	driver, err := c.describePower(ctx, kind)
+	if err != nil {
+		return checkedPower{}, err
+	}
+	if exposed := driver.exposed(parameters); len(exposed) > 0 {
+		for _, problem := range exposed {
+			task.Hide(ctx, values[strings.TrimPrefix(problem.Field, "power_parameters.")]...)
+		}
+		return checkedPower{}, append(exposed, driver.problems(values)...).Err()
+	}
+	return checkedPower{driver, values}, driver.check(values)
 }
 
-func (v powerValues) target() api.PowerTarget {
-	return addressing{v["power_address"], v["node_id"], v["power_id"], v["project"], v["instance_name"]}.target()
-}
-
-// siteTargets is what the power parameters of every machine switch, by system ID. It is worked out once, for all who share the reply.
-type siteTargets []siteTarget
-
+// siteTarget is what the power parameters of a machine in MAAS switch.
 type siteTarget struct {
 	systemID string
 	target   api.PowerTarget
 }
 
-func (s *siteTargets) UnmarshalJSON(data []byte) error {
-	var site map[string]addressing
-	err := json.Unmarshal(data, &site)
-	for _, id := range slices.Sorted(maps.Keys(site)) {
-		*s = append(*s, siteTarget{id, site[id].target()})
+// machinesAt lists the machines whose power address is that of the values, whatever their unit.
+func (c *Client) machinesAt(ctx context.Context, driver powerDriver, values powerValues) (found []siteTarget, err error) {
+	err = c.judgeMachinesAt(ctx, driver, values, func(site []siteTarget) error {
+		found = site
+		return nil
+	})
+	return found, err
+}
+
+// judgeMachinesAt is machinesAt for a caller that may object, which is never left to rest on a kept reply.
+func (c *Client) judgeMachinesAt(ctx context.Context, driver powerDriver, values powerValues, judge func([]siteTarget) error) error {
+	address := driver.target(values).Address
+	if address == "" {
+		return judge(nil)
 	}
-	return err
+	// The reply does not say whose type is which, so all are read as the driver's. Another type's machine then has no unit.
+	byAddress := func(site map[string]powerValues) map[string][]siteTarget {
+		targets := map[string][]siteTarget{}
+		for _, id := range slices.Sorted(maps.Keys(site)) {
+			target := driver.target(site[id])
+			targets[target.Address] = append(targets[target.Address], siteTarget{id, target})
+		}
+		return targets
+	}
+	return censusAs(ctx, c, at("machines").do("power_parameters"), string(driver.Name), byAddress, func(site map[string][]siteTarget) error {
+		return judge(slices.Clone(site[address]))
+	})
 }
 
 // requireOwnBMC refuses power settings that switch another machine. MAAS accepts
 // them unless the account is the same too, and commissioning would restart that machine.
-func (c *Client) requireOwnBMC(ctx context.Context, target api.PowerTarget, ownID string) error {
-	if target.Address == "" {
-		return nil
-	}
-	return census(ctx, c, at("machines").do("power_parameters"), func(site siteTargets) error {
+func (c *Client) requireOwnBMC(ctx context.Context, power checkedPower, ownID string) error {
+	target := power.target()
+	return c.judgeMachinesAt(ctx, power.driver, power.values, func(site []siteTarget) error {
 		for _, other := range site {
 			if other.systemID == ownID || !target.Overlaps(other.target) {
 				continue
@@ -71,36 +93,17 @@ func (c *Client) requireOwnBMC(ctx context.Context, target api.PowerTarget, ownI
 	})
 }
 
-// requirePowerChoices checks the parameters that MAAS takes from a list, and that it can drive the power type.
-func (c *Client) requirePowerChoices(ctx context.Context, kind api.PowerType, power powerValues) error {
-	type driver struct {
-		Name   api.PowerType `json:"name"`
-		Fields []struct {
-			Name string `json:"name"`
-			// Choices are pairs of a value and its label.
-			Choices []stringList `json:"choices"`
-		} `json:"fields"`
-	}
-	if kind == api.PowerManual {
-		return nil
-	}
-	return lookup(ctx, c, at("rackcontrollers").do("describe_power_types"), func(drivers []driver) error {
-		i := slices.IndexFunc(drivers, func(d driver) bool { return d.Name == kind })
-		if i < 0 {
-			return api.Errorf(api.NotFound, "MAAS has no driver for power type %s", kind).WithHint("check that a rack controller is connected")
+// machineOnBMC returns a machine that has a BMC's address, or nil. Of several, it prefers the one with the hostname.
+func (c *Client) machineOnBMC(ctx context.Context, power checkedPower, hostname string) (found *machine, err error) {
+	site, err := c.machinesAt(ctx, power.driver, power.values)
+	for _, holder := range site {
+		m, err := c.read(ctx, holder.systemID)
+		if err != nil {
+			return nil, err
 		}
-		for _, field := range drivers[i].Fields {
-			var choices []string
-			for _, choice := range field.Choices {
-				choices = append(choices, choice.first())
-			}
-			for _, value := range power[field.Name] {
-				if len(choices) > 0 && !slices.Contains(choices, value) {
-					choices = slices.DeleteFunc(choices, func(choice string) bool { return choice == "" })
-					return api.Errorf(api.InvalidInput, "power_parameters.%s: MAAS does not take %q; choose from %s", field.Name, text.Clip(value, 60), strings.Join(choices, ", "))
-				}
-			}
+		if m != nil && (found == nil || strings.EqualFold(m.Hostname, hostname)) {
+			found = m
 		}
-		return nil
-	})
+	}
+	return found, err
 }

@@ -60,21 +60,25 @@ func (c *Client) create(ctx context.Context, in NewMachine) (Row, error) {
 	if err != nil {
 		return Row{}, err
 	}
-	// Without an architecture MAAS drops the MAC of an IPMI machine.
+	if in.MAC == "" {
+		if row, err := c.lookBeforeCreating(ctx, in); err != nil || row.SystemID != "" {
+			return row, err
+		}
+	}
+	// Without an architecture MAAS drops the MAC of an IPMI machine, and cannot commission it.
 	in.Architecture = architecture(in.Architecture, Row{})
 	row, err := post[Row](ctx, c, at("machines").withIdentity(in.Identity).withPower(in.PowerType, power).
-		with("mac_addresses", string(in.MAC)).with("description", marker(owner)).with("commission", "false"))
+		withAny("mac_addresses", string(in.MAC)).with("description", marker(owner)).with("commission", "false"))
 	if err != nil {
-		// The MAC is unique, so a repeat is refused. Whatever the error, the marker says if the row is ours.
-		found, lookErr := c.nodeWith(ctx, in.MAC)
+		// The MAC and the hostname are unique, so a repeat is refused. Whatever the error, the marker says if the row is ours.
+		found, lookErr := c.holderOf(ctx, in)
 		switch {
 		case lookErr != nil && task.IsFinal(err):
 			return Row{}, lookErr
-		case found == nil:
+		case found == nil, in.MAC == "" && !found.markedBy(owner):
 			return Row{}, c.explainConflict(ctx, err, in.Hostname)
 		case !found.markedBy(owner):
-			return Row{}, api.Errorf(api.MachineConflict, "MAC %s was taken by %s during the run", in.MAC, found.Label()).
-				WithHint("if the machine enlisted itself, run again with --adopt (adopt: true)")
+			return Row{}, errTakenMeanwhile("MAC "+string(in.MAC), found.Row)
 		}
 		row = found.Row
 	}
@@ -82,6 +86,37 @@ func (c *Client) create(ctx context.Context, in NewMachine) (Row, error) {
 		task.Warn(ctx, "%s is a VM of the registered host %s: deleting it from MAAS would destroy the VM", row.Hostname, row.VMHost.Name)
 	}
 	return row, nil
+}
+
+// holderOf returns the node that has what is unique about a new row, or nil.
+func (c *Client) holderOf(ctx context.Context, in NewMachine) (*machine, error) {
+	if in.MAC == "" {
+		return c.machineBy(ctx, "hostname", in.Hostname)
+	}
+	return c.nodeWith(ctx, in.MAC)
+}
+
+// lookBeforeCreating stands in for the uniqueness of a MAC: MAAS would take a second row
+// for a BMC. It returns the row that an earlier attempt has made, if there is one.
+func (c *Client) lookBeforeCreating(ctx context.Context, in NewMachine) (Row, error) {
+	power, err := c.checkPower(ctx, in.PowerType, in.Power)
+	if err != nil {
+		return Row{}, err
+	}
+	holder, err := c.machineOnBMC(ctx, power, in.Hostname)
+	switch {
+	case holder == nil:
+		return Row{}, err
+	case !holder.markedBy(task.ScopeOf(ctx).Owner):
+		return Row{}, errTakenMeanwhile("BMC "+power.target().Address, holder.Row)
+	default:
+		return holder.Row, nil
+	}
+}
+
+func errTakenMeanwhile(what string, by Row) error {
+	return api.Errorf(api.MachineConflict, "%s was taken by %s during the run", what, by.Label()).
+		WithHint("if the machine enlisted itself, run again with --adopt (adopt: true)")
 }
 
 // explainConflict says what stands behind MAAS's refusal of a row: a device or controller
@@ -102,12 +137,18 @@ func (c *Client) explainConflict(ctx context.Context, err error, hostname string
 // OwnRow finds the row that a run may have made.
 type OwnRow struct {
 	MAC api.MAC `json:"mac"`
+	// Hostname finds a row that was made with no MAC.
+	Hostname string `json:"hostname,omitempty"`
 	// SystemID is empty if the run never learnt it.
 	SystemID string `json:"system_id,omitempty"`
 }
 
 func (c *Client) deleteOwn(ctx context.Context, in OwnRow) (task.None, error) {
-	m, err := c.machineWith(ctx, in.MAC)
+	filter, value := "mac_address", string(in.MAC)
+	if in.MAC == "" {
+		filter, value = "hostname", in.Hostname
+	}
+	m, err := c.machineBy(ctx, filter, value)
 	if err == nil && in.SystemID != "" && (m == nil || m.SystemID != in.SystemID) {
 		// Commissioning drops a MAC that the machine turns out not to have.
 		m, err = c.read(ctx, in.SystemID)

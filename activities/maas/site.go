@@ -36,7 +36,14 @@ type siteReply struct {
 // lookup passes a site-wide reply to use. A kept reply is never the ground for
 // an error: if use fails on one, MAAS is asked again.
 func lookup[T any](ctx context.Context, c *Client, r request, use func(T) error) error {
-	key := reflect.TypeFor[T]().String() + r.String() + r.params.Encode()
+	return lookupAs(ctx, c, r, "", whole[T], use)
+}
+
+func whole[T any](reply T) T { return reply }
+
+// lookupAs is lookup that keeps, under a name, only what reduce makes of the reply.
+func lookupAs[Reply, T any](ctx context.Context, c *Client, r request, name string, reduce func(Reply) T, use func(T) error) error {
+	key := reflect.TypeFor[T]().String() + name + r.String() + r.params.Encode()
 	c.site.mu.Lock()
 	kept := c.site.replies[key]
 	c.site.mu.Unlock()
@@ -52,11 +59,12 @@ func lookup[T any](ctx context.Context, c *Client, r request, use func(T) error)
 	if err != nil {
 		return err
 	}
-	var fresh T
-	if err := json.Unmarshal(body, &fresh); err != nil {
+	var reply Reply
+	if err := json.Unmarshal(body, &reply); err != nil {
 		return api.Errorf(api.RequestRejected, "MAAS's answer to %s is not understood: %v", r, err)
 	}
 	// Only what T holds is kept: a whole reply can be large, and can have passwords in it.
+	fresh := reduce(reply)
 	c.site.mu.Lock()
 	if c.site.replies == nil {
 		c.site.replies = map[string]siteReply{}
@@ -69,14 +77,19 @@ func lookup[T any](ctx context.Context, c *Client, r request, use func(T) error)
 // census is lookup for a reply about every machine. That changes too often for
 // a run of its own to reuse, but a fleet has checked its rows against each other.
 func census[T any](ctx context.Context, c *Client, r request, use func(T) error) error {
+	return censusAs(ctx, c, r, "", whole[T], use)
+}
+
+// censusAs is to census what lookupAs is to lookup.
+func censusAs[Reply, T any](ctx context.Context, c *Client, r request, name string, reduce func(Reply) T, use func(T) error) error {
 	if task.ScopeOf(ctx).InFleet {
-		return lookup(ctx, c, r, use)
+		return lookupAs(ctx, c, r, name, reduce, use)
 	}
-	reply, err := get[T](ctx, c, r)
+	reply, err := get[Reply](ctx, c, r)
 	if err != nil {
 		return err
 	}
-	return use(reply)
+	return use(reduce(reply))
 }
 
 // setting returns one of the site's settings, which a fleet reuses.

@@ -82,6 +82,10 @@ func (d *decoder) value(n *Node, v reflect.Value, path string) {
 		d.secret(n, secret, path)
 		return
 	}
+	if power, ok := v.Addr().Interface().(*api.PowerParameters); ok && n.kind == object {
+		d.powerParameters(n, power, path)
+		return
+	}
 	_, textual := v.Addr().Interface().(encoding.TextUnmarshaler)
 	switch {
 	case n.kind == null && (n.text == "" || v.Type() != reflect.TypeFor[*api.Secret]()):

@@ -97,6 +97,9 @@ func walkSecrets(v reflect.Value, path string, visit func(string, *api.Secret)) 
 		for _, f := range fieldsOf(v.Type()) {
 			walkSecrets(v.FieldByIndex(f.index), join(path, f.name), visit)
 		}
+		if v.Type() == reflect.TypeFor[api.PowerParameters]() {
+			walkOtherPower(v.Addr().Interface().(*api.PowerParameters), path, visit)
+		}
 	case v.Kind() == reflect.Slice:
 		for i := range v.Len() {
 			walkSecrets(v.Index(i), fmt.Sprintf("%s[%d]", path, i), visit)

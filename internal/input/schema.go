@@ -34,7 +34,7 @@ func findSpecial(t reflect.Type, special map[reflect.Type]*jsonschema.Schema) er
 		}
 		return nil
 	}
-	if textual, ok := value.(encoding.TextUnmarshaler); ok {
+	if textual, ok := value.(encoding.TextUnmarshaler); ok && t != reflect.TypeFor[api.PowerType]() {
 		switch {
 		case textual.UnmarshalText([]byte("true")) == nil:
 			special[t] = &jsonschema.Schema{Types: []string{"string", "boolean"}}
@@ -56,13 +56,19 @@ func findSpecial(t reflect.Type, special map[reflect.Type]*jsonschema.Schema) er
 			return err
 		}
 	}
-	if _, ok := value.(api.Shorthand); ok && special[t] == nil {
-		long, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: special})
-		if err != nil {
-			return err
-		}
+	_, short := value.(api.Shorthand)
+	_, power := value.(*api.PowerParameters)
+	if !short && !power || special[t] != nil {
+		return nil
+	}
+	long, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: special})
+	if err != nil {
+		return err
+	}
+	if special[t] = long; power {
+		openPowerSchema(long)
+	} else {
 		long.Type, long.Types = "", []string{"object", "string", "number", "boolean"}
-		special[t] = long
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ func (r *reader) shape(path string, c cell, source string) (value *input.Node, c
 		return nil, notUTF8
 	}
 	written, single := value.Scalar()
-	switch kind := r.vocabulary.kinds[path]; {
+	switch kind := r.vocabulary.kind(path); {
 	case !single:
 		return value, ""
 	case !r.tree && formulaError.MatchString(written):

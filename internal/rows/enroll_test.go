@@ -161,9 +161,9 @@ func TestBytesThatAreNotUTF8MatterOnlyInACellThatIsUsed(t *testing.T) {
 func TestOneCauseGivesOneMessage(t *testing.T) {
 	file := "name,mac,bmc,power_type\n"
 	for i := 1; i <= 200; i++ {
-		file += fmt.Sprintf("n%d,%012x,010.0.0.%d,%s\n", i, i, i, map[bool]string{true: "ipmi", false: "impi"}[i != 5 && i != 9])
+		file += fmt.Sprintf("n%d,%012x,010.0.0.%d,%s\n", i, i, i, map[bool]string{true: "ipmi", false: "ipmi?"}[i != 5 && i != 9])
 	}
 	_, _, err := read("a.csv", file, "", enrollRow)
 	assert.EqualError(t, err, `a.csv:2: power_parameters.power_address: "010.0.0.1" has leading zeros, which some programs read as octal; write 10.0.0.1 (likewise lines 3-201)
-a.csv:6: power_type: "impi" is not known; did you mean "ipmi"? (likewise line 10)`)
+a.csv:6: power_type: must be MAAS's name for a power type, such as ipmi, redfish, proxmox or manual (likewise line 10)`)
 }

@@ -35,7 +35,7 @@ func (r *reader) findSplitSecrets() {
 // isFreeText reports whether a column would take a password without complaint, and store it unsealed.
 func (r *reader) isFreeText(c *column) bool {
 	kind := r.vocabulary.kinds[c.meaning.path]
-	return c.meaning.path != r.vocabulary.key && (kind == reflect.TypeFor[string]() || kind == reflect.TypeFor[[]string]())
+	return c.meaning.path != r.vocabulary.key && (c.meaning.path == "power_type" || kind == reflect.TypeFor[string]() || kind == reflect.TypeFor[[]string]())
 }
 
 // findShiftedSecrets refuses a short row whose password may have moved left, by up to as many columns as it lacks.

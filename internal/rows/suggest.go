@@ -80,7 +80,7 @@ func (v *vocabulary) nearMiss(heading string) string {
 
 // shortName is a field as people write it in a heading or in --column.
 func shortName(path string) string {
-	if path == power+"mac_address" || path == power+"password" {
+	if path == power+"mac_address" || path == power+"password" || path == power+"server_name" || path == power+"system_id" {
 		return path // the short names mean other fields
 	}
 	return strings.TrimPrefix(strings.TrimPrefix(path, power), "expect.")

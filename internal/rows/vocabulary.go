@@ -121,10 +121,18 @@ func combine(starts, ends []string) (joined []string) {
 	return slices.Clip(joined)
 }
 
-func (v *vocabulary) has(path string) bool { return v.kinds[path] != nil }
+// kind returns a field's type, or nil. A power parameter that slipway does not know is a secret.
+func (v *vocabulary) kind(path string) reflect.Type {
+	if v.kinds[path] == nil && v.kinds["power_parameters"] != nil && otherParameter(path) != "" {
+		return reflect.TypeFor[api.Secret]()
+	}
+	return v.kinds[path]
+}
+
+func (v *vocabulary) has(path string) bool { return v.kind(path) != nil }
 
 func (v *vocabulary) isSecret(path string) bool {
-	kind := v.kinds[path]
+	kind := v.kind(path)
 	return kind == reflect.TypeFor[api.Secret]() || kind == reflect.TypeFor[*api.Secret]()
 }
 
@@ -134,6 +142,9 @@ func (v *vocabulary) meaningOf(heading string) meaning {
 		if m, known := v.meanings[spelling]; known {
 			return m
 		}
+	}
+	if path := otherParameter(heading); v.has(path) {
+		return meaning{path: path}
 	}
 	return meaning{}
 }

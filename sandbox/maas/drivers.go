@@ -42,8 +42,14 @@ type driver struct {
 	settings        []*setting
 }
 
+// PowerTypes names the drivers.
+func PowerTypes() []string { return each(drivers, func(d *driver) string { return d.name }) }
+
 // driverFor returns a driver without a name for an unknown type.
 func driverFor(powerType string) *driver {
+	if powerType == CustomPowerType {
+		return customDriver
+	}
 	return cmp.Or(first(drivers, func(d *driver) bool { return d.name == powerType }), &driver{})
 }
 
@@ -71,6 +77,12 @@ func PowerParameters(b rack.BMC) map[string]string {
 		return map[string]string{powerAddress: "qemu+ssh://" + b.User + "@" + b.Address + "/system", powerPass: b.Password, "power_id": b.Instance}
 	case lxd:
 		return map[string]string{powerAddress: b.Address + ":8443", "password": b.Password, "instance_name": b.Instance}
+	case "nova":
+		return map[string]string{
+			"os_authurl": "http://" + b.Address + ":5000/v3", "os_tenantname": "lab", "os_username": b.User, "os_password": b.Password, "nova_id": b.Instance,
+		}
+	case "hmc":
+		return map[string]string{powerAddress: b.Address, powerUser: b.User, powerPass: b.Password, "server_name": b.Instance, "lpar": "1"}
 	case webhook:
 		base := "http://" + b.Address
 		return map[string]string{

@@ -32,7 +32,10 @@ func TestWrongBMCLeavesTheRowAndTheRetryCollides(t *testing.T) {
 }
 
 func TestEveryPowerTypeCommissions(t *testing.T) {
-	for _, powerType := range []string{"ipmi", "redfish", "amt", "virsh", "lxd", "webhook"} {
+	for _, powerType := range maas.PowerTypes() {
+		if powerType == "manual" {
+			continue
+		}
 		t.Run(powerType, func(t *testing.T) {
 			s := newSite(t)
 			s.rack.Update(1, rack.PoweredBy(powerType))

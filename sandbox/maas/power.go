@@ -25,7 +25,7 @@ const (
 func (n *node) switchable() bool { return n.bmc != nil && n.bmc.kind != manual }
 
 func hostOf(params map[string]string) string {
-	address := cmp.Or(params[powerAddress], params["power_query_uri"])
+	address := cmp.Or(params[powerAddress], params["power_query_uri"], params["os_authurl"], params["shelf_host"])
 	if !strings.Contains(address, "://") {
 		address = "//" + address
 	}
@@ -37,7 +37,12 @@ func hostOf(params map[string]string) string {
 }
 
 func passwordOf(params map[string]string) string {
-	return cmp.Or(params["power_token"], params[powerPass], params["password"], params["key"])
+	return cmp.Or(params["power_token"], params["power_token_secret"], params[powerPass], params["os_password"], params["password"], params["key"], params["shelf_pin"])
+}
+
+// passwordless is true of the PDUs, which MAAS drives with a fixed SNMP community.
+func passwordless(powerType string) bool {
+	return first(driverFor(powerType).settings, func(s *setting) bool { return s.secret }) == nil
 }
 
 // logIn finds the server that a row's power settings reach.
@@ -49,6 +54,8 @@ func (s *Server) logIn(n *node) (server rack.Server, ok bool) {
 	switch {
 	case !ok || b.Dead || b.Type != n.bmc.kind:
 		return server, false
+	case passwordless(b.Type):
+		return server, true
 	case user == maasUser && b.MAASPassword != "" && password == b.MAASPassword:
 		return server, true
 	default:

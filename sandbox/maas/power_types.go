@@ -1,6 +1,9 @@
 package maas
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"slices"
+)
 
 type settingJSON struct {
 	Name     string          `json:"name"`
@@ -43,7 +46,7 @@ func (s *Server) describePowerTypes(*request) (reply, error) {
 		Missing   []string      `json:"missing_packages"`
 		Fields    []settingJSON `json:"fields"`
 	}
-	return respond(each(drivers, func(d *driver) driverJSON {
+	return respond(each(slices.Concat(drivers, s.addedDrivers), func(d *driver) driverJSON {
 		kind := "power"
 		if d.name == virsh || d.name == lxd {
 			kind = "pod"

@@ -49,15 +49,16 @@ type Server struct {
 	answers    map[string][]Answer
 	violations []string
 
-	byID       map[string]*node
-	byHostname map[string]*node
-	byMAC      map[string]*node
-	byIP       map[netip.Addr]*node
-	bmcs       map[string]*bmc
-	vmHosts    []*vmHost
-	events     []*event
-	deleted    []Machine
-	destroyed  []string
+	byID         map[string]*node
+	byHostname   map[string]*node
+	byMAC        map[string]*node
+	byIP         map[netip.Addr]*node
+	bmcs         map[string]*bmc
+	vmHosts      []*vmHost
+	addedDrivers []*driver
+	events       []*event
+	deleted      []Machine
+	destroyed    []string
 }
 
 // New starts a site with no machines enrolled.

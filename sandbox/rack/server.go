@@ -115,8 +115,11 @@ func Named(name string) func(*Server) {
 func PoweredBy(powerType string) func(*Server) {
 	return func(s *Server) {
 		s.BMC.Type, s.BMC.Instance = powerType, ""
-		if slices.Contains([]string{"virsh", "lxd", "proxmox", "vmware"}, powerType) {
+		switch {
+		case slices.Contains([]string{"virsh", "lxd", "proxmox", "vmware", "nova"}, powerType):
 			s.BMC.Instance = fmt.Sprintf("vm-%d", s.Index)
+		case !slices.Contains([]string{"ipmi", "redfish", "amt", "openbmc", "wedge", "webhook", "manual"}, powerType):
+			s.BMC.Instance = fmt.Sprint(s.Index) // an outlet, a blade or a partition
 		}
 	}
 }

@@ -42,6 +42,11 @@ func (m *Machine) PlanEnrollment(r *run.Run, in *api.EnrollInput, out *api.Enrol
 		target.Status, target.Serial = "", "" // a machine that is enlisting itself changes both
 	}
 	r.Bind(target)
+	r.Switches(found.Switches)
+	if found.Unqueryable && e.mustBeOff(r) {
+		return nil, api.Errorf(api.MachineInUse, "MAAS cannot ask a machine of power type %s whether it is on, and commissioning would restart it", in.PowerType).
+			WithHint("check that the power settings are not another machine's; then pass --allow-powered-on (allow_powered_on: true)")
+	}
 	if m.HasOtherSerial(in.Serial) {
 		return nil, e.errOtherSerial()
 	}
@@ -100,7 +105,12 @@ func (e *Enrollment) details() []string {
 	var details run.Details
 	power := e.in.PowerParameters
 	details.Add("PXE MAC", string(e.in.PXEMACAddress))
-	details.Add("power", strings.TrimSpace(string(e.in.PowerType)+" "+cmp.Or(power.Address, power.QueryURI)))
+	details.Add("power", strings.TrimSpace(string(e.in.PowerType)+" "+cmp.Or(power.Address, power.QueryURI, power.OSAuthURL)))
+	unit := []string{
+		power.VMName, power.VMUUID, power.NovaID, power.NodeOutlet, power.OutletID, power.UUID,
+		power.ServerName, power.LPAR, power.PartitionName, power.HWAddress, power.BladeID, power.SystemID,
+	}
+	details.Add("power unit", strings.Join(strings.Fields(strings.Join(unit, " ")), " "))
 	details.Add("architecture", e.in.Architecture)
 	details.Add("zone", e.in.Zone)
 	details.Add("pool", e.in.Pool)
@@ -112,7 +122,7 @@ func (e *Enrollment) create() run.Step {
 	m := e.machine
 	return run.Step{
 		Name: "create-machine", Summary: "Add " + e.in.Hostname + " to MAAS", Details: e.details(),
-		Leftover: fmt.Sprintf("MAAS may have a row for %s (MAC %s) with this run's marker", e.in.Hostname, e.in.PXEMACAddress),
+		Leftover: fmt.Sprintf("MAAS may have a row for %s (%s) with this run's marker", e.in.Hostname, e.in.KnownBy()),
 		Do: func(r *run.Run) error {
 			m.added = cmp.Or(m.added, r.Now())
 			switch err := m.setRow(run.Do(r, maas.Create, e.wanted())); {
@@ -125,7 +135,9 @@ func (e *Enrollment) create() run.Step {
 			r.SetLeftover(fmt.Sprintf("MAAS has a row for %s (%s) with this run's marker", m.Hostname, m.SystemID))
 			return nil
 		},
-		Undo: run.CallWith(maas.DeleteOwn, func() maas.OwnRow { return maas.OwnRow{MAC: e.in.PXEMACAddress, SystemID: m.SystemID} }),
+		Undo: run.CallWith(maas.DeleteOwn, func() maas.OwnRow {
+			return maas.OwnRow{MAC: e.in.PXEMACAddress, Hostname: e.in.Hostname, SystemID: m.SystemID}
+		}),
 	}
 }
 
@@ -165,7 +177,7 @@ func (e *Enrollment) takeOver() run.Step {
 
 // TestBMC proves the power settings before a commissioning relies on them.
 func (e *Enrollment) TestBMC(r *run.Run) []run.Step {
-	if e.Enrolled() {
+	if e.Enrolled() || e.found.Unqueryable {
 		return nil
 	}
 	return e.machine.testBMC(e.in.PowerType, e.mustBeOff(r))
@@ -173,6 +185,7 @@ func (e *Enrollment) TestBMC(r *run.Run) []run.Step {
 
 // mustBeOff guards against a slip that would restart a machine in service, in settings that are easy to
 // confuse or that the plan cannot compare with those of other machines: a VM's name, or a BMC's DNS name.
+// With no MAC to disagree with it, a wrong address would even enroll the machine that it reaches.
 // A row is on for a reason if it is enlisting itself, or an earlier run started it.
 func (e *Enrollment) mustBeOff(r *run.Run) bool {
 	ownAddress := e.in.PowerType == api.PowerIPMI || e.in.PowerType == api.PowerAMT
@@ -181,7 +194,7 @@ func (e *Enrollment) mustBeOff(r *run.Run) bool {
 		ownAddress = ownAddress && e.in.PowerParameters.Target().IsIP()
 		idle = idle || e.found.Start == maas.StartAdopted && !e.found.Row.Status.In(maas.Commissioning, maas.Testing)
 	}
-	return idle && !ownAddress && !e.in.AllowPoweredOn
+	return idle && (!ownAddress || e.in.PXEMACAddress == "") && !e.in.AllowPoweredOn
 }
 
 // Commission has MAAS find and test the hardware.
@@ -226,7 +239,7 @@ func (e *Enrollment) CheckSerial() []run.Step {
 }
 
 func (e *Enrollment) errOtherSerial() error {
-	return api.Errorf(api.IdentityMismatch, "the machine with MAC %s has the serial %s, not %s", e.in.PXEMACAddress, e.machine.Serial(), e.in.Serial).
+	return api.Errorf(api.IdentityMismatch, "the machine with %s has the serial %s, not %s", e.in.KnownBy(), e.machine.Serial(), e.in.Serial).
 		WithHint("the MAC and the BMC are another machine's, or the serial is; check for rows that are crossed")
 }
 

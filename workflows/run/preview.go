@@ -31,8 +31,13 @@ type Preview struct {
 	Error *api.Error
 	// Busy is the run's error if another holds one of its locks.
 	Busy func(lockID string, holder runs.Holder) *api.Error
+	// Switches is the machine that the run's power settings reach, if it brings any.
+	Switches api.PowerTarget
 	runs.Ticket
 }
+
+// Switches tells a fleet which machine the run's power settings reach, so that no two of its rows reach one.
+func (r *Run) Switches(target api.PowerTarget) { r.switches = target }
 
 // Preview plans a valid input inside an activity, with no run and no lock. It is the run's own code
 // that plans, so that the run will come to the same plan unless the systems have changed.
@@ -59,6 +64,7 @@ func (w Workflow) Preview(in api.Input, basis Basis, direct task.Direct, now tim
 		}
 	}
 	preview.Steps, preview.Warnings, preview.Approved = r.plan(), r.warnings, r.binding()
+	preview.Switches = r.switches
 	return preview
 }
 

@@ -53,6 +53,7 @@ type state struct {
 
 	// target is the machine that the plan is for, if it is for one.
 	target   api.Target
+	switches api.PowerTarget
 	planHash string
 	// plannedAt is when the plan began to read. It is zero once its age no longer matters.
 	plannedAt time.Time

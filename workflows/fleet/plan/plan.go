@@ -92,6 +92,7 @@ func (p *planner) plan(ctx context.Context) (Summary, error) {
 		planned += len(page)
 	}
 	refuseRepeats(pages)
+	refuseSharedPower(pages)
 
 	summary := summarize(pages, p.action)
 	summary.List, summary.Continues = survey.Digest, p.earlier.runIDs()
@@ -135,6 +136,25 @@ func refuseRepeats(pages [][]*row) {
 			other, target := same[(i+1)%len(same)], r.Approved.Target
 			r.refuse(api.Errorf(api.MachineConflict, "it is the same machine as %s: %s (%s)", other.label(), target.Hostname, target.SystemID).
 				WithHint("keep one of those rows"))
+		}
+	}
+}
+
+// refuseSharedPower refuses all the rows whose power settings reach one machine: any of them may be the wrong one.
+func refuseSharedPower(pages [][]*row) {
+	byAddress := map[string][]*row{}
+	for _, r := range slices.Concat(pages...) {
+		if address := r.preview.Switches.Address; address != "" {
+			byAddress[address] = append(byAddress[address], r)
+		}
+	}
+	for _, same := range byAddress {
+		for _, r := range same {
+			i := slices.IndexFunc(same, func(other *row) bool { return other != r && r.preview.Switches.Overlaps(other.preview.Switches) })
+			if i >= 0 && r.Error == nil {
+				r.refuse(api.Errorf(api.BMCConflict, "its power settings reach the same machine as those of %s", same[i].label()).
+					WithHint("give each row its own address, or its own VM, outlet or blade there"))
+			}
 		}
 	}
 }
