@@ -247,10 +247,17 @@ func (r *reader) askForMissing() error {
 	}
 	var fields, flags, others []string
 	for _, path := range []string{r.vocabulary.key, "pxe_mac_address", power + "power_address"} {
-		if lacking[path] == 0 || lacking[path] < len(r.records) || slices.ContainsFunc(r.columns, func(c *column) bool { return r.records[0].binding.paths[c] == path }) {
+		required := lacking[path] > 0 && lacking[path] >= len(r.records)
+		// IPMI needs no MAC, but one that the list seems to have is not passed over.
+		wanted := required || path == "pxe_mac_address" && len(r.list.Enroll) > 0 &&
+			!slices.ContainsFunc(r.list.Enroll, func(row api.EnrollInput) bool { return row.PXEMACAddress != "" })
+		if !wanted || slices.ContainsFunc(r.columns, func(c *column) bool { return r.records[0].binding.paths[c] == path }) {
 			continue
 		}
 		alike := slices.DeleteFunc(r.unread(), func(c *column) bool { return r.vocabulary.resembles(c.heading, r.records[0].text(c)) != path })
+		if !required && len(alike) == 0 {
+			continue
+		}
 		if fields = append(fields, shortName(path)); len(alike) == 0 {
 			flags = append(flags, "--column "+shortName(path)+"=HEADING")
 			continue
