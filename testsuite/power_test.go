@@ -103,7 +103,7 @@ func TestPowerATypeThatOnlyTheSiteKnows(t *testing.T) {
 	file := sh.File("node.json", fmt.Sprintf(start, `"`+rack.BMCPassword+`"`))
 	sh.Run("machine", "enroll", "-f", file, "--yes").Expect(0)
 	assert.Equal(t, map[string]string{"shelf_host": "198.18.0.1", "sled": "1", "shelf_pin": rack.BMCPassword}, assertEnrolled(w, 1).Power)
-	harness.Expect(t, w.StartRaw(api.EnrollMachine, fmt.Sprintf(start, harness.JSON(w.Seal(rack.BMCPassword)))).Wait(), api.Unchanged)
+	harness.Expect(t, w.StartRaw(api.EnrollMachine, fmt.Sprintf(start, `{"sealed": "`+w.Seal(rack.BMCPassword).Sealed+`"}`)).Wait(), api.Unchanged)
 
 	list := sh.File("sleds.csv", "hostname,mac,power_type,power_parameters.shelf_host,power_parameters_sled,power_parameters.shelf_pin\n"+
 		"node02,"+rack.MAC(2, 0)+",shelf,198.18.0.1,1,"+rack.BMCPassword+"\n")
