@@ -49,6 +49,18 @@ func TestPowerProxmoxVMsShareAHostButNotAVM(t *testing.T) {
 	assert.Equal(t, "102", assertEnrolled(w, 2).Power["power_vm_name"])
 }
 
+func TestPowerAProxmoxFileAsPeopleWriteIt(t *testing.T) {
+	w := newWorld(t)
+	w.Rack.Update(1, func(s *rack.Server) {
+		s.BMC = rack.BMC{Type: "proxmox", Address: proxmoxHost, Instance: "109", User: "ops@pve", Password: "example"}
+	})
+	sh := w.Shell()
+	file := sh.File("vm.yaml", "hostname: node01\npxe_mac_address: '"+rack.MAC(1, 0)+"'\npower_type: proxmox\n"+
+		`power_parameters: {power_address: 198.18.0.9, power_user: ops@pve, power_pass: example, power_vm_name: "109"}`)
+	sh.Run("machine", "enroll", "-f", file, "--yes").Expect(0)
+	assert.Equal(t, "proxmox", assertEnrolled(w, 1).PowerType)
+}
+
 func TestPowerAListGivesAnyParameterAndNoVMTwice(t *testing.T) {
 	w := newWorld(t)
 	proxmoxVM(w, 1)
@@ -60,7 +72,7 @@ func TestPowerAListGivesAnyParameterAndNoVMTwice(t *testing.T) {
 		return sh.Run("fleet", "enroll", "-f", list, "--yes", "--power-type", "proxmox", "--power-user", rack.BMCUser,
 			"--power-parameter", "power_address="+proxmoxHost, "--power-parameter", "power_token_name=maas", "--power-parameter-secret", "power_token_secret=PVE")
 	}
-	enroll("101").Expect(api.Refused.ExitCode(), "the same machine as those of node02 (line 3)")
+	enroll("101").Expect(api.ExitRefused, "the same machine as those of node02 (line 3)")
 	assert.Empty(t, w.Writes(0))
 	enroll("102").Expect(0)
 	assert.Equal(t, "101", assertEnrolled(w, 1).Power["power_vm_name"])
@@ -101,13 +113,18 @@ func TestPowerATypeThatOnlyTheSiteKnows(t *testing.T) {
 	// The harness looks for the password in every history and log.
 	sh := w.Shell()
 	file := sh.File("node.json", fmt.Sprintf(start, `"`+rack.BMCPassword+`"`))
-	sh.Run("machine", "enroll", "-f", file, "--yes").Expect(0)
+	sh.Run("machine", "enroll", "-f", file, "--yes").Expect(api.ExitRefused, "whether it is on", "--allow-powered-on")
+	w.MAAS.SetFaults(1, maas.Faults{TestingFails: true})
+	sh.Run("machine", "enroll", "-f", file, "--yes", "--allow-powered-on").Expect(api.RolledBack.ExitCode(), "cannot confirm that node01 is off")
+	assertNoTrace(w, 1)
+	w.MAAS.SetFaults(1, maas.Faults{})
+	sh.Run("machine", "enroll", "-f", file, "--yes", "--allow-powered-on").Expect(0)
 	assert.Equal(t, map[string]string{"shelf_host": "198.18.0.1", "sled": "1", "shelf_pin": rack.BMCPassword}, assertEnrolled(w, 1).Power)
 	harness.Expect(t, w.StartRaw(api.EnrollMachine, fmt.Sprintf(start, `{"sealed": "`+w.Seal(rack.BMCPassword).Sealed+`"}`)).Wait(), api.Unchanged)
 
 	list := sh.File("sleds.csv", "hostname,mac,power_type,power_parameters.shelf_host,power_parameters_sled,power_parameters.shelf_pin\n"+
 		"node02,"+rack.MAC(2, 0)+",shelf,198.18.0.1,1,"+rack.BMCPassword+"\n")
-	sh.Run("fleet", "enroll", "-f", list, "--yes").Expect(api.Refused.ExitCode(), "belongs to node01")
+	sh.Run("fleet", "enroll", "-f", list, "--yes").Expect(api.ExitRefused, "belongs to node01")
 }
 
 func TestPowerParametersThatMAASPrintsAreTaken(t *testing.T) {

@@ -177,6 +177,12 @@ func (c *Client) stopCommissioning(ctx context.Context, in CommissionRequest) (t
 		return task.None{}, nil
 	}
 	err = c.powerOff(ctx, m.Row)
+	if api.IsType(err, api.BMCUnreachable) {
+		if driver, unknown := c.describePower(ctx, m.PowerType); unknown == nil && !driver.Queryable {
+			task.Warn(ctx, "MAAS cannot confirm that %s is off; if it is on, it will enlist itself", m.Hostname)
+			_, err = c.send(ctx, http.MethodPost, at("machines", m.SystemID).do("power_off"))
+		}
+	}
 	if neverRan && api.IsType(err, api.BMCUnreachable) && task.IsFinal(err) {
 		task.Warn(ctx, "MAAS could not power %s on, and cannot confirm that it is off; if it is on, it will enlist itself", m.Hostname)
 		return task.None{}, nil

@@ -32,6 +32,7 @@ func read(content string, into api.Input) error {
 }
 
 var examples = map[string]func() api.Input{
+	"enroll-proxmox.yaml":    func() api.Input { return &api.EnrollInput{} },
 	"enroll.yaml":            func() api.Input { return &api.EnrollInput{} },
 	"enroll.json":            func() api.Input { return &api.EnrollInput{} },
 	"enroll-and-deploy.yaml": func() api.Input { return &api.EnrollInput{} },

@@ -9,7 +9,7 @@ var customDriver = &driver{name: CustomPowerType, label: "A site's own driver", 
 	{name: "sled", label: "Sled", required: true, own: true},
 }}
 
-// InstallCustomDriver makes the site describe CustomPowerType too.
+// InstallCustomDriver makes the site describe CustomPowerType too. It can switch a machine, but not ask for its state.
 func (s *Server) InstallCustomDriver() {
 	defer s.lock()()
 	s.addedDrivers = []*driver{customDriver}

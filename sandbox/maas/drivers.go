@@ -57,6 +57,8 @@ func (d *driver) setting(name string) *setting {
 	return first(d.settings, func(s *setting) bool { return s.name == name })
 }
 
+func (d *driver) queryable() bool { return d.name != manual && d != customDriver }
+
 // instance names the parameter that tells apart the machines behind one address.
 func (d *driver) instance() string {
 	return cmp.Or(first(d.settings, func(s *setting) bool { return s.own && d.chassis }), &setting{}).name

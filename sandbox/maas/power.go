@@ -153,7 +153,7 @@ func (s *Server) queryPowerState(r *request) (reply, error) {
 	switch {
 	case n.bmc == nil:
 		return reply{}, refuse(http.StatusServiceUnavailable, "No BMC is defined.  Cannot power control node.")
-	case !n.switchable():
+	case !driverFor(n.bmc.kind).queryable():
 		n.powerState = powerUnknown
 	default:
 		server, err := s.reach(n)

@@ -51,6 +51,6 @@ func (s *Server) describePowerTypes(*request) (reply, error) {
 		if d.name == virsh || d.name == lxd {
 			kind = "pod"
 		}
-		return driverJSON{d.name, d.label, kind, d.chassis, d.probes, d.name != manual, []string{}, each(d.settings, (*setting).render)}
+		return driverJSON{d.name, d.label, kind, d.chassis, d.probes, d.queryable(), []string{}, each(d.settings, (*setting).render)}
 	}))
 }
