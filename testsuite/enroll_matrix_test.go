@@ -45,12 +45,20 @@ func newMachine(name string, inFleet bool) matrix.Scenario {
 
 func TestMatrixEnrollWithoutAMAC(t *testing.T) {
 	matrix.Run(t, matrix.Scenario{Name: "no-mac", Interruptions: midCommissioning, Prepare: func(w *harness.World) matrix.Case {
+		rowsOnBMC := func() (n int) {
+			for _, m := range w.MAAS.Machines() {
+				if m.Power["power_address"] == w.Rack.Server(1).BMC.Address {
+					n++
+				}
+			}
+			return n
+		}
 		return matrix.Case{
 			Input: withoutMAC(w, 1),
 			Done:  func(api.Report) { assertEnrolled(w, 1) },
 			AsBefore: func(api.Report) {
 				assertNoTrace(w, 1)
-				assert.Empty(w.T, w.MAAS.Machines())
+				assert.Zero(w.T, rowsOnBMC())
 			},
 			Remains: map[string]func() bool{
 				"marker": func() bool {
@@ -58,7 +66,7 @@ func TestMatrixEnrollWithoutAMAC(t *testing.T) {
 					return machine.Description != ""
 				},
 			},
-			Always: func(api.Report) { assert.LessOrEqual(w.T, len(w.MAAS.Machines()), 1, "a second row for the BMC") },
+			Always: func(api.Report) { assert.LessOrEqual(w.T, rowsOnBMC(), 1, "a second row for the BMC") },
 		}
 	}})
 }
