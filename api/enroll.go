@@ -1,8 +1,6 @@
 package api
 
-import (
-	"strings"
-)
+import "strings"
 
 // EnrollMachine is the workflow that adds a machine to MAAS and commissions it.
 const EnrollMachine = "EnrollMachine"
@@ -25,6 +23,8 @@ type EnrollInput struct {
 	KeepOnFailure   bool            `json:"keep_on_failure,omitempty" jsonschema:"After a failure, keep the machine in MAAS for debugging and end stuck."`
 	Layout          *Layout         `json:"layout,omitempty" jsonschema:"The network and storage configuration, applied once the machine is commissioned."`
 	Deploy          *Deploy         `json:"deploy,omitempty" jsonschema:"Install an operating system, which overwrites the disks."`
+	Join            *Join           `json:"join,omitempty" jsonschema:"End only once the deployed machine is a working node of Nomad or Kubernetes."`
+	AllowNamesake   bool            `json:"allow_namesake,omitempty" jsonschema:"State that a node which only shares the name of a machine that is to join is another machine."`
 	Options
 }
 
@@ -33,8 +33,11 @@ type EnrollOutput struct {
 	SystemID string `json:"system_id,omitempty"`
 	Hostname string `json:"hostname,omitempty"`
 	// Status is MAAS's name for the status that a successful run left.
-	Status  string `json:"status,omitempty"`
-	Adopted bool   `json:"adopted,omitempty"`
+	Status string `json:"status,omitempty"`
+	// Addresses are those that MAAS has given it.
+	Addresses []string    `json:"addresses,omitempty"`
+	Node      *JoinedNode `json:"node,omitempty"`
+	Adopted   bool        `json:"adopted,omitempty"`
 	// Changes are the lines of the layout's diff.
 	Changes []string `json:"changes,omitempty"`
 	Evidence
@@ -76,6 +79,9 @@ func (in *EnrollInput) Validate() Problems {
 	validateTags("tags", in.Tags, &problems)
 	in.Commissioning.validate(&problems)
 	in.Layout.validate(&problems)
+	if in.Join != nil && in.Deploy == nil {
+		problems.Addf("join", "needs deploy, whose user_data installs the agent")
+	}
 	return problems
 }
 
@@ -85,7 +91,9 @@ func (in *EnrollInput) Effects() []Effect {
 	e.add(in.Adopt, "take over a row that MAAS already has")
 	e.add(in.AllowPoweredOn, "restart a machine that is powered on")
 	e.add(in.Layout != nil, "apply a layout")
-	e.addIrreversible(in.Deploy != nil, "install an operating system, which overwrites the disks")
+	e.addIrreversible(in.Deploy != nil && !in.Deploy.Ephemeral, "install an operating system, which overwrites the disks")
+	e.add(in.Deploy != nil && in.Deploy.Ephemeral, "start an operating system in memory")
+	e.add(in.Join != nil, "wait until it is a node")
 	return e
 }
 

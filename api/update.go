@@ -82,8 +82,7 @@ func (in *UpdateInput) Effects() []Effect {
 func (in *UpdateInput) claims(unique func(field, kind, value string)) {
 	unique("machine", "machine", MachineKey(in.Machine))
 	unique("new_hostname", "new hostname", in.NewHostname)
-	// Without its type, an address may be that of a chassis, which only the plan can tell.
-	if in.PowerType != "" {
+	if in.PowerType.HasBMC() { // the fleet's plan compares the others
 		unique("power_parameters.power_address", "BMC", in.PowerParameters.Target().String())
 	}
 }

@@ -50,6 +50,7 @@ var updateFlags = []flag{
 	{field: "power_type", notEmpty: true},
 	{field: "power_parameters.power_user", notEmpty: true, usage: "the BMC's user"},
 	{field: "power_parameters.power_pass.secret", name: "power-pass-secret", notEmpty: true, usage: "read the BMC's password from SLIPWAY_SECRET_`NAME`"},
+	powerParameterFlag, powerSecretFlag,
 	{field: "allow_node_rename"},
 }
 
@@ -62,7 +63,7 @@ func (a *app) machine() *cobra.Command {
 				"  slipway machine enroll node01 --mac 52:54:00:00:00:01 --power-type ipmi \\\n" +
 				"    --power-address 198.18.0.1 --power-user admin --power-pass-secret BMC",
 			args: "hostname",
-			flags: []flag{
+			flags: slices.Concat([]flag{
 				{field: "hostname"},
 				{field: "pxe_mac_address", name: "mac"},
 				{field: "power_type"},
@@ -80,9 +81,7 @@ func (a *app) machine() *cobra.Command {
 				{field: "allow_powered_on"},
 				{field: "keep_on_failure"},
 				{field: "deploy.distro_series", name: "deploy", notEmpty: true, usage: "install this operating `SYSTEM`, such as noble, which overwrites the disks"},
-				{field: "deploy.hwe_kernel"},
-				{field: "deploy.user_data.secret", name: "user-data-secret", usage: "read cloud-init user data from the secret `NAME`"},
-			},
+			}, deployOptions),
 		}),
 		a.start(verb{
 			workflow: workflows.Configure,

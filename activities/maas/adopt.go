@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
@@ -55,6 +54,18 @@ func (c *Client) saveSettings(ctx context.Context, systemID string) (SavedSettin
 	}}, err
 }
 
+func (s SavedSettings) reveal(ctx context.Context) (power powerValues, _ error) {
+	plain, err := task.Reveal(ctx, s.Power)
+	if err != nil {
+		return nil, err
+	}
+	if json.Unmarshal([]byte(plain), &power) != nil {
+		return nil, api.Errorf(api.Internal, "the saved power parameters of %s cannot be read", s.Hostname)
+	}
+	power.hide(ctx)
+	return power, nil
+}
+
 // Correction is the input of Correct.
 type Correction struct {
 	SystemID string `json:"system_id"`
@@ -74,15 +85,10 @@ func (c *Client) correct(ctx context.Context, in Correction) (Row, error) {
 }
 
 func (c *Client) restoreSettings(ctx context.Context, saved SavedSettings) (task.None, error) {
-	plain, err := task.Reveal(ctx, saved.Power)
+	power, err := saved.reveal(ctx)
 	if err != nil {
 		return task.None{}, err
 	}
-	var power powerValues
-	if json.Unmarshal([]byte(plain), &power) != nil {
-		return task.None{}, api.Errorf(api.Internal, "the saved power parameters of %s cannot be read", saved.Hostname)
-	}
-	power.hide(ctx)
 	m, err := c.read(ctx, saved.SystemID)
 	if m == nil {
 		return task.None{}, err
@@ -106,7 +112,7 @@ func (c *Client) rewrite(ctx context.Context, found machine, update request, id 
 		return m, err
 	}
 	update = update.withIdentity(id)
-	if m.PowerType != id.PowerType || !stored.has(power) {
+	if m.PowerType != id.PowerType || len(stored.differing(power)) > 0 {
 		// MAAS lets a row with no NIC have no type but ipmi, whose BMC is never shared.
 		onlyIPMI := m.PowerType == api.PowerIPMI && len(found.particulars().MACs) == 0
 		if m.PowerType != "" && m.PowerType != api.PowerManual && !onlyIPMI {
@@ -118,14 +124,4 @@ func (c *Client) rewrite(ctx context.Context, found machine, update request, id 
 	}
 	row, err := put[Row](ctx, c, update)
 	return row, c.explainConflict(ctx, err, id.Hostname)
-}
-
-// has reports whether every wanted parameter is stored with that value.
-func (v powerValues) has(wanted powerValues) bool {
-	for name, value := range wanted {
-		if !slices.Equal(v[name], value) {
-			return false
-		}
-	}
-	return true
 }

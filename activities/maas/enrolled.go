@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/slipway-dev/slipway/api"
@@ -27,7 +25,7 @@ func (c *Client) requireAsEnrolled(ctx context.Context, in api.EnrollInput, powe
 		return nil
 	}
 	return api.Errorf(api.MachineConflict, "%s is already enrolled, but not as asked: %s", row.Label(), strings.Join(found, "; ")).
-		WithHint("enrolling again changes none of this; change it in MAAS, or correct the request")
+		WithHint("enrolling again changes none of this; use `slipway machine update %s` for all but the architecture, or correct the request", row.Hostname)
 }
 
 type differences []string
@@ -52,16 +50,13 @@ func (d *differences) comparePower(in api.EnrollInput, power checkedPower, kind 
 	if d.compare("the BMC", target.String(), held.String()); rewritten || in.PowerType != kind || target != held {
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		want, have := strings.Join(slices.Sorted(slices.Values(wanted[name])), ","), strings.Join(slices.Sorted(slices.Values(stored[name])), ",")
+	for _, name := range stored.differing(wanted) {
 		switch {
-		case want == have, name == "power_address":
-		case name == "password" && have == "":
-			// MAAS spends LXD's trust password on a certificate, and does not keep it.
+		case name == "power_address":
 		case isSecret(name) || power.driver.isSecret(name) || name == "certificate":
 			*d = append(*d, name+" is another")
 		default:
-			d.compare(name, cmp.Or(want, "unset"), have)
+			d.compare(name, cmp.Or(wanted[name].String(), "unset"), stored[name].String())
 		}
 	}
 }

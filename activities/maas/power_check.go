@@ -85,7 +85,7 @@ func (c *Client) requireOwnBMC(ctx context.Context, power checkedPower, ownID st
 			case err != nil:
 				return err
 			case holder != nil:
-				return api.Errorf(api.BMCConflict, "the BMC %s belongs to %s, which commissioning would restart", target, holder.Label()).
+				return api.Errorf(api.BMCConflict, "the BMC %s belongs to %s, which these settings would switch on and off", target, holder.Label()).
 					WithHint("check power_parameters; if that record is an old one of this machine, decommission it first")
 			}
 		}

@@ -69,7 +69,7 @@ func (c *Client) planUpdate(ctx context.Context, request UpdateRequest) (plan Up
 	if err := c.checkUpdate(ctx, in, m.Row); err != nil || samePower {
 		return plan, err
 	}
-	plan.Power, err = c.planPower(ctx, m, stored, in.PowerType, in.PowerParameters)
+	plan.Power, _, err = c.planPower(ctx, m, stored, in.PowerType, in.PowerParameters)
 	return plan, err
 }
 

@@ -88,3 +88,22 @@ func TestANodeAnswersToItsNameAndTheStartOfItsID(t *testing.T) {
 		assert.Equal(t, answers, node.AnswersTo(name), name)
 	}
 }
+
+func TestFindJoined(t *testing.T) {
+	ready := func(marks identity.Marks) topology.Candidate {
+		return topology.Candidate{Node: live(marks), Ready: true}
+	}
+	down := topology.Candidate{Node: dead(withMAC("old")), State: "down"}
+	type candidates = []topology.Candidate
+	for missing, all := range map[string]candidates{
+		"no node has its MAC or hardware UUID yet":           {ready(identity.Marks{Name: "x", Addresses: machine.Addresses})},
+		"node web1 has its name, which alone proves nothing": {ready(identity.Marks{Name: "web1"})},
+		"node old is down":                           {down},
+		"both a and b are ready with its MAC " + mac: {ready(withMAC("a")), ready(withMAC("b"))},
+		"": {ready(withMAC("new")), down},
+	} {
+		joined, said := topology.FindJoined(machine, all)
+		assert.Equal(t, missing, said)
+		assert.Equal(t, missing == "", joined.Name == "new")
+	}
+}

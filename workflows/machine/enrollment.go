@@ -36,7 +36,14 @@ func (m *Machine) PlanEnrollment(r *run.Run, in *api.EnrollInput, out *api.Enrol
 			return nil, err
 		}
 	}
-	m.Row, m.newName, m.ReportedStatus = found.Row, in.Hostname, &out.Status
+	m.Row, m.newName = found.Row, in.Hostname
+	m.report = func(row maas.Row) {
+		out.Status, out.Addresses = row.StatusName, nil
+		// Before a deployment, a machine has only the address that commissioning borrowed.
+		if row.Status == maas.Deployed {
+			out.Addresses = row.Addresses
+		}
+	}
 	target := m.Target()
 	if !e.Enrolled() {
 		target.Status, target.Serial = "", "" // a machine that is enlisting itself changes both
@@ -52,7 +59,8 @@ func (m *Machine) PlanEnrollment(r *run.Run, in *api.EnrollInput, out *api.Enrol
 	}
 	*out = api.EnrollOutput{Hostname: in.Hostname, SystemID: m.SystemID, Adopted: found.Start == maas.StartAdopted}
 	if e.Enrolled() {
-		out.Status, out.Hostname = m.StatusName, m.Hostname
+		out.Hostname = m.Hostname
+		m.report(m.Row)
 	}
 	m.saveEvidence(r, &out.Evidence)
 	return e, nil

@@ -28,8 +28,9 @@ func (m *Machine) PlanUpdate(r *run.Run, in *api.UpdateInput, out *api.UpdateOut
 	// An update is for a machine in any status, so its approval outlasts a change of that.
 	r.Bind(api.Target{SystemID: m.SystemID, Hostname: m.Hostname, Serial: m.Serial()})
 	*out = api.UpdateOutput{SystemID: m.SystemID, Hostname: m.Hostname}
-	m.report = func(row maas.Row) { out.Hostname = row.Hostname }
+	m.report = func(maas.Row) { out.Hostname = m.Hostname }
 	if found.Power != nil {
+		r.Switches(found.Power.Switches)
 		out.Changes, out.SharedWith = found.Power.Changes, found.Power.SharedWith
 	}
 	for _, change := range found.Settings {
@@ -63,9 +64,17 @@ func (u *Update) ChangePower() []run.Step {
 	details := run.Details(slices.Clone(plan.Changes))
 	details.Add("the same BMC, and so the new password, also serves", strings.Join(plan.SharedWith, ", "))
 	details = append(details, "this changes what MAAS stores, not the BMC itself")
+	summary := "Change the power settings that MAAS has for " + m.Hostname
+	if plan.Provable {
+		summary += ", and check that it reaches the BMC with them"
+	} else {
+		details = append(details, "MAAS cannot query this power type, so nothing proves the settings")
+	}
 	change := maas.PowerChange{Type: u.in.PowerType, Parameters: u.in.PowerParameters, Planned: *plan}
-	steps := []run.Step{{
-		Name: "change-power", Summary: "Change the power settings that MAAS has for " + m.Hostname, Details: details,
+	revert := run.CallWith(maas.RevertPower, func() maas.PowerChange { return change })
+	reverted := false
+	step := run.Step{
+		Name: "change-power", Summary: summary, Details: details,
 		Leftover: "MAAS may have this run's power settings for " + m.Hostname + ", or none",
 		Resolve: func(r *run.Run) (err error) {
 			if !r.StepStarted() {
@@ -73,17 +82,28 @@ func (u *Update) ChangePower() []run.Step {
 			}
 			return err
 		},
-		Do: run.CallWith(maas.ChangePower, func() maas.PowerChange { return change }),
+		Do: func(r *run.Run) error {
+			reverted = false
+			if _, err := run.Do(r, maas.ChangePower, change); err != nil || !plan.Provable {
+				return err
+			}
+			err := u.provePower(r)
+			// At once, under the lock, or another machine of the chassis would save the wrong password as the one to go back to.
+			reverted = api.IsType(err, api.BMCUnreachable) && revert(r) == nil
+			return err
+		},
 		Undo: func(r *run.Run) error {
 			u.out.PowerState = ""
-			return run.Call(maas.RevertPower, change)(r)
+			if reverted {
+				return nil
+			}
+			return revert(r)
 		},
-	}}
-	if !plan.Provable {
-		steps[0].Details = append(steps[0].Details, "MAAS cannot query this power type, so nothing proves the settings")
-		return steps
 	}
-	return append(steps, run.Step{Name: "test-bmc", Summary: "Check that MAAS reaches the BMC with them", Guard: u.provePower})
+	if plan.Chassis != "" {
+		step.Lock = run.Lock{System: maas.System, Kind: "chassis", Name: plan.Chassis}
+	}
+	return []run.Step{step}
 }
 
 func (u *Update) provePower(r *run.Run) error {
