@@ -212,6 +212,12 @@ func (s *Server) applyIdentity(r *request, i *nic, p problems) {
 	if r.has("link_connected") {
 		i.connected = r.flag("link_connected")
 	}
+	if r.get("interface_speed") != "" {
+		i.speed = r.number(p, "interface_speed", 0)
+	}
+	if r.get("link_speed") != "" {
+		i.linkSpeed = r.number(p, "link_speed", 0)
+	}
 	if !r.has("mac_address") || i.kind == vlanType {
 		return
 	}
@@ -238,6 +244,11 @@ func (s *Server) applyNICFields(r *request, i *nic, p problems) {
 	}
 	if r.has("mtu") {
 		r.node.setMTU(i, r.number(p, "mtu", 552))
+	}
+	if r.has("accept_ra") {
+		if i.params.AcceptRA = nil; r.get("accept_ra") != "" {
+			i.params.AcceptRA = new(r.flag("accept_ra"))
+		}
 	}
 	number := func(key string, field *int) {
 		if r.get(key) != "" {

@@ -16,7 +16,7 @@ var leftOutFields = strings.Fields(strings.Join([]string{
 	node.special_filesystems node.status_action node.swap_size node.sync_interval node.virtualmachine_id
 	cpu_test_status cpu_test_status_name interface_test_status interface_test_status_name memory_test_status memory_test_status_name
 	network_test_status network_test_status_name other_test_status other_test_status_name storage_test_status storage_test_status_name
-	firmware_version numa_node disk.storage_pool nic.interface_speed nic.link_speed nic.product nic.sriov_max_vf nic.vendor
+	firmware_version numa_node disk.storage_pool nic.product nic.sriov_max_vf nic.vendor
 	subnet.active_discovery subnet.allow_dns subnet.allow_proxy subnet.description subnet.disabled_boot_architectures subnet.rdns_mode
 	vlan.external_dhcp vlan.relay_vlan vlan.secondary_rack zone.description pool.description body.description
 	authoritative is_default resource_record_count ttl comment body.defaults range.user body.owner body.interface_set is_container

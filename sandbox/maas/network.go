@@ -33,7 +33,9 @@ type vlan struct {
 }
 
 type subnet struct {
-	id      int
+	id int
+	// name is empty until one is given, and MAAS then shows the CIDR.
+	name    string
 	cidr    netip.Prefix
 	gateway netip.Addr
 	vlan    *vlan
@@ -105,7 +107,11 @@ func (w *network) subnetByRef(ref string) *subnet {
 	return first(w.subnets, func(n *subnet) bool { return isRef(strings.TrimPrefix(ref, "cidr:"), n.id, n.cidr.String()) })
 }
 
-func (n *subnet) String() string { return fmt.Sprintf("%[1]s:%[1]s(vid=%d)", n.cidr, n.vlan.vid) }
+func (n *subnet) shownName() string { return cmp.Or(n.name, n.cidr.String()) }
+
+func (n *subnet) String() string {
+	return fmt.Sprintf("%s:%s(vid=%d)", n.shownName(), n.cidr, n.vlan.vid)
+}
 
 type vlanJSON struct {
 	ID          int     `json:"id"`
@@ -138,7 +144,7 @@ func (v *vlan) render() *vlanJSON {
 
 type subnetJSON struct {
 	ID         int          `json:"id"`
-	Name       netip.Prefix `json:"name"`
+	Name       string       `json:"name"`
 	CIDR       netip.Prefix `json:"cidr"`
 	Gateway    *netip.Addr  `json:"gateway_ip"`
 	DNSServers []string     `json:"dns_servers"`
@@ -152,7 +158,7 @@ func (n *subnet) render() *subnetJSON {
 	if n == nil {
 		return nil
 	}
-	return &subnetJSON{n.id, n.cidr, n.cidr, orNull(n.gateway), []string{}, true, "undefined", n.vlan.render(), uri("subnets/%d/", n.id)}
+	return &subnetJSON{n.id, n.shownName(), n.cidr, orNull(n.gateway), []string{}, true, "undefined", n.vlan.render(), uri("subnets/%d/", n.id)}
 }
 
 func (s *Server) listSubnets(*request) (reply, error) {
@@ -164,6 +170,16 @@ func (s *Server) readSubnet(r *request) (reply, error) {
 	if n == nil {
 		return reply{}, notFound("Subnet")
 	}
+	return respond(n.render())
+}
+
+// updateSubnet changes only the name, which need not be unique.
+func (s *Server) updateSubnet(r *request) (reply, error) {
+	n := s.subnetByRef(r.ids[0])
+	if n == nil {
+		return reply{}, notFound("Subnet")
+	}
+	n.name = cmp.Or(r.get("name"), n.name)
 	return respond(n.render())
 }
 

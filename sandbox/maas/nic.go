@@ -19,7 +19,9 @@ type nic struct {
 	id                 int
 	kind, name, mac    string
 	enabled, connected bool
-	vlan               *vlan
+	// speed and linkSpeed are in Mbit/s, and 0 until commissioning has seen the card.
+	speed, linkSpeed int
+	vlan             *vlan
 	// lease is the subnet that commissioning saw it on.
 	lease *subnet
 	// leaseIP is the address that it had there.
@@ -33,7 +35,8 @@ type nic struct {
 }
 
 type nicParams struct {
-	MTU int `json:"mtu,omitempty"`
+	MTU      int   `json:"mtu,omitempty"`
+	AcceptRA *bool `json:"accept-ra,omitempty"`
 	*BondParams
 	*BridgeParams
 }
@@ -157,6 +160,8 @@ type nicJSON struct {
 	MAC          string      `json:"mac_address"`
 	Enabled      bool        `json:"enabled"`
 	Connected    bool        `json:"link_connected"`
+	Speed        int         `json:"interface_speed"`
+	LinkSpeed    int         `json:"link_speed"`
 	VLAN         *vlanJSON   `json:"vlan"`
 	Parents      []string    `json:"parents"`
 	Children     []string    `json:"children"`
@@ -184,6 +189,7 @@ func (n *node) renderNIC(i *nic) nicJSON {
 	name := func(i *nic) string { return i.name }
 	out := nicJSON{
 		ID: i.id, SystemID: n.id, Name: i.name, Type: i.kind, MAC: i.mac, Enabled: i.enabled, Connected: i.connected,
+		Speed: i.speed, LinkSpeed: i.linkSpeed,
 		VLAN: i.vlan.render(), Parents: each(n.parents(i), name), Children: each(n.children(i), name),
 		Tags: list(i.tags), EffectiveMTU: n.effectiveMTU(i), Params: i.params,
 		Links: each(i.links, func(l link) linkJSON { return linkJSON{l.id, l.mode, l.ip, l.subnet.render()} }),

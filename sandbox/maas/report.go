@@ -97,9 +97,10 @@ func (s *Server) takeNICs(n *node) {
 			i = s.addNIC(n, physical, card.name, card.MAC)
 		}
 		i.name, i.connected, i.lease = card.name, card.Carrier, nil
+		i.speed, i.linkSpeed = card.Speed, cmp.Or(card.PortSpeed, card.Speed)
 		switch {
 		case !card.Carrier:
-			i.vlan = nil
+			i.vlan, i.linkSpeed = nil, 0
 		case card.PXE || card.DHCP:
 			i.vlan, i.lease, i.leaseIP = s.pxeSubnet().vlan, s.pxeSubnet(), leaseFor(n.report.Index, card.index)
 		case i.vlan == nil:

@@ -54,6 +54,7 @@ var routes = map[string]route{
 	"GET vlans/{id}/":                      {view, (*Server).readVLAN},
 	"GET subnets/":                         {view, (*Server).listSubnets},
 	"GET subnets/{id}/":                    {view, (*Server).readSubnet},
+	"PUT subnets/{id}/":                    {admin, (*Server).updateSubnet},
 	"GET subnets/{id}/ ip_addresses":       {view, (*Server).listAddresses},
 	"GET subnets/{id}/ reserved_ip_ranges": {view, (*Server).listRangesInUse},
 	"POST ipaddresses/ reserve":            {view, (*Server).reserveAddress},

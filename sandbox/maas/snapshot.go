@@ -67,6 +67,8 @@ type Interface struct {
 	Fabric   string
 	VID, MTU int
 	Tags     []string
+	// AcceptRA is nil until it is set.
+	AcceptRA *bool
 	Bond     BondParams
 	Bridge   BridgeParams
 	Links    []Link
@@ -206,7 +208,7 @@ func (n *node) snapshotNIC(i *nic) Interface {
 	out := Interface{
 		Key: n.nicKey(i), ID: i.id, Name: i.name, Type: i.kind, MAC: i.mac, Enabled: i.enabled,
 		Parents: sorted(each(n.parents(i), n.nicKey)), MTU: cmp.Or(i.params.MTU, defaultMTU), Tags: sorted(i.tags),
-		Bond: *cmp.Or(i.params.BondParams, &BondParams{}), Bridge: *cmp.Or(i.params.BridgeParams, &BridgeParams{}),
+		AcceptRA: i.params.AcceptRA, Bond: *cmp.Or(i.params.BondParams, &BondParams{}), Bridge: *cmp.Or(i.params.BridgeParams, &BridgeParams{}),
 	}
 	if i.vlan != nil {
 		out.Fabric, out.VID = i.vlan.fabricName(), i.vlan.vid

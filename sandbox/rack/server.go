@@ -64,6 +64,10 @@ type NIC struct {
 	// DHCP is true when the card gets a lease from the site, as the PXE card
 	// always does. Without a lease nothing shows which network it is on.
 	DHCP bool
+	// Speed is the most that the card can do, in Mbit/s. It is 0 for a virtual card, which does not say.
+	Speed int
+	// PortSpeed is that of the switch port, if it is the slower of the two.
+	PortSpeed int
 }
 
 // Disk is a drive.
@@ -134,8 +138,8 @@ func standard(index int) Server {
 		FirmwareVersion: "1.0",
 		Firmware:        UEFI,
 		NICs: []NIC{
-			{MAC: MAC(index, 0), PXE: true, Carrier: true, DHCP: true},
-			{MAC: MAC(index, 1), Carrier: true},
+			{MAC: MAC(index, 0), PXE: true, Carrier: true, DHCP: true, Speed: 10_000},
+			{MAC: MAC(index, 1), Carrier: true, Speed: 10_000},
 		},
 		Disks: []Disk{
 			{Serial: fmt.Sprintf("S%d-0", index), Model: "Sandbox SSD", Size: 64 * GB},
