@@ -137,10 +137,14 @@ func (in *UpdateDeploymentInput) Validate() Problems {
 	}
 	check := func(field string, edit WorkloadEdit) {
 		claim(field+".name", edit.Name)
-		if edit.Size != 0 && edit.Data.Size != 0 || edit.Size == Rest || edit.Data.Size == Rest {
+		if edit.Size != 0 && edit.Data.Size != 0 || edit.Size < 0 || edit.Data.Size < 0 {
 			problems.Addf(field+".size", "must be one size with a unit, here or in data")
 		}
 		switch data := edit.Data; {
+		case data.Cache < 0:
+			problems.Addf(field+".data.cache", "must be a size with a unit, such as 1GiB")
+		case data.ComputeCapacity != nil && data.ComputeCapacity.Memory < 0:
+			problems.Addf(field+".data.compute_capacity.memory", "must be a size with a unit, such as 2GiB")
 		case data.FList != "" && !data.PrivateFList.IsZero():
 			problems.Addf(field+".data.private_flist", "replaces flist; give only one")
 		case len(URL(data.FList).Credentials()) > 0:

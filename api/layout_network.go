@@ -3,6 +3,7 @@ package api
 import (
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -12,27 +13,17 @@ const PXE = "pxe"
 
 // InterfaceSettings are what every kind of interface has.
 type InterfaceSettings struct {
-	MTU   int      `json:"mtu,omitempty" nonzero:"write one from 552 to 65535"`
-	Tags  []string `json:"tags,omitempty" jsonschema:"Tags to add beside those that it has."`
-	Links []Link   `json:"links,omitzero" jsonschema:"All of its links; [] for none. Without this field they are left as they are."`
-}
-
-// NIC is a physical network card.
-type NIC struct {
-	Match NICMatch `json:"match"`
-	InterfaceSettings
-}
-
-// NICMatch picks a NIC by one of its fields.
-type NICMatch struct {
-	MAC MAC  `json:"mac,omitempty"`
-	PXE bool `json:"pxe,omitempty" jsonschema:"The NIC that the machine boots from."`
+	MTU      int      `json:"mtu,omitempty" nonzero:"write one from 552 to 65535"`
+	AcceptRA *bool    `json:"accept_ra,omitempty" jsonschema:"Whether it accepts IPv6 router advertisements."`
+	Tags     []string `json:"tags,omitempty" jsonschema:"Tags to add beside those that it has."`
+	Links    []Link   `json:"links,omitzero" jsonschema:"All of its links; [] for none. Without this field they are left as they are."`
 }
 
 // Bond joins NICs. An option that is left out keeps MAAS's default, or the value that it has.
 type Bond struct {
 	Name           string     `json:"name"`
-	Parents        []string   `json:"parents" jsonschema:"Each is a MAC, or pxe. The bond takes the MAC of the first."`
+	Parents        []string   `json:"parents" jsonschema:"Each is a MAC, pxe, or the alias of one or more NICs."`
+	MACAddress     string     `json:"mac_address,omitempty" jsonschema:"The parent whose MAC it takes, or a MAC of its own. Without it a new bond takes that of its first parent."`
 	Mode           BondMode   `json:"mode,omitempty"`
 	LACPRate       LACPRate   `json:"lacp_rate,omitempty"`
 	XmitHashPolicy HashPolicy `json:"xmit_hash_policy,omitempty"`
@@ -45,7 +36,7 @@ type Bond struct {
 
 // VLAN is a tagged interface. Elsewhere in the layout it is called PARENT.VID.
 type VLAN struct {
-	Parent string `json:"parent" jsonschema:"A MAC, pxe, or the name of a bond or bridge."`
+	Parent string `json:"parent" jsonschema:"A MAC, pxe, a NIC's alias, or the name of a bond or bridge."`
 	VID    int    `json:"vid"`
 	InterfaceSettings
 }
@@ -53,7 +44,7 @@ type VLAN struct {
 // Bridge is a bridge over one interface.
 type Bridge struct {
 	Name         string     `json:"name"`
-	Parent       string     `json:"parent" jsonschema:"A MAC, pxe, the name of a bond, or a VLAN as PARENT.VID."`
+	Parent       string     `json:"parent" jsonschema:"A MAC, pxe, a NIC's alias, the name of a bond, or a VLAN as PARENT.VID."`
 	Type         BridgeType `json:"type,omitempty"`
 	STP          *bool      `json:"stp,omitempty"`
 	ForwardDelay *int       `json:"forward_delay,omitempty"`
@@ -62,7 +53,7 @@ type Bridge struct {
 
 // Link ties an interface to a subnet.
 type Link struct {
-	Subnet         Subnet   `json:"subnet,omitempty" jsonschema:"A subnet that MAAS has, as a CIDR."`
+	Subnet         Subnet   `json:"subnet,omitempty" jsonschema:"A subnet that MAAS has, by CIDR or by name."`
 	Mode           LinkMode `json:"mode"`
 	IPAddress      IP       `json:"ip_address,omitempty" jsonschema:"For mode static; MAAS picks one if it is left out."`
 	DefaultGateway bool     `json:"default_gateway,omitempty"`
@@ -123,15 +114,24 @@ func (ip *IP) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Subnet is a network in CIDR form. Once read from an input it is canonical.
+// Subnet is a network in CIDR form, or its name in MAAS. Once read from an input a CIDR is canonical.
 type Subnet string
 
-// UnmarshalText reads a CIDR.
+// cidrLike matches a CIDR, and what can only be a slip in one.
+var cidrLike = regexp.MustCompile(`^(\d+\.[\d.]*|([[:xdigit:]]*:){2}[[:xdigit:]:.]*)\s*(/.*)?$`)
+
+// IsName reports whether the subnet is given by name.
+func (s Subnet) IsName() bool { return s != "" && !cidrLike.MatchString(string(s)) }
+
+// UnmarshalText reads a CIDR or a name.
 func (s *Subnet) UnmarshalText(text []byte) error {
 	prefix, err := netip.ParsePrefix(string(text))
 	switch {
+	case Subnet(text).IsName():
+		*s = Subnet(text)
+		return nil
 	case err != nil:
-		return fmt.Errorf("%q is not a subnet; write it as a CIDR, such as 198.19.0.0/16", text)
+		return fmt.Errorf("%q is not a subnet; write it as a CIDR, such as 198.19.0.0/16, or give its name", text)
 	case prefix != prefix.Masked():
 		return fmt.Errorf("%q is an address in a subnet; write subnet: %s, and the address in ip_address", text, prefix.Masked())
 	}
@@ -147,6 +147,11 @@ func (s Subnet) Contains(ip IP) bool {
 	prefix, _ := netip.ParsePrefix(string(s))
 	address, _ := netip.ParseAddr(string(ip))
 	return prefix.Contains(address)
+}
+
+// sameFamily reports whether two subnets are known to be both IPv4 or both IPv6.
+func (s Subnet) sameFamily(other Subnet) bool {
+	return s == other || !s.IsName() && !other.IsName() && s.IsV6() == other.IsV6()
 }
 
 // reserves reports whether an address of the subnet is its own, or its broadcast address.
@@ -173,16 +178,20 @@ func (l *Layout) EachInterface(visit func(field string, settings InterfaceSettin
 }
 
 func (l *Layout) validateNetwork(problems *Problems) {
+	taken := names{PXE: true}
 	for i, nic := range l.Interfaces {
-		if (nic.Match.MAC != "") == nic.Match.PXE {
-			problems.Addf(item("interfaces", i)+".match", "needs either mac or pxe: true")
+		nic.Match.validate(item("interfaces", i)+".match", problems)
+		if _, notMAC := ParseMAC(nic.Alias); notMAC == nil || strings.EqualFold(nic.Alias, PXE) || strings.Contains(nic.Alias, ".") {
+			problems.Addf(item("interfaces", i)+".alias", "%q reads as a MAC, pxe or a VLAN; choose another word, with no dot", nic.Alias)
+		} else if nic.Alias != "" {
+			taken.claim(item("interfaces", i)+".alias", nic.Alias, problems)
 		}
 	}
-	taken := names{PXE: true}
 	for i, bond := range l.Bonds {
 		if taken.claimInterface(item("bonds", i)+".name", bond.Name, problems); len(bond.Parents) == 0 {
-			problems.Addf(item("bonds", i)+".parents", "is required; list the MACs of its NICs")
+			problems.Addf(item("bonds", i)+".parents", "is required; list its NICs by MAC, pxe or alias")
 		}
+		l.validateBondMAC(item("bonds", i)+".mac_address", bond.MACAddress, problems)
 	}
 	for i, bridge := range l.Bridges {
 		if taken.claimInterface(item("bridges", i)+".name", bridge.Name, problems); bridge.Parent == "" {
@@ -197,17 +206,38 @@ func (l *Layout) validateNetwork(problems *Problems) {
 			problems.Addf(item("vlans", i)+".parent", "is required")
 		}
 	}
-	var earlier []Link
 	l.EachInterface(func(field string, settings InterfaceSettings) {
 		if settings.MTU != 0 && (settings.MTU < 552 || settings.MTU > 65535) {
 			problems.Addf(field+".mtu", "must be from 552 to 65535")
 		}
 		validateDeviceTags(field+".tags", settings.Tags, problems)
+	})
+	*problems = append(*problems, l.LinkProblems(func(s Subnet) Subnet { return s })...)
+}
+
+func (l *Layout) validateBondMAC(field, written string, problems *Problems) {
+	mac, notMAC := ParseMAC(written)
+	switch {
+	case written == "", strings.EqualFold(written, PXE), slices.ContainsFunc(l.Interfaces, func(nic NIC) bool { return nic.Alias == written }):
+	case notMAC != nil:
+		problems.Addf(field, "%q is not a MAC, pxe, or the alias of a NIC in layout.interfaces", written)
+	case mac == "00:00:00:00:00:00" || strings.ContainsAny(string(mac[1]), "13579bdf"):
+		problems.Addf(field, "%s is a multicast or empty address, which no interface can have; start one of your own with 02", mac)
+	}
+}
+
+// LinkProblems checks the layout's links, with each subnet as cidrOf gives it.
+// An address cannot be checked against a subnet that is still a name.
+func (l *Layout) LinkProblems(cidrOf func(Subnet) Subnet) (problems Problems) {
+	var earlier []Link
+	l.EachInterface(func(field string, settings InterfaceSettings) {
 		for i, link := range settings.Links {
-			link.validate(fmt.Sprintf("%s.links[%d]", field, i), settings.Links[:i], earlier, problems)
+			link.Subnet = cidrOf(link.Subnet)
+			link.validate(fmt.Sprintf("%s.links[%d]", field, i), settings.Links[:i], earlier, &problems)
 			earlier = append(earlier, link)
 		}
 	})
+	return problems
 }
 
 // validate checks a link against those before it on its interface, and in the whole layout.
@@ -219,15 +249,15 @@ func (l Link) validate(field string, siblings, earlier []Link, problems *Problem
 		problems.Addf(field+".subnet", "is required for this link")
 	case l.IPAddress != "" && l.Mode != LinkStatic:
 		problems.Addf(field+".ip_address", "is only for mode static")
-	case l.IPAddress != "" && !l.Subnet.Contains(l.IPAddress):
+	case l.IPAddress != "" && !l.Subnet.IsName() && !l.Subnet.Contains(l.IPAddress):
 		problems.Addf(field+".ip_address", "%s is not in subnet %s", l.IPAddress, l.Subnet)
-	case l.IPAddress != "" && l.Subnet.reserves(l.IPAddress):
+	case l.IPAddress != "" && !l.Subnet.IsName() && l.Subnet.reserves(l.IPAddress):
 		problems.Addf(field+".ip_address", "%s is the network or broadcast address of %s; choose one between them", l.IPAddress, l.Subnet)
 	case l.IPAddress != "" && slices.ContainsFunc(earlier, func(o Link) bool { return o.IPAddress == l.IPAddress }):
 		problems.Addf(field+".ip_address", "%s is used twice", l.IPAddress)
 	case l.DefaultGateway && l.Mode == LinkUp:
 		problems.Addf(field+".default_gateway", "needs a link with an address, not link_up")
-	case l.DefaultGateway && slices.ContainsFunc(earlier, func(o Link) bool { return o.DefaultGateway && o.Subnet.IsV6() == l.Subnet.IsV6() }):
+	case l.DefaultGateway && slices.ContainsFunc(earlier, func(o Link) bool { return o.DefaultGateway && o.Subnet.sameFamily(l.Subnet) }):
 		problems.Addf(field+".default_gateway", "is set on an earlier link too; there can be one for IPv4 and one for IPv6")
 	case slices.ContainsFunc(siblings, func(o Link) bool { return o.Mode == LinkUp || l.Mode == LinkUp }):
 		problems.Addf(field+".mode", "link_up must be an interface's only link")

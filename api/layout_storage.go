@@ -18,7 +18,7 @@ type Use struct {
 	VolumeGroup  string `json:"volume_group,omitempty" jsonschema:"The volume group that it is a physical volume of."`
 }
 
-// Disk is a physical disk, or several with match.all.
+// Disk is a physical disk, or several with match.all, match.rest or match.count.
 type Disk struct {
 	Match      DiskMatch   `json:"match"`
 	Boot       *bool       `json:"boot,omitempty" jsonschema:"true makes it the boot disk; false demands that another is."`
@@ -42,11 +42,16 @@ type DiskMatch struct {
 	Smallest bool     `json:"smallest,omitempty" jsonschema:"The smallest of those that match otherwise."`
 	Largest  bool     `json:"largest,omitempty" jsonschema:"The largest of those that match otherwise."`
 	All      bool     `json:"all,omitempty" jsonschema:"Every disk that matches, where otherwise exactly one must."`
+	Count    int      `json:"count,omitempty" nonzero:"write 1 or more" jsonschema:"The first N of those that match otherwise, in the order of their serials. With smallest or largest, the N smallest or largest."`
+	Rest     bool     `json:"rest,omitempty" jsonschema:"The disks that match and that no other entry picks."`
 }
+
+// picksSeveral reports whether the match can pick more than one disk.
+func (m DiskMatch) picksSeveral() bool { return m.All || m.Count > 1 || m.Rest && m.Count == 0 }
 
 // Partition is a partition of a disk or RAID.
 type Partition struct {
-	Size     Size `json:"size,omitempty" jsonschema:"Rounded down to 4MiB. The last may be rest, which is also what no size means."`
+	Size     Size `json:"size,omitempty" jsonschema:"A size or a percentage, rounded down to 4MiB. The last may be rest or 100%, which is also what no size means."`
 	Bootable bool `json:"bootable,omitempty"`
 	Use
 }
@@ -68,7 +73,7 @@ type VolumeGroup struct {
 // LogicalVolume is a volume in a volume group.
 type LogicalVolume struct {
 	Name string `json:"name"`
-	Size Size   `json:"size,omitempty" jsonschema:"Rounded down to 4MiB. The last may be rest, which is also what no size means."`
+	Size Size   `json:"size,omitempty" jsonschema:"A size or a percentage, rounded down to 4MiB. The last may be rest or 100%, which is also what no size means."`
 	Use
 }
 
@@ -158,8 +163,10 @@ func (l *Layout) validateStorage(problems *Problems) {
 		c.match(field+".match", disk.Match)
 		c.device(field, disk.Use, disk.Partitions)
 		validateDeviceTags(field+".tags", disk.Tags, problems)
-		if disk.Boots() && (disk.Match.All || slices.ContainsFunc(l.Disks[:i], Disk.Boots)) {
+		if disk.Boots() && slices.ContainsFunc(l.Disks[:i], Disk.Boots) {
 			c.Addf(field+".boot", "can be set for one disk only")
+		} else if disk.Boots() && disk.Match.picksSeveral() {
+			c.Addf(field+".boot", "can be set for one disk only; give that disk an entry of its own, such as with count: 1")
 		}
 	}
 	// MAAS wants every virtual device's name to be unique on the machine.
@@ -193,9 +200,15 @@ func (l *Layout) validateNamed(c storageCheck) {
 	}
 	if named.RootDevice != nil {
 		c.match(field+".root_device", *named.RootDevice)
+		if named.RootDevice.Rest || named.RootDevice.Count > 1 {
+			c.Addf(field+".root_device", "is one disk, so it cannot have rest, or a count above 1")
+		}
 	}
-	if named.BootSize == Rest {
-		c.Addf(field+".boot_size", "cannot be rest")
+	if named.BootSize < 0 {
+		c.Addf(field+".boot_size", "cannot be rest or a percentage; write a size such as 1GiB")
+	}
+	if named.RootSize.Percent() > 0 && named.Name.IsOpaque() {
+		c.Addf(field+".root_size", "cannot be a percentage for %s; write a size such as 100GB", named.Name)
 	}
 	if named.Name == LayoutBlank && *named != (StorageLayout{Name: LayoutBlank}) {
 		c.Addf(field, "blank takes no options")
@@ -208,11 +221,15 @@ func (l *Layout) validateNamed(c storageCheck) {
 
 func (c storageCheck) match(field string, m DiskMatch) {
 	switch {
-	case m.Serial+m.IDPath+m.Model == "" && m.MinSize == 0 && m.MaxSize == 0 && len(m.Tags) == 0 && m.Boot == nil && !m.Smallest && !m.Largest && !m.All:
-		c.Addf(field, "needs one of serial, id_path, model, min_size, max_size, tags, boot, smallest, largest or all")
+	case m.Serial+m.IDPath+m.Model == "" && m.MinSize == 0 && m.MaxSize == 0 && len(m.Tags) == 0 && m.Boot == nil && !m.Smallest && !m.Largest && !m.All && !m.Rest && m.Count == 0:
+		c.Addf(field, "needs one of serial, id_path, model, min_size, max_size, tags, boot, smallest, largest, count, rest or all")
+	case m.Count < 0:
+		c.Addf(field+".count", "must be 1 or more")
+	case m.Count > 0 && m.All:
+		c.Addf(field, "cannot have both count and all")
 	case m.Smallest && m.Largest:
 		c.Addf(field, "cannot have both smallest and largest")
-	case m.MinSize == Rest || m.MaxSize == Rest || m.MaxSize != 0 && m.MinSize > m.MaxSize:
+	case m.MinSize < 0 || m.MaxSize < 0 || m.MaxSize != 0 && m.MinSize > m.MaxSize:
 		c.Addf(field, "min_size and max_size must be sizes, the first no larger than the second")
 	}
 }
@@ -230,7 +247,9 @@ func (c storageCheck) device(field string, use Use, partitions []Partition) {
 
 func (c storageCheck) size(field string, size Size, last bool) {
 	switch {
-	case size <= 0 && !last:
+	case size == Rest && !last:
+		c.Addf(field, "must be a size or a smaller percentage, since only the last entry can take the rest")
+	case size == 0 && !last:
 		c.Addf(field, "is required, since only the last entry can take the rest")
 	case size > 0 && size < 4<<20:
 		c.Addf(field, "must be 4MiB or more")

@@ -76,6 +76,9 @@ func (l *Layout) claims(unique func(field, kind, value string)) {
 				unique(fmt.Sprintf("layout.bonds[%d].parents[%d]", i, j), "MAC", string(mac))
 			}
 		}
+		if mac, err := ParseMAC(bond.MACAddress); err == nil {
+			unique(fmt.Sprintf("layout.bonds[%d].mac_address", i), "MAC", string(mac))
+		}
 		links("bonds", i, bond.InterfaceSettings)
 	}
 	for i, vlan := range l.VLANs {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -12,6 +13,13 @@ type Size int64
 
 // Rest is the size of a partition or volume that takes all the room that is left. It is written "rest".
 const Rest Size = -1
+
+// Percent is the size of a partition or volume that takes a share, from 1 to 99,
+// of its device or volume group. It is written as in "25%"; "100%" is Rest.
+func Percent(share int) Size { return Rest - Size(share) }
+
+// Percent is the share that the size stands for, or 0 if it is none.
+func (s Size) Percent() int { return int(max(Rest-s, 0)) }
 
 var (
 	sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?)([a-z]*)$`)
@@ -30,6 +38,9 @@ func (s Size) String() string {
 	if s == Rest {
 		return "rest"
 	}
+	if s.Percent() > 0 {
+		return fmt.Sprintf("%d%%", s.Percent())
+	}
 	for _, unit := range sizeUnits {
 		if s != 0 && int64(s)%unit.bytes == 0 {
 			return fmt.Sprintf("%d%s", int64(s)/unit.bytes, unit.name)
@@ -44,9 +55,17 @@ func (s Size) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 // UnmarshalText reads a size in any case and spacing. It guesses nothing: not a
 // missing unit, not which of GB and GiB a bare G is, and not what a comma means.
 func (s *Size) UnmarshalText(text []byte) error {
-	compact := strings.ToLower(strings.Join(strings.Fields(string(text)), ""))
-	if compact == "rest" || compact == "therest" {
+	compact := squeeze(text)
+	if compact == "rest" || compact == "therest" || compact == "100%" {
 		*s = Rest
+		return nil
+	}
+	if number, isShare := strings.CutSuffix(compact, "%"); isShare {
+		share, err := strconv.Atoi(number)
+		if err != nil || share < 1 || share > 99 {
+			return fmt.Errorf("%q is not a share; write a whole number from 1%% to 100%%", text)
+		}
+		*s = Percent(share)
 		return nil
 	}
 	parts := sizePattern.FindStringSubmatch(compact)

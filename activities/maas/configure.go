@@ -1,6 +1,7 @@
 package maas
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/netip"
@@ -109,10 +110,10 @@ func eachLink(l *api.Layout, visit func(field string, link api.Link) error) (err
 func (c *Client) readSite(ctx context.Context, l *api.Layout) (site layout.Site, err error) {
 	err = lookup(ctx, c, at("subnets"), func(subnets []layout.Subnet) error {
 		site.Subnets = subnets
-		return eachLink(l, func(field string, link api.Link) error {
+		return cmp.Or(eachLink(l, func(field string, link api.Link) error {
 			_, err := site.SubnetOf(field, link)
 			return err
-		})
+		}), site.CheckNamedLinks(l))
 	})
 	return site, err
 }
@@ -126,13 +127,16 @@ func (c *Client) readWithSite(ctx context.Context, m machine, l *api.Layout) (la
 	return found, site, err
 }
 
-// checkLinks checks a layout's subnets, and that its static addresses are free or held by the machine itself.
+// checkLinks checks a layout's subnets, and that its static addresses and bonds' MACs are free or held by the machine itself.
 func (c *Client) checkLinks(ctx context.Context, l *api.Layout, systemID string, held []api.IP) error {
 	if !l.HasNetwork() {
 		return nil
 	}
 	site, err := c.readSite(ctx, l)
 	if err != nil {
+		return err
+	}
+	if err := c.requireFreeMACs(ctx, l.Bonds, systemID); err != nil {
 		return err
 	}
 	return eachLink(l, func(field string, link api.Link) error {
@@ -142,6 +146,24 @@ func (c *Client) checkLinks(ctx context.Context, l *api.Layout, systemID string,
 		subnet, _ := site.SubnetOf(field, link)
 		return c.requireFree(ctx, field, subnet, netip.MustParseAddr(string(link.IPAddress)), systemID)
 	})
+}
+
+func (c *Client) requireFreeMACs(ctx context.Context, bonds []api.Bond, systemID string) error {
+	for i, bond := range bonds {
+		mac, notMAC := api.ParseMAC(bond.MACAddress)
+		if notMAC != nil {
+			continue
+		}
+		switch holder, err := c.findMachine(ctx, string(mac)); {
+		case api.IsType(err, api.NotFound):
+		case err != nil:
+			return err
+		case holder.SystemID != systemID:
+			return api.Errorf(api.AddressTaken, "layout.bonds[%d].mac_address: %s is held by %s (%s)", i, mac, holder.Hostname, holder.SystemID).
+				WithHint("choose another MAC, or name one of the bond's parents")
+		}
+	}
+	return nil
 }
 
 func (c *Client) requireFree(ctx context.Context, field string, subnet layout.Subnet, ip netip.Addr, systemID string) error {

@@ -33,14 +33,18 @@ type identified struct {
 }
 
 type wireInterface struct {
-	ID      int         `json:"id"`
-	Name    string      `json:"name"`
-	Type    layout.Kind `json:"type"`
-	MAC     string      `json:"mac_address"`
-	Enabled bool        `json:"enabled"`
-	VLAN    layout.VLAN `json:"vlan"`
-	Parents []string    `json:"parents"`
-	Tags    []string    `json:"tags"`
+	ID        int         `json:"id"`
+	Name      string      `json:"name"`
+	Type      layout.Kind `json:"type"`
+	MAC       string      `json:"mac_address"`
+	Enabled   bool        `json:"enabled"`
+	VLAN      layout.VLAN `json:"vlan"`
+	Parents   []string    `json:"parents"`
+	Tags      []string    `json:"tags"`
+	Connected bool        `json:"link_connected"`
+	// The speeds are in Mbit/s.
+	Speed     int `json:"interface_speed"`
+	LinkSpeed int `json:"link_speed"`
 	// Params is an object, or the empty string.
 	Params json.RawMessage `json:"params"`
 	Links  []struct {
@@ -154,6 +158,12 @@ func (h hardware) readInterface(w wireInterface, site layout.Site) layout.Interf
 	i := layout.Interface{
 		Key: h.keyOf(w), Kind: w.Type, Parents: h.parentKeys(w), VLAN: w.VLAN, Disabled: !w.Enabled && w.Type == layout.Physical,
 		Tags: w.Tags, ID: w.ID, Name: w.Name, PXE: w.ID == h.BootInterface.ID,
+		Connected: w.Connected, Speed: api.Speed(w.Speed), LinkSpeed: api.Speed(w.LinkSpeed),
+		// Empty rather than missing, so that an undo clears it.
+		Options: map[string]string{layout.AcceptRA: ""},
+	}
+	if w.Type == layout.Bond {
+		i.Options[layout.BondMAC] = strings.ToLower(w.MAC)
 	}
 	i.VLAN.Bare = i.VLAN.ID != 0 && i.VLAN.VID == 0 && !slices.ContainsFunc(site.Subnets, func(s layout.Subnet) bool { return s.VLAN.Fabric == i.VLAN.Fabric })
 	var params map[string]stringList
@@ -162,10 +172,10 @@ func (h hardware) readInterface(w wireInterface, site layout.Site) layout.Interf
 		switch text := cmp.Or(value...); {
 		case name == "mtu":
 			i.MTU, _ = strconv.Atoi(text)
+		case name == "accept-ra", name == layout.AcceptRA && params["accept-ra"] == nil:
+			// MAAS takes accept_ra and stores netplan's spelling, which older releases did not.
+			i.Options[layout.AcceptRA] = text
 		case strings.HasPrefix(name, string(w.Type)+"_") && text != "":
-			if i.Options == nil {
-				i.Options = map[string]string{}
-			}
 			i.Options[name] = text
 		}
 	}

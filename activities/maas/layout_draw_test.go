@@ -21,12 +21,14 @@ func drawHardware(t *rapid.T) func(*rack.Server) {
 	firmware := pick(t, "firmware", rack.UEFI, rack.Legacy)
 	var nics []rack.NIC
 	for i := range rapid.IntRange(1, 4).Draw(t, "NICs") {
-		nics = append(nics, rack.NIC{MAC: rack.MAC(1, i), PXE: i == 0, Carrier: i == 0 || maybe(t, "carrier"), DHCP: i == 0 || maybe(t, "lease")})
+		nics = append(nics, rack.NIC{MAC: rack.MAC(1, i), PXE: i == 0, Carrier: i == 0 || maybe(t, "carrier"), DHCP: i == 0 || maybe(t, "lease"), Speed: pick(t, "speed", 0, 1000, 25_000)})
 	}
 	var disks []rack.Disk
 	for i := range rapid.IntRange(1, 4).Draw(t, "disks") {
 		disks = append(disks, rack.Disk{Serial: fmt.Sprint("S", i), Model: "M", Size: pick(t, "size", 64*rack.GB, 64*rack.GB+12345, 480_103_981_056), RPM: pick(t, "rpm", 0, 7200)})
 	}
+	// The slots are in no order of MACs.
+	nics = rapid.Permutation(nics).Draw(t, "slots")
 	return func(s *rack.Server) { s.Firmware, s.NICs, s.Disks = firmware, nics, disks }
 }
 
@@ -80,6 +82,7 @@ func (d *drawing) network(server rack.Server) {
 		macs = macs[len(members):]
 		base, bridged := members[0], maybe(d.T, "bridged")
 		settings := api.InterfaceSettings{MTU: pick(d.T, "mtu", 0, 1500, 9000), Tags: pick(d.T, "tags", nil, []string{"a"}, []string{"b", "a"}), Links: []api.Link{}}
+		settings.AcceptRA = pick(d.T, "accept_ra", nil, new(true), new(false))
 		untagged := d.links("198.19.0.0/16", "2001:db8:19::/64")
 		if !bridged {
 			settings.Links = untagged
@@ -87,6 +90,7 @@ func (d *drawing) network(server rack.Server) {
 		if len(members) > 1 {
 			base = fmt.Sprint("bond", n)
 			d.Bonds = append(d.Bonds, api.Bond{Name: base, Parents: members, Mode: pick[api.BondMode](d.T, "bond mode", "802.3ad", "active-backup"), MIIMon: pick(d.T, "miimon", nil, new(0)), InterfaceSettings: settings})
+			d.Bonds[len(d.Bonds)-1].MACAddress = pick(d.T, "bond MAC", "", members[1], fmt.Sprint("02:00:00:00:00:0", n))
 		} else {
 			d.Interfaces = append(d.Interfaces, api.NIC{Match: api.NICMatch{MAC: api.MAC(base)}, InterfaceSettings: settings})
 		}
@@ -133,7 +137,7 @@ func (d *drawing) storage(server rack.Server) {
 		}
 		first := len(disk.Partitions)
 		for range rapid.IntRange(0, 2).Draw(d.T, "partitions") {
-			disk.Partitions = append(disk.Partitions, api.Partition{Size: pick[api.Size](d.T, "size", 8e9, 10<<30)})
+			disk.Partitions = append(disk.Partitions, api.Partition{Size: pick[api.Size](d.T, "size", 8e9, 10<<30, api.Percent(20))})
 		}
 		if maybe(d.T, "rest") {
 			disk.Partitions = append(disk.Partitions, api.Partition{Size: api.Rest})
@@ -169,8 +173,8 @@ func (d *drawing) storage(server rack.Server) {
 		}
 		free = free[members:]
 		d.VolumeGroups = []api.VolumeGroup{{Name: "vg", Volumes: []api.LogicalVolume{
-			{Name: "z", Size: pick[api.Size](d.T, "size", 1e9, 2e9), Use: d.filesystem()},
-			{Name: "a", Size: pick(d.T, "size", 1e9, api.Rest), Use: d.filesystem()},
+			{Name: "z", Size: pick[api.Size](d.T, "size", 1e9, 2e9, api.Percent(30)), Use: d.filesystem()},
+			{Name: "a", Size: pick(d.T, "size", 1e9, api.Rest, api.Percent(50)), Use: d.filesystem()},
 		}}}
 	}
 	for _, use := range free {

@@ -120,17 +120,23 @@ func TestAnyLayoutConvergesIsUndoneAndSurvivesRenaming(t *testing.T) {
 		defer b.site.Close()
 		id := b.site.Seed(sim.Seed{Server: 1, Status: sim.Ready}).SystemID
 
+		var last *api.Layout
 		for range rapid.IntRange(1, 3).Draw(t, "layouts") {
 			before := b.machine(id)
 			wanted := asWritten(t, api.ConfigureInput{Machine: id, Layout: drawLayout(t, server)})
-			plan := b.converge(t, id, wanted)
+			written := wanted
+			if maybe(t, "for a rack") {
+				written = forARack(t, wanted, server)
+			}
+			plan := b.converge(t, id, written)
 			after := b.machine(id)
 			requireAsAsked(t, wanted, after)
 			require.Equal(t, physicalRecords(before), physicalRecords(after))
 
 			b.applyAll(t, id, plan.Before)
 			require.Equal(t, before.Config, b.machine(id).Config, "the undo of %q", plan.Changes())
-			b.converge(t, id, wanted)
+			b.converge(t, id, written)
+			last = written
 		}
 
 		exported, notes, err := b.Export(b.ctx, id)
@@ -139,10 +145,7 @@ func TestAnyLayoutConvergesIsUndoneAndSurvivesRenaming(t *testing.T) {
 		saved, before := asWritten(t, exported), b.machine(id)
 		require.Empty(t, b.converge(t, id, saved).Changes(), "an export is accepted unchanged")
 		for range rapid.IntRange(1, 2).Draw(t, "re-commissions") {
-			require.NoError(t, b.site.Do(id, "commission"))
-			for b.machine(id).Status != sim.Ready {
-				time.Sleep(100 * time.Microsecond)
-			}
+			b.recommission(t, id)
 		}
 		renamed := b.machine(id)
 		b.converge(t, id, saved)
@@ -150,6 +153,7 @@ func TestAnyLayoutConvergesIsUndoneAndSurvivesRenaming(t *testing.T) {
 		require.Equal(t, before.Config.Disks, after.Config.Disks)
 		require.Equal(t, onAnyFabric(before), onAnyFabric(after))
 		require.Equal(t, physicalRecords(renamed), physicalRecords(after))
+		require.Empty(t, b.converge(t, id, last).Changes(), "the layout still means the same hardware")
 		require.Empty(t, b.site.Violations())
 	})
 }
@@ -171,6 +175,9 @@ func requireAsAsked(t *rapid.T, wanted *api.Layout, m sim.Machine) {
 		got := m.Interface(key)
 		require.Equal(t, key, got.Key)
 		require.Subset(t, got.Tags, settings.Tags)
+		if settings.AcceptRA != nil {
+			require.Equal(t, settings.AcceptRA, got.AcceptRA, key)
+		}
 		if settings.MTU != 0 {
 			require.Equal(t, settings.MTU, got.MTU, key)
 		}
@@ -190,6 +197,9 @@ func requireAsAsked(t *rapid.T, wanted *api.Layout, m sim.Machine) {
 	for _, bond := range wanted.Bonds {
 		check(bond.Name, bond.InterfaceSettings)
 		require.ElementsMatch(t, bond.Parents, m.Interface(bond.Name).Parents)
+		if bond.MACAddress != "" {
+			require.Equal(t, bond.MACAddress, m.Interface(bond.Name).MAC)
+		}
 		require.Equal(t, string(bond.Mode), m.Interface(bond.Name).Bond.Mode)
 	}
 	for _, vlan := range wanted.VLANs {
@@ -213,6 +223,8 @@ func requireAsAsked(t *rapid.T, wanted *api.Layout, m sim.Machine) {
 		for i, partition := range disk.Partitions {
 			if holds(partition.Use, got.Partitions[i].Filesystem); partition.Size > 0 {
 				require.InDelta(t, int64(partition.Size), got.Partitions[i].Size, 4<<20)
+			} else if share := int64(partition.Size.Percent()); share > 0 {
+				require.InDelta(t, got.Size*share/100, got.Partitions[i].Size, 8<<20)
 			}
 		}
 	}

@@ -37,6 +37,7 @@ var examples = map[string]func() api.Input{
 	"enroll-and-deploy.yaml": func() api.Input { return &api.EnrollInput{} },
 	"configure.yaml":         func() api.Input { return &api.ConfigureInput{} },
 	"configure-stacked.yaml": func() api.Input { return &api.ConfigureInput{} },
+	"configure-rack.yaml":    func() api.Input { return &api.ConfigureInput{} },
 	"update-deployment.yaml": func() api.Input { return &api.UpdateDeploymentInput{} },
 	"decommission.yaml":      func() api.Input { return &api.DecommissionInput{} },
 	"evacuate.yaml":          func() api.Input { return &api.DecommissionInput{} },
@@ -122,12 +123,12 @@ func TestProblemsNameTheLineTheFieldAndTheFix(t *testing.T) {
 		partition("{size: 32}"):                           `in.yaml:5: layout.disks[0].partitions[0].size: "32" needs a unit such as MB, GB, TB, MiB, GiB or TiB`,
 		partition("{size: 32G}"):                          `in.yaml:5: layout.disks[0].partitions[0].size: "32G" could mean 32GB (powers of 1000) or 32GiB (powers of 1024); write one of those`,
 		partition(`{size: "1,5GB"}`):                      `in.yaml:5: layout.disks[0].partitions[0].size: "1,5GB" is not a size; write a number with no comma and a unit, such as 32GB or 1.5TiB`,
-		partition("{size: rest}, {size: 1GB}"):            "in.yaml:5: layout.disks[0].partitions[0].size: is required, since only the last entry can take the rest",
+		partition("{size: rest}, {size: 1GB}"):            "in.yaml:5: layout.disks[0].partitions[0].size: must be a size or a smaller percentage, since only the last entry can take the rest",
 		partition("{raid: md0}"):                          `in.yaml:5: layout.disks[0].partitions[0].raid: "md0" is not in layout.raids; add it there`,
 		link("mode: auto, subnet: 198.19.0.11/16"):        `in.yaml:4: layout.interfaces[0].links[0].subnet: "198.19.0.11/16" is an address in a subnet; write subnet: 198.19.0.0/16, and the address in ip_address`,
 		link("mode: statik, subnet: 198.19.0.0/16"):       `in.yaml:4: layout.interfaces[0].links[0].mode: "statik" is not known; did you mean "static"?`,
 		link("mode: static, ip_address: 198.19.0.11"):     "in.yaml:4: layout.interfaces[0].links[0].subnet: is required for this link",
-		machine + "  disks:\n    - match: {serial: \"\"}": "in.yaml:4: layout.disks[0].match: needs one of serial, id_path, model, min_size, max_size, tags, boot, smallest, largest or all",
+		machine + "  disks:\n    - match: {serial: \"\"}": "in.yaml:4: layout.disks[0].match: needs one of serial, id_path, model, min_size, max_size, tags, boot, smallest, largest, count, rest or all",
 	} {
 		err := read(content, &api.ConfigureInput{})
 		require.Error(t, err, content)

@@ -125,11 +125,11 @@ func FuzzRawStart(f *testing.F) {
 
 // What a value is written as must read back as that value.
 func FuzzValue(f *testing.F) {
-	for _, seed := range []string{"1.5 TiB", "rest", "1h30m", "true", "5254.0000.0001", "10.0.0.0/24", "fe80::1", "raid-10"} {
+	for _, seed := range []string{"1.5 TiB", "rest", "1h30m", "true", "5254.0000.0001", "10.0.0.0/24", "fe80::1", "raid-10", "25%", "2.5GbE"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, typed string) {
-		for _, value := range []encoding.TextUnmarshaler{new(api.Size), new(api.Duration), new(api.LockWait), new(api.MAC), new(api.IP), new(api.Subnet), new(api.RAIDLevel)} {
+		for _, value := range []encoding.TextUnmarshaler{new(api.Size), new(api.Duration), new(api.LockWait), new(api.MAC), new(api.IP), new(api.Subnet), new(api.RAIDLevel), new(api.Speed)} {
 			if value.UnmarshalText([]byte(typed)) != nil {
 				continue
 			}

@@ -55,6 +55,12 @@ const (
 	LogicalVolume Kind = "logical volume"
 )
 
+// The options that are not a bond's or bridge's parameters.
+const (
+	AcceptRA = "accept_ra"
+	BondMAC  = "mac_address"
+)
+
 // Interface is a NIC, bond, VLAN interface or bridge.
 type Interface struct {
 	// Key is a NIC's MAC, the name of a bond or bridge, or PARENTKEY.VID.
@@ -66,13 +72,18 @@ type Interface struct {
 	Disabled bool     `json:"disabled,omitempty"`
 	MTU      int      `json:"mtu,omitempty"`
 	Tags     []string `json:"tags,omitempty"`
-	// Options are those of a bond or bridge, under MAAS's names.
+	// Options are accept_ra and those of a bond or bridge, under MAAS's names.
+	// In a target an empty one is cleared, and a missing one is left as it is.
 	Options map[string]string `json:"options,omitempty"`
 	Links   []Link            `json:"links,omitempty"`
 
 	ID   int    `json:"-"`
 	Name string `json:"-"`
 	PXE  bool   `json:"-"`
+	// These are what the last commissioning saw. A speed is 0 if it is not known.
+	Connected bool      `json:"-"`
+	Speed     api.Speed `json:"-"`
+	LinkSpeed api.Speed `json:"-"`
 }
 
 // VLAN is a network of the site.
@@ -122,6 +133,8 @@ type Device struct {
 	Serial  string `json:"-"`
 	Model   string `json:"-"`
 	IDPath  string `json:"-"`
+	// percent is a logical volume's share of its group, until Size is worked out.
+	percent int
 }
 
 // Partition is a partition of a device.
@@ -132,6 +145,8 @@ type Partition struct {
 	Content  Content `json:"content,omitzero"`
 
 	ID int `json:"-"`
+	// percent is its share of the device, until Size is worked out.
+	percent int
 }
 
 // Content is a filesystem, or membership of a RAID or volume group, or nothing.
@@ -174,6 +189,7 @@ type Site struct {
 // Subnet is a subnet of the site.
 type Subnet struct {
 	ID      int        `json:"id"`
+	Name    string     `json:"name"`
 	CIDR    api.Subnet `json:"cidr"`
 	Gateway api.IP     `json:"gateway_ip"`
 	VLAN    VLAN       `json:"vlan"`

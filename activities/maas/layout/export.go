@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/slipway-dev/slipway/api"
@@ -40,7 +41,7 @@ func Export(c Config) (exported *api.Layout, notes []string) {
 }
 
 func exportInterface(l *api.Layout, c *Config, i Interface) {
-	settings := api.InterfaceSettings{MTU: i.MTU, Tags: i.Tags}
+	settings := api.InterfaceSettings{MTU: i.MTU, AcceptRA: parsed(strconv.ParseBool(i.Options[AcceptRA])), Tags: i.Tags}
 	if c.joiner(i.Key) == nil {
 		settings.Links = []api.Link{}
 	}
@@ -54,6 +55,10 @@ func exportInterface(l *api.Layout, c *Config, i Interface) {
 	case Bond:
 		bond := bondFrom(i.Options)
 		bond.Name, bond.Parents, bond.InterfaceSettings = i.Key, i.Parents, settings
+		// A parent's MAC is kept by that parent being the first.
+		if mac := i.Options[BondMAC]; !slices.Contains(i.Parents, mac) {
+			bond.MACAddress = mac
+		}
 		l.Bonds = append(l.Bonds, bond)
 	case Bridge:
 		bridge := bridgeFrom(i.Options)

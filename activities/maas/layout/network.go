@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/slipway-dev/slipway/api"
 )
@@ -114,18 +113,6 @@ func sameLinks(found, wanted []Link) bool {
 		}
 	}
 	return len(found) == len(wanted)
-}
-
-func (c Config) describeNICs() string {
-	var nics []string
-	for _, nic := range c.NICs() {
-		note := nic.Name
-		if nic.PXE {
-			note += ", pxe"
-		}
-		nics = append(nics, fmt.Sprintf("%s (%s)", nic.Key, note))
-	}
-	return "The machine's NICs: " + cmp.Or(strings.Join(nics, ", "), "none")
 }
 
 // The options of a bond and a bridge go by MAAS's names. Each pair of functions is the other's reverse.

@@ -53,6 +53,8 @@ func (d *networkDiff) remove() {
 		wanted := d.target.findInterface(there.Key)
 		inScope[there.Key] = wanted != nil || slices.ContainsFunc(there.Parents, func(key string) bool { return inScope[key] })
 		stays := wanted != nil && wanted.Kind == there.Kind && sameSet(wanted.Parents, there.Parents) &&
+			// A bond with another MAC is made anew, so that what stands on it takes that MAC too.
+			(wanted.Options[BondMAC] == "" || wanted.Options[BondMAC] == there.Options[BondMAC]) &&
 			(there.Kind != Tagged || wanted.VLAN.ID == there.VLAN.ID) &&
 			!slices.ContainsFunc(there.Parents, func(key string) bool { return d.kept[key].ID == 0 })
 		switch {
@@ -99,7 +101,7 @@ func (d *networkDiff) create(wanted Interface) {
 		params.Set("vlan", number(wanted.VLAN.ID))
 	case Bond:
 		// Left to itself MAAS may pick another member's MAC, and the machine would no longer boot from the network.
-		params.Set("mac_address", wanted.Parents[0])
+		params.Set(BondMAC, cmp.Or(wanted.Options[BondMAC], wanted.Parents[0]))
 		fallthrough
 	default:
 		params.Set("name", wanted.Key)

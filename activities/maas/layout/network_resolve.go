@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/internal/text"
 )
 
 // declared is an interface that the layout describes.
@@ -23,15 +22,21 @@ type networkResolver struct {
 	*resolver
 	wanted   *api.Layout
 	declared map[string]declared
+	// aliases holds the keys of the NICs that each alias stands for.
+	aliases map[string][]string
 }
 
 func (r *resolver) network(wanted *api.Layout) error {
-	n := &networkResolver{resolver: r, wanted: wanted, declared: map[string]declared{}}
-	if err := n.declare(); err != nil {
+	n := &networkResolver{resolver: r, wanted: wanted, declared: map[string]declared{}, aliases: map[string][]string{}}
+	picked, err := n.pickNICs()
+	if err != nil {
+		return err
+	}
+	if err := n.declare(picked); err != nil {
 		return err
 	}
 	n.dropUndeclared()
-	if err := n.checkStacking(); err != nil {
+	if err := cmp.Or(n.checkStacking(), n.checkCables(picked), n.settleBondMACs()); err != nil {
 		return err
 	}
 	sortByDepth(&n.target)
@@ -49,18 +54,23 @@ func (r *resolver) network(wanted *api.Layout) error {
 	return n.settleLinks()
 }
 
-// keyOf resolves a name for an interface: a MAC, pxe, a bond or bridge, or PARENT.VID.
+// keyOf resolves a name for an interface: a MAC, pxe, an alias, a bond or bridge, or PARENT.VID.
 func (n *networkResolver) keyOf(field, name string) (string, error) {
 	if slices.ContainsFunc(n.wanted.Bonds, func(b api.Bond) bool { return b.Name == name }) ||
 		slices.ContainsFunc(n.wanted.Bridges, func(b api.Bridge) bool { return b.Name == name }) {
 		return name, nil
 	}
-	mac, notMAC := api.ParseMAC(name)
-	if pxe := strings.EqualFold(name, api.PXE); pxe || notMAC == nil {
-		if nic := find(n.found.NICs(), func(i Interface) bool { return i.Key == string(mac) || pxe && i.PXE }); nic != nil {
-			return nic.Key, nil
-		}
-		return "", api.Errorf(api.HardwareMismatch, "%s: no NIC matches %s. %s", field, name, n.found.describeNICs())
+	if keys := n.aliases[name]; len(keys) == 1 {
+		return keys[0], nil
+	} else if len(keys) > 1 {
+		return "", api.Errorf(api.HardwareMismatch, "%s: %s stands for %d NICs, where one is needed. %s", field, name, len(keys), n.found.describeNICs()).
+			WithHint("give the one that is meant an entry and an alias of its own, such as with position: 1")
+	}
+	if nic := n.nicCalled(name); nic != nil {
+		return nic.Key, nil
+	}
+	if _, notMAC := api.ParseMAC(name); notMAC == nil || strings.EqualFold(name, api.PXE) {
+		return "", n.errNoNIC(field, name)
 	}
 	if dot := strings.LastIndex(name, "."); dot > 0 {
 		if vid, err := strconv.Atoi(name[dot+1:]); err == nil {
@@ -68,7 +78,7 @@ func (n *networkResolver) keyOf(field, name string) (string, error) {
 			return vlanKey(parent, vid), err
 		}
 	}
-	return "", api.Errorf(api.HardwareMismatch, "%s: %q is not a MAC, pxe, or a bond or bridge of this layout; a re-commission changes kernel names, so they cannot be used. %s",
+	return "", api.Errorf(api.HardwareMismatch, "%s: %q is not a MAC, pxe, or an alias, bond or bridge of this layout; a re-commission changes kernel names, so they cannot be used. %s",
 		field, name, n.found.describeNICs())
 }
 
@@ -77,6 +87,10 @@ func vlanKey(parent string, vid int) string { return fmt.Sprintf("%s.%d", parent
 // put declares an interface. One that is there already keeps what the layout does not mention.
 func (n *networkResolver) put(d declared, next Interface, parents ...string) error {
 	for _, name := range parents {
+		if keys := n.aliases[name]; keys != nil && next.Kind == Bond {
+			next.Parents = union(next.Parents, keys)
+			continue
+		}
 		key, err := n.keyOf(d.field, name)
 		if err != nil {
 			return err
@@ -87,7 +101,14 @@ func (n *networkResolver) put(d declared, next Interface, parents ...string) err
 		next.Key = vlanKey(next.Parents[0], d.vid)
 	}
 	if earlier, twice := n.declared[next.Key]; twice {
-		return errUnfit(d.field, "is the same interface as %s; keep one", earlier.field)
+		err := errUnfit(d.field, "is the same interface as %s; keep one", earlier.field)
+		if next.Kind == Physical {
+			return err.WithHint("both match %s; for the NICs that the other entry leaves, put rest: true in the wider match", next.label())
+		}
+		return err
+	}
+	if d.settings.AcceptRA != nil {
+		next.Options = merged(next.Options, map[string]string{AcceptRA: optional(d.settings.AcceptRA)})
 	}
 	n.declared[next.Key] = d
 	there := n.target.findInterface(next.Key)
@@ -97,31 +118,59 @@ func (n *networkResolver) put(d declared, next Interface, parents ...string) err
 	case there.Kind != next.Kind:
 		*there = next
 	default:
-		if len(next.Options) > 0 {
-			options := map[string]string{}
-			maps.Copy(options, there.Options)
-			maps.Copy(options, next.Options)
-			there.Options = options
-		}
+		there.Options = merged(there.Options, next.Options)
 		if !sameSet(there.Parents, next.Parents) {
+			// The MAC that it had may be that of a NIC which is leaving.
+			delete(there.Options, BondMAC)
 			there.Parents = next.Parents
 		}
 	}
 	return nil
 }
 
-func (n *networkResolver) declare() error {
+// merged is a copy of options with others laid over them.
+func merged(options, over map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, options)
+	maps.Copy(all, over)
+	return all
+}
+
+// settleBondMACs gives each bond the MAC that the layout names, which no other interface may have.
+func (n *networkResolver) settleBondMACs() error {
+	for _, wanted := range where(n.wanted.Bonds, func(b api.Bond) bool { return b.MACAddress != "" }) {
+		field, bond := n.declared[wanted.Name].field+".mac_address", n.target.findInterface(wanted.Name)
+		literal, notMAC := api.ParseMAC(wanted.MACAddress)
+		mac := string(literal)
+		if notMAC != nil {
+			var err error
+			if mac, err = n.keyOf(field, wanted.MACAddress); err != nil {
+				return err
+			}
+		}
+		bond.Options = merged(bond.Options, map[string]string{BondMAC: mac})
+	}
+	for _, wanted := range where(n.wanted.Bonds, func(b api.Bond) bool { return b.MACAddress != "" }) {
+		bond := n.target.findInterface(wanted.Name)
+		mac := bond.Options[BondMAC]
+		if other := find(n.target.Interfaces, func(i Interface) bool {
+			return i.Key != bond.Key && !slices.Contains(bond.Parents, i.Key) && (i.Key == mac || i.Options[BondMAC] == mac)
+		}); other != nil {
+			return errUnfit(n.fieldOf(*bond)+".mac_address", "is the MAC of %s, which is not part of the bond; choose from %s, or write an unused MAC", other.label(), strings.Join(bond.Parents, ", "))
+		}
+	}
+	return nil
+}
+
+func (n *networkResolver) declare(picked [][]string) error {
 	var failures []error
 	at := func(list string, i int, settings api.InterfaceSettings) declared {
 		return declared{field: fmt.Sprintf("layout.%s[%d]", list, i), settings: settings}
 	}
 	for i, nic := range n.wanted.Interfaces {
-		d := at("interfaces", i, nic.InterfaceSettings)
-		key, err := n.keyOf(d.field+".match", cmp.Or(string(nic.Match.MAC), api.PXE))
-		if err != nil {
-			return err
+		for _, key := range picked[i] {
+			failures = append(failures, n.put(at("interfaces", i, nic.InterfaceSettings), Interface{Key: key, Kind: Physical}))
 		}
-		failures = append(failures, n.put(d, Interface{Key: key, Kind: Physical}))
 	}
 	for i, bond := range n.wanted.Bonds {
 		failures = append(failures, n.put(at("bonds", i, bond.InterfaceSettings), Interface{Key: bond.Name, Kind: Bond, Options: bondOptions(bond)}, bond.Parents...))
@@ -197,13 +246,13 @@ func (n *networkResolver) applySettings(i *Interface) error {
 	}
 	i.Links = nil
 	for k, wanted := range d.settings.Links {
-		link := Link{Mode: wanted.Mode, Subnet: wanted.Subnet, IP: wanted.IPAddress, Gateway: wanted.DefaultGateway}
+		link := Link{Mode: wanted.Mode, IP: wanted.IPAddress, Gateway: wanted.DefaultGateway}
 		if wanted.Subnet != "" {
 			subnet, err := n.site.SubnetOf(fmt.Sprintf("%s.links[%d]", d.field, k), wanted)
 			if err != nil {
 				return err
 			}
-			link.SubnetID = subnet.ID
+			link.Subnet, link.SubnetID = subnet.CIDR, subnet.ID
 		}
 		if !link.isImplicit() {
 			i.Links = append(i.Links, link)
@@ -215,25 +264,6 @@ func (n *networkResolver) applySettings(i *Interface) error {
 func (n *networkResolver) isDeclared(i Interface) bool {
 	_, ok := n.declared[i.Key]
 	return ok
-}
-
-// SubnetOf finds a link's subnet, and checks what the subnet alone decides.
-func (s Site) SubnetOf(field string, link api.Link) (Subnet, error) {
-	subnet := find(s.Subnets, func(s Subnet) bool { return s.CIDR == link.Subnet })
-	switch {
-	case subnet == nil:
-		var known []string
-		for _, s := range s.Subnets {
-			known = append(known, string(s.CIDR))
-		}
-		return Subnet{}, api.Errorf(api.NotFound, "%s: MAAS has no subnet %s; it has %s", field, link.Subnet, text.Few(text.Nearest(string(link.Subnet), known, len(known)), 10))
-	case link.DefaultGateway && subnet.Gateway == "":
-		return Subnet{}, errUnfit(field, "subnet %s has no gateway in MAAS, so it cannot give the default one", link.Subnet)
-	case link.IPAddress != "" && link.IPAddress == subnet.Gateway:
-		return Subnet{}, api.Errorf(api.AddressTaken, "%s: %s is the gateway of %s", field, link.IPAddress, link.Subnet)
-	default:
-		return *subnet, nil
-	}
 }
 
 // settleMTUs does what MAAS does: a parent's MTU is at least that of each child.

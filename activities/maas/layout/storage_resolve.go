@@ -13,11 +13,13 @@ type storageResolver struct {
 	*resolver
 	// fields says which entry of the layout decides a device's content.
 	fields map[string]string
+	// root is the key of the named layout's root_device, if it has one.
+	root string
 }
 
 func (r *resolver) storage(wanted *api.Layout) error {
 	s := &storageResolver{resolver: r, fields: map[string]string{}}
-	keys, err := s.pickDisks(wanted.Disks)
+	keys, err := s.pickDisks(wanted.Disks, wanted.StorageLayout)
 	if err != nil {
 		return err
 	}
@@ -52,21 +54,25 @@ func (r *resolver) storage(wanted *api.Layout) error {
 }
 
 // pickDisks matches every entry, and sets what does not depend on content: tags and the boot disk.
-func (s *storageResolver) pickDisks(disks []api.Disk) ([][]string, error) {
-	picked := make([][]string, len(disks))
-	filledBy := map[string]string{}
+func (s *storageResolver) pickDisks(disks []api.Disk, named *api.StorageLayout) ([][]string, error) {
+	reserved, err := s.reservedBy(named, slices.ContainsFunc(disks, api.Disk.Boots))
+	if err != nil {
+		return nil, err
+	}
+	picked, err := pickEach(disks, func(d api.Disk) bool { return d.Match.Rest }, reserved, func(i int, taken []string) ([]string, error) {
+		return s.matchDisks(fmt.Sprintf("layout.disks[%d].match", i), disks[i].Match, taken)
+	})
+	if err != nil {
+		return nil, err
+	}
+	filledBy := map[string]int{}
 	for i, disk := range disks {
-		field := fmt.Sprintf("layout.disks[%d]", i)
-		var err error
-		if picked[i], err = s.matchDisks(field+".match", disk.Match); err != nil {
-			return nil, err
-		}
 		for _, key := range picked[i] {
 			if disk.Partitions != nil || disk.Use != (api.Use{}) {
-				if earlier := filledBy[key]; earlier != "" {
-					return nil, api.Errorf(api.HardwareMismatch, "%s and %s both match %s. %s", earlier, field, key, s.found.describeDisks())
+				if earlier, twice := filledBy[key]; twice {
+					return nil, s.errOverlap(disks, earlier, i, key)
 				}
-				filledBy[key] = field
+				filledBy[key] = i
 			}
 			if device := s.target.findDevice(key); len(disk.Tags) > 0 {
 				device.Tags = union(device.Tags, disk.Tags)
@@ -76,13 +82,39 @@ func (s *storageResolver) pickDisks(disks []api.Disk) ([][]string, error) {
 			}
 		}
 	}
+	moved := find(s.target.Devices, func(d Device) bool { return d.Boot && !s.found.findDevice(d.Key).Boot })
 	for i, disk := range disks {
+		if m := disk.Match; moved != nil && m.Boot != nil && !*m.Boot {
+			return nil, errUnfit(fmt.Sprintf("layout.disks[%d].match.boot", i), "is false, but the layout makes %s the boot disk, so a second run would pick other disks", moved.Key).
+				WithHint("pick the new boot disk by size, model or count, and the others with rest: true")
+		}
 		if disk.Boot != nil && !*disk.Boot && slices.ContainsFunc(picked[i], func(key string) bool { return s.target.findDevice(key).Boot }) {
 			return nil, errUnfit(fmt.Sprintf("layout.disks[%d].boot", i), "is false, but the entry matches the boot disk. %s", s.found.describeDisks()).
 				WithHint("set boot: true on another disk; to pick the disks that do not boot, put boot: false inside match")
 		}
 	}
 	return picked, nil
+}
+
+// reservedBy lists the disks that a named layout builds on, which are not among the rest.
+func (s *storageResolver) reservedBy(named *api.StorageLayout, bootIsPicked bool) (keys []string, err error) {
+	if named == nil || named.Name == api.LayoutBlank {
+		return nil, nil
+	}
+	if boot := find(s.found.Devices, func(d Device) bool { return d.Boot }); boot != nil && !bootIsPicked {
+		keys = append(keys, boot.Key)
+	}
+	if named.RootDevice == nil {
+		return keys, nil
+	}
+	match := *named.RootDevice
+	match.All = false
+	root, err := s.matchDisks("layout.storage_layout.root_device", match, nil)
+	if err != nil {
+		return nil, err
+	}
+	s.root = root[0]
+	return append(keys, s.root), nil
 }
 
 // put declares a virtual device. One that is there already keeps its tags.
@@ -97,8 +129,29 @@ func (s *storageResolver) put(next Device) *Device {
 func (s *storageResolver) fill(field string, device *Device, use api.Use, partitions []api.Partition) {
 	s.fields[device.Key] = field
 	device.Content, device.Partitions = contentOf(use), nil
+	var shares tally
 	for _, p := range partitions {
-		device.Partitions = append(device.Partitions, Partition{Size: align(int64(p.Size)), Rest: p.Size <= 0, Bootable: p.Bootable, Content: contentOf(p.Use)})
+		size, percent, rest := shares.next(p.Size)
+		device.Partitions = append(device.Partitions, Partition{Size: size, percent: percent, Rest: rest, Bootable: p.Bootable, Content: contentOf(p.Use)})
+	}
+}
+
+// tally adds up the percentages in a list of partitions or volumes.
+type tally struct {
+	percent int
+	fixed   bool
+}
+
+// next reads the next size. The share that completes 100% takes the rest, since MAAS's overheads vary by release.
+func (t *tally) next(wanted api.Size) (size int64, percent int, rest bool) {
+	t.percent, t.fixed = t.percent+wanted.Percent(), t.fixed || wanted > 0
+	switch {
+	case wanted > 0:
+		return align(int64(wanted)), 0, false
+	case wanted.Percent() == 0, t.percent == 100 && !t.fixed:
+		return 0, 0, true
+	default:
+		return 0, wanted.Percent(), false
 	}
 }
 
@@ -121,8 +174,10 @@ func (s *storageResolver) volumeGroup(field string, group api.VolumeGroup) {
 	key := GroupKey(group.Name)
 	s.target.Devices = where(s.target.Devices, func(d Device) bool { return d.Group != key })
 	s.fill(field, s.put(Device{Key: key, Kind: VolumeGroup, Name: group.Name}), api.Use{}, nil)
+	var shares tally
 	for i, v := range group.Volumes {
-		device := s.put(Device{Key: VolumeKey(group.Name, v.Name), Kind: LogicalVolume, Name: v.Name, Group: key, Size: align(int64(v.Size)), Rest: v.Size <= 0})
+		size, percent, rest := shares.next(v.Size)
+		device := s.put(Device{Key: VolumeKey(group.Name, v.Name), Kind: LogicalVolume, Name: v.Name, Group: key, Size: size, percent: percent, Rest: rest})
 		s.fill(fmt.Sprintf("%s.volumes[%d]", field, i), device, v.Use, nil)
 	}
 }
@@ -134,16 +189,7 @@ func (s *storageResolver) named(named api.StorageLayout) error {
 	if boot == nil {
 		return api.Errorf(api.HardwareMismatch, "%s: the machine has no boot disk. %s", field, s.found.describeDisks())
 	}
-	bootKey, rootKey := boot.Key, boot.Key
-	if named.RootDevice != nil {
-		match := *named.RootDevice
-		match.All = false
-		keys, err := s.matchDisks(field+".root_device", match)
-		if err != nil {
-			return err
-		}
-		rootKey = keys[0]
-	}
+	bootKey, rootKey := boot.Key, cmp.Or(s.root, boot.Key)
 	if s.found.Opaque != nil && s.found.Opaque.Name == named.Name {
 		return nil
 	}
@@ -242,16 +288,25 @@ func (s *storageResolver) measure() error {
 		if err := s.sizeDevice(field, device, free); err != nil {
 			return err
 		}
-		room := align(device.Size - s.target.tableSize())
+		whole := align(device.Size - s.target.tableSize())
+		room := whole
 		for i := range device.Partitions {
 			p := &device.Partitions[i]
-			if p.Size, room = take(p.Size, p.Rest, room); room < 0 {
+			if p.Size, room = take(sizeOf(p.Size, p.percent, whole), p.Rest, room); room < 0 {
 				return errUnfit(field, "the partitions do not fit: %s has %s, and partition %d needs %s more. %s",
 					device.Key, human(device.Size), i+1, human(-room), s.found.describeDisks())
 			}
 		}
 	}
 	return nil
+}
+
+// sizeOf is the size that was given, or else the percentage of the whole.
+func sizeOf(size int64, percent int, whole int64) int64 {
+	if percent == 0 {
+		return size
+	}
+	return max(align(whole*int64(percent)/100), alignment)
 }
 
 // take takes a size, or the rest, out of the room that there is.
@@ -272,7 +327,8 @@ func (s *storageResolver) sizeDevice(field string, device *Device, free map[stri
 	active := len(where(members, func(v volume) bool { return !v.content().Spare }))
 	switch device.Kind {
 	case LogicalVolume:
-		if device.Size, free[device.Group] = take(device.Size, device.Rest, free[device.Group]); free[device.Group] < 0 {
+		size := sizeOf(device.Size, device.percent, s.target.findDevice(device.Group).Size)
+		if device.Size, free[device.Group] = take(size, device.Rest, free[device.Group]); free[device.Group] < 0 {
 			return errUnfit(field, "the volumes do not fit: %s needs %s more", device.Group, human(-free[device.Group]))
 		}
 	case RAID, VolumeGroup:
