@@ -115,6 +115,7 @@ func TestALayoutThatCouldMeanTwoThingsIsRefused(t *testing.T) {
 		"disks: [{match: {tags: [ssd], count: 2}}]":                                                                                           "needs 2 disks that match, but finds 1",
 		"disks: [{match: {all: true}}, {match: {rest: true}}]":                                                                                "no disk matches once the layout has taken disk A, disk B",
 		"disks: [{match: {boot: false, count: 1}, boot: true}]":                                                                               "a second run would pick other disks",
+		"disks: [{match: {boot: true}}, {match: {rest: true, count: 1}, boot: true}]":                                                         "a second run would pick other disks",
 		"disks: [{match: {rest: true}, boot: true}]":                                                                                          "for one disk only",
 		"disks: [{match: {min_size: 50%}}]":                                                                                                   "must be sizes",
 		"disks: [{match: {serial: A}, partitions: [{size: 60%}, {size: 60%}]}]":                                                               "do not fit",

@@ -59,7 +59,8 @@ func (s *storageResolver) pickDisks(disks []api.Disk, named *api.StorageLayout) 
 	if err != nil {
 		return nil, err
 	}
-	picked, err := pickEach(disks, func(d api.Disk) bool { return d.Match.Rest }, reserved, func(i int, taken []string) ([]string, error) {
+	isRest := func(d api.Disk) bool { return d.Match.Rest }
+	picked, err := pickEach(disks, isRest, reserved, func(i int, taken []string) ([]string, error) {
 		return s.matchDisks(fmt.Sprintf("layout.disks[%d].match", i), disks[i].Match, taken)
 	})
 	if err != nil {
@@ -83,9 +84,10 @@ func (s *storageResolver) pickDisks(disks []api.Disk, named *api.StorageLayout) 
 		}
 	}
 	moved := find(s.target.Devices, func(d Device) bool { return d.Boot && !s.found.findDevice(d.Key).Boot })
+	hasRest := slices.ContainsFunc(disks, isRest)
 	for i, disk := range disks {
-		if m := disk.Match; moved != nil && m.Boot != nil && !*m.Boot {
-			return nil, errUnfit(fmt.Sprintf("layout.disks[%d].match.boot", i), "is false, but the layout makes %s the boot disk, so a second run would pick other disks", moved.Key).
+		if m := disk.Match; moved != nil && m.Boot != nil && (!*m.Boot || hasRest) {
+			return nil, errUnfit(fmt.Sprintf("layout.disks[%d].match.boot", i), "goes by the present boot disk, but the layout makes %s the boot disk, so a second run would pick other disks", moved.Key).
 				WithHint("pick the new boot disk by size, model or count, and the others with rest: true")
 		}
 		if disk.Boot != nil && !*disk.Boot && slices.ContainsFunc(picked[i], func(key string) bool { return s.target.findDevice(key).Boot }) {
