@@ -179,7 +179,7 @@ func TestConfigureRefusesBeforeAnyWrite(t *testing.T) {
 		kind         api.ErrorType
 		words        string
 	}{
-		"no such NIC":         {layout: `interfaces: [{match: {mac: "02:00:00:00:00:01"}}]`, kind: api.HardwareMismatch, words: "52:54:00:01:00:01 (eno2)"},
+		"no such NIC":         {layout: `interfaces: [{match: {mac: "02:00:00:00:00:01"}}]`, kind: api.HardwareMismatch, words: "52:54:00:01:00:01 (eno2, speed 10Gbps)"},
 		"a kernel name":       {layout: "bonds: [{name: bond0, parents: [eno1, eno2]}]", kind: api.HardwareMismatch, words: "kernel names"},
 		"no such disk":        {layout: static("198.19.0.11") + ", disks: [{match: {serial: S9}}]", kind: api.HardwareMismatch, words: "serial S1-1: sdb, Sandbox HDD, 128.0 GB"},
 		"two disks match":     {layout: "disks: [{match: {min_size: 1GB}}]", kind: api.HardwareMismatch, words: "2 disks match"},
