@@ -1,42 +1,37 @@
 package layout
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/slipway-dev/slipway/api"
 )
 
-// matchDisks returns the keys of the disks that a selector picks.
-func (r *resolver) matchDisks(field string, m api.DiskMatch) ([]string, error) {
-	disks := where(r.found.Disks(), func(d Device) bool {
-		return (m.Serial == "" || strings.EqualFold(m.Serial, strings.TrimSpace(d.Serial))) &&
-			(m.IDPath == "" || m.IDPath == d.IDPath) &&
-			(m.Model == "" || strings.EqualFold(m.Model, strings.TrimSpace(d.Model))) &&
-			d.Size >= int64(m.MinSize) && (m.MaxSize == 0 || d.Size <= int64(m.MaxSize)) &&
-			len(without(m.Tags, d.Tags)) == 0 && (m.Boot == nil || *m.Boot == d.Boot)
-	})
-	if bySize := func(a, b Device) int { return cmp.Compare(a.Size, b.Size) }; len(disks) > 0 && (m.Smallest || m.Largest) {
-		extreme := slices.MinFunc(disks, bySize)
-		if m.Largest {
-			extreme = slices.MaxFunc(disks, bySize)
-		}
-		disks = where(disks, func(d Device) bool { return d.Size == extreme.Size })
-	}
-	switch {
-	case len(disks) == 0:
-		return nil, api.Errorf(api.HardwareMismatch, "%s: no disk matches. %s", field, r.found.describeDisks())
-	case len(disks) > 1 && !m.All:
-		return nil, api.Errorf(api.HardwareMismatch, "%s: %d disks match, where one is needed. %s", field, len(disks), r.found.describeDisks()).
-			WithHint("narrow the match, or set all: true to mean every one of them")
-	}
-	var keys []string
-	for _, d := range disks {
-		if keys = append(keys, d.Key); !d.HasIdentity() {
-			r.warnings = append(r.warnings, fmt.Sprintf("%s is %s, whose serial is empty or repeated, so a re-commission cannot find it again", field, d.Name))
+// pickEach gives the keys of the hardware that each entry picks. Entries for
+// the rest come last, in their order, and are told what is taken by then.
+func pickEach[T any](entries []T, isRest func(T) bool, taken []string, match func(i int, taken []string) ([]string, error)) ([][]string, error) {
+	picked := make([][]string, len(entries))
+	for _, rest := range []bool{false, true} {
+		for i, entry := range entries {
+			if isRest(entry) != rest {
+				continue
+			}
+			var barred []string
+			if rest {
+				barred = taken
+			}
+			keys, err := match(i, barred)
+			if err != nil {
+				return nil, err
+			}
+			picked[i], taken = keys, union(taken, keys)
 		}
 	}
-	return keys, nil
+	return picked, nil
+}
+
+// besides says, in a refusal, what a match for the rest could not have.
+func besides(taken []string) string {
+	if len(taken) == 0 {
+		return ""
+	}
+	return " once the layout has taken " + strings.Join(slices.Compact(slices.Sorted(slices.Values(taken))), ", ")
 }
