@@ -44,7 +44,7 @@ type DeployInput struct {
 	Machine string   `json:"machine" jsonschema:"A hostname, a system ID or any of the machine's MACs."`
 	Expect  Expected `json:"expect,omitzero" jsonschema:"What else is known of the machine. It is refused if MAAS says otherwise."`
 	// Deploy is no pointer, so that "deploy: false" is an error and not a deployment of the default system.
-	Deploy         Deploy   `json:"deploy,omitzero" jsonschema:"What to install; MAAS's default system if not given."`
+	Deploy         Deploy   `json:"deploy,omitzero" jsonschema:"What to install. If not given, it is MAAS's default system, or in a reinstall the one that the machine has."`
 	Layout         *Layout  `json:"layout,omitempty" jsonschema:"The network and storage configuration; the one that the machine has if not given."`
 	Reinstall      bool     `json:"reinstall,omitempty" jsonschema:"Release a machine that is in use and deploy it again, which destroys the system on it."`
 	ReleaseScripts []string `json:"release_scripts,omitempty" jsonschema:"Names or tags of the site's release scripts, to run when a reinstall releases the machine."`
@@ -100,7 +100,7 @@ func validateScripts(field string, names []string, problems *Problems) {
 // Effects lists what the row asks for or allows.
 func (in *DeployInput) Effects() []Effect {
 	var e effects
-	system := cmp.Or(in.Deploy.DistroSeries, "MAAS's default system")
+	system := cmp.Or(in.Deploy.DistroSeries, "an operating system")
 	e.addIrreversible(in.Reinstall, "release, even if deployed")
 	e.add(in.Layout != nil, "apply a layout")
 	e.addIrreversible(!in.Deploy.Ephemeral, "install "+system+", which overwrites the disks")

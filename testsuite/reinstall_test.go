@@ -46,6 +46,10 @@ func TestDeployByNameAndThenNothing(t *testing.T) {
 	harness.Expect(t, w.Run(redeployment(w)), api.Done)
 	assertDeployed(w, 2)
 	assertExampleLayout(w)
+
+	// The site's default is noble.
+	harness.Expect(t, w.Run(&api.DeployInput{Machine: "node01", Reinstall: true, Deploy: api.Deploy{UserData: in.Deploy.UserData}}), api.Done)
+	assertDeployed(w, 3)
 }
 
 func TestMatrixReinstall(t *testing.T) {

@@ -236,5 +236,5 @@ func TestFleetUpdateCommands(t *testing.T) {
 	}
 
 	same := sh.File("same.csv", "hostname,bmc ip\nweb1,198.18.0.5\nweb2,198.18.0.5\n")
-	sh.Run("fleet", "update", "-f", same, "--yes").Expect(api.ExitRefused, "198.18.0.5")
+	sh.Run("fleet", "update", "-f", same, "--yes").Expect(api.ExitRefused, "BMCConflict: web1, web2")
 }

@@ -1,6 +1,7 @@
 package maas
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -25,6 +26,9 @@ type DeploymentPlan struct {
 	RetirementPlan
 	// Deploy is false for a machine that runs what was asked.
 	Deploy bool `json:"deploy,omitempty"`
+	// Series and Kernel are the request's. A reinstall that names no series keeps those that the machine has.
+	Series string `json:"series,omitempty"`
+	Kernel string `json:"kernel,omitempty"`
 }
 
 func (c *Client) planDeployment(ctx context.Context, in DeploymentRequest) (plan DeploymentPlan, err error) {
@@ -33,6 +37,13 @@ func (c *Client) planDeployment(ctx context.Context, in DeploymentRequest) (plan
 		return plan, err
 	}
 	plan.RetirementPlan = m.particulars()
+	if in.Reinstall && in.DistroSeries == "" && m.Series != "" {
+		in.DistroSeries = m.System()
+		if in.MinHWEKernel == "" && isKernel(m.Kernel) && kernelAge(m.Kernel) >= kernelAge(m.MinKernel) {
+			in.HWEKernel = cmp.Or(in.HWEKernel, m.Kernel)
+		}
+	}
+	plan.Series, plan.Kernel = in.DistroSeries, in.HWEKernel
 	wanted, err := c.checkDeploy(ctx, in.Deploy, m.Row, m.Architecture)
 	switch {
 	case err != nil:
@@ -89,7 +100,7 @@ func (c *Client) needsDeploy(ctx context.Context, m machine, in api.Deploy) (boo
 	switch {
 	case m.Status.In(Deployed, Deploying) && len(differing) > 0:
 		return false, errInUse(m.Row, fmt.Sprintf("it has %s %s, which deploying would overwrite: %s", m.System(), m.Kernel, strings.Join(differing, "; "))).
-			WithHint("if nothing on it is needed any more, use `slipway machine deploy %s --reinstall` (reinstall: true)", m.Hostname)
+			WithHint("if nothing on it is needed any more, pass --reinstall (reinstall: true) to `slipway machine deploy`")
 	case m.Status == Deployed && in.MinHWEKernel != "" && in.MinHWEKernel != m.MinKernel:
 		return false, errInUse(m.Row, "its min_hwe_kernel is not "+in.MinHWEKernel).
 			WithHint("set that for its next deployment with `slipway machine update %s --min-hwe-kernel %s`", m.Hostname, in.MinHWEKernel)

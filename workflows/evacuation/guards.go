@@ -34,12 +34,12 @@ func RequireNoNode(r *run.Run, m *machine.Machine, allowNamesake bool) error {
 		return err
 	case f.Proof != "":
 		return api.Errorf(api.MachineInUse, "%s is %s, by its %s", m.Hostname, f.Node, f.Proof).
-			WithHint("take it out first with `slipway machine decommission %s --evacuate --keep-record`", text.Shell(m.Hostname))
+			WithHint("take it out first with `slipway machine decommission %s --evacuate --keep-record --erase none`", text.Shell(m.Hostname))
 	case allowNamesake:
 		return nil
 	default:
 		return api.Errorf(api.NodeUnproven, "%s may be %s: it %s", f.Node, m.Hostname, f.Doubt).
-			WithHint("if it is, take it out first with `slipway machine decommission %s --evacuate --node %s --keep-record`; "+
+			WithHint("if it is, take it out first with `slipway machine decommission %s --evacuate --node %s --keep-record --erase none`; "+
 				"if it is another machine, pass --allow-namesake (allow_namesake: true)", text.Shell(m.Hostname), text.Shell(cmp.Or(f.Node.ID, f.Node.Name)))
 	}
 }

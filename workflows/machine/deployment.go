@@ -59,6 +59,9 @@ func (d *Deployment) Release() []run.Step {
 	details.Add("system", m.System())
 	details.Add("owner", m.Owner)
 	details.Add("release scripts", strings.Join(d.in.ReleaseScripts, ", "))
+	if d.in.Deploy.UserData.IsZero() {
+		details.Add("user data", "none is given, and MAAS does not keep the earlier one")
+	}
 	if d.found.SiteErases {
 		summary = "Release " + m.Hostname + " and erase its disks"
 		details = append(append(details, "this site erases every released machine"), describeDisks(d.found.Disks)...)
@@ -81,7 +84,9 @@ func (d *Deployment) Deploy() []run.Step {
 	if !d.Needed() {
 		return nil
 	}
-	return d.machine.Deploy(&d.in.Deploy, d.found.Disks)
+	wanted := d.in.Deploy
+	wanted.DistroSeries, wanted.HWEKernel = d.found.Series, d.found.Kernel
+	return d.machine.Deploy(&wanted, d.found.Disks)
 }
 
 // RequireUnchanged fails if someone has taken, deployed or renamed the machine since the plan.
