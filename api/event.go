@@ -39,5 +39,8 @@ type People struct {
 	ApprovedBy string `json:"approved_by,omitempty"`
 }
 
-// Unnamed stands for someone who approved without saying who they are.
+// ItsFleet stands for whoever gave an order to a machine's whole fleet. The fleet's report names them.
+const ItsFleet = "(its fleet)"
+
+// Unnamed stands for someone who gave an order without saying who they are.
 const Unnamed = "(unnamed)"

@@ -25,6 +25,8 @@ type Memo struct {
 	Output json.RawMessage `json:"output"`
 	Pins   Pins            `json:"pins"`
 	People
+	Orders []OrderGiven `json:"orders,omitempty"`
+	Where
 }
 
 // Memo keys that a starter may set.
@@ -41,7 +43,7 @@ const (
 func (m Memo) Report(workflow, id string) Report {
 	report := NewReport(workflow, id)
 	report.Outcome, report.Waiting, report.Error, report.PlanHash = m.Outcome, m.Waiting, m.Error, m.PlanHash
-	report.People = m.People
+	report.People, report.Orders, report.Where = m.People, m.Orders, m.Where
 	report.Warnings = append(report.Warnings, m.Warnings...)
 	report.Leftovers = append(report.Leftovers, m.Leftovers...)
 	for i, step := range m.Plan {

@@ -3,7 +3,6 @@
 package api
 
 import (
-	"encoding/json"
 	"strings"
 	"unicode"
 )
@@ -26,25 +25,11 @@ const (
 	UpdatePause = "pause"
 	// UpdateProceed ends a pause.
 	UpdateProceed = "proceed"
+	// UpdateResume is answered by `slipway serve` on the embedded engine, which then works on the run.
+	UpdateResume = "resume"
 	// QueryReport returns the Report so far.
 	QueryReport = "report"
 )
-
-// Approval is the argument of UpdateApprove. The bare hash is accepted too.
-type Approval struct {
-	PlanHash string `json:"plan_hash"`
-	// By names whoever approves.
-	By string `json:"by,omitempty"`
-}
-
-// UnmarshalJSON reads an object or a bare hash.
-func (a *Approval) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, &a.PlanHash) == nil {
-		return nil
-	}
-	type plain Approval
-	return json.Unmarshal(data, (*plain)(a))
-}
 
 // RunID is the workflow ID that the command line gives a request, such as
 // "enroll-machine/node01". Any other ID works as well: locks do not depend on it.

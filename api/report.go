@@ -97,6 +97,8 @@ type Wait struct {
 	Since time.Time `json:"since"`
 	// Approval is true when the run needs an UpdateApprove to go on.
 	Approval bool `json:"approval,omitempty"`
+	// Policy is true when the worker's config asks for that approval, so that --yes cannot give it.
+	Policy bool `json:"policy,omitempty"`
 	// Proceed is true when it needs an UpdateProceed.
 	Proceed bool `json:"proceed,omitempty"`
 	// Seen is the latest sighting. It comes from the waiting activity's
@@ -120,6 +122,16 @@ type ReportOf[Output any] struct {
 	Leftovers []string `json:"leftovers"`
 	Output    Output   `json:"output"`
 	People
+	// Orders are the latest that the run has taken, oldest first.
+	Orders []OrderGiven `json:"orders,omitempty"`
+	Where
+}
+
+// Where says what a run works on.
+type Where struct {
+	Connection string `json:"connection,omitempty"`
+	// Systems has an address or a cluster's name under each PinKey.
+	Systems map[string]string `json:"systems,omitempty"`
 }
 
 // Report is the report of any workflow.

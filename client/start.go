@@ -21,6 +21,8 @@ const (
 	fleetDryRunLimit = 24 * time.Hour
 )
 
+const dryRunPrefix = "plan/"
+
 // StartOptions say how to start a run. They are no part of the request, so they do not decide which open run it finds.
 type StartOptions struct {
 	// Detach hands the run to the workers of api.TaskQueue, so that it goes on without this program.
@@ -67,7 +69,7 @@ func (c *Client) Start(ctx context.Context, in api.Input, how StartOptions) (*Ru
 func (c *Client) startOrAttach(ctx context.Context, in api.Input, digest string, request sdkclient.StartWorkflowOptions) (*Run, error) {
 	ids := []string{api.RunID(in), api.RunID(in) + "@" + digest[:8]}
 	if in.Common().DryRun {
-		ids = []string{"plan/" + api.RunID(in) + "@" + strings.ToLower(rand.Text()[:8])}
+		ids = []string{dryRunPrefix + api.RunID(in) + "@" + strings.ToLower(rand.Text()[:8])}
 		request.WorkflowExecutionTimeout = dryRunLimit
 		if in.Workflow() == api.RunFleet {
 			request.WorkflowExecutionTimeout = fleetDryRunLimit

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -28,8 +29,14 @@ type Status struct {
 	Fleet string
 	// Trouble is a failure that is being retried.
 	Trouble string
+	// Attended is true if a worker is there for the open run. ReplayFailure says why workers cannot
+	// carry it on, as when its history does not replay after an upgrade. Only Examine sets them.
+	Attended      bool
+	ReplayFailure string
 
 	digest string
+	// taskFails is true if the run's workflow task is being tried again.
+	taskFails bool
 }
 
 // StatusOf reads an entry of Temporal's list of workflows.
@@ -45,6 +52,16 @@ func StatusOf(info *workflowpb.WorkflowExecutionInfo) Status {
 // AwaitsApproval reports whether the run needs Approve to go on.
 func (s Status) AwaitsApproval() bool { return s.Waiting != nil && s.Waiting.Approval }
 
+// AwaitsPerson reports whether the run does nothing until someone gives it an order.
+func (s Status) AwaitsPerson() bool {
+	return s.Outcome == api.Stuck || s.Waiting != nil && (s.Waiting.Approval || s.Waiting.Proceed)
+}
+
+// IsDryRun reports whether the run only plans.
+func (s Status) IsDryRun() bool {
+	return strings.HasPrefix(s.ID, dryRunPrefix) || s.Outcome == api.Planned
+}
+
 // IsFleet reports whether the run is a whole fleet.
 func (s Status) IsFleet() bool { return s.Workflow == api.RunFleet }
 
@@ -59,6 +76,7 @@ func (c *Client) Describe(ctx context.Context, id, runID string) (Status, error)
 	}
 	s := StatusOf(described.GetWorkflowExecutionInfo())
 	s.Queue = described.GetExecutionConfig().GetTaskQueue().GetName()
+	s.taskFails = described.GetPendingWorkflowTask().GetAttempt() > 1
 	for _, activity := range described.GetPendingActivities() {
 		if s.Waiting != nil {
 			s.Waiting.Seen = cmp.Or(lastSeen(activity, s.Waiting.For), s.Waiting.Seen)
@@ -105,23 +123,4 @@ func troubleOf(activity *workflowpb.PendingActivityInfo, wait *api.Wait) string 
 		return ""
 	}
 	return failure
-}
-
-// People says who started and approved the run. For a program that gave no name, it is the identity that Temporal recorded.
-func (r *Run) People(ctx context.Context) api.People {
-	people := r.status.People
-	approverUnnamed := people.ApprovedBy == api.Unnamed
-	events := r.client.temporal.GetWorkflowHistory(ctx, r.id, r.runID, false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
-	for needed := people.StartedBy == "" || approverUnnamed; needed && events.HasNext(); needed = approverUnnamed {
-		event, err := events.Next()
-		if err != nil {
-			break
-		}
-		people.StartedBy = cmp.Or(people.StartedBy, event.GetWorkflowExecutionStartedEventAttributes().GetIdentity())
-		update := event.GetWorkflowExecutionUpdateAcceptedEventAttributes().GetAcceptedRequest()
-		if update.GetInput().GetName() == api.UpdateApprove {
-			people.ApprovedBy = cmp.Or(update.GetMeta().GetIdentity(), api.Unnamed)
-		}
-	}
-	return people
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	sdkclient "go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
@@ -13,48 +14,46 @@ import (
 	"github.com/slipway-dev/slipway/internal/text"
 )
 
-// orderCancel is the one order that is no update.
-const orderCancel = "cancel"
-
 // Approve lets a run go ahead, if the plan that it waits with has this hash.
 func (r *Run) Approve(ctx context.Context, planHash string) error {
-	return r.order(ctx, api.UpdateApprove, r.Resume, api.Approval{PlanHash: planHash, By: r.client.options.User})
+	return r.order(ctx, api.UpdateApprove, planHash)
 }
 
 // Retry makes a stuck run try again, or the stuck machines of a fleet.
-func (r *Run) Retry(ctx context.Context) error { return r.order(ctx, api.UpdateRetry, r.Resume) }
+func (r *Run) Retry(ctx context.Context) error { return r.order(ctx, api.UpdateRetry, "") }
 
 // Abandon ends a stuck run with its leftovers in place, or declines a plan.
 // That starts no step, so it also works without the run's connections.
-func (r *Run) Abandon(ctx context.Context) error {
-	return r.order(ctx, api.UpdateAbandon, func(ctx context.Context) error {
-		switch s := r.status; {
-		case !s.IsFleet():
-			return r.ensureWorker(OrdersOnly)
-		case s.Outcome == api.Stuck || s.AwaitsApproval():
-			// A fleet passes the order on through activities.
-			return r.ensureWorker(AllWork)
-		default:
-			// Its other machines are under way, and the same worker will move them.
-			return r.Resume(ctx)
-		}
-	})
-}
+func (r *Run) Abandon(ctx context.Context) error { return r.order(ctx, api.UpdateAbandon, "") }
 
 // Pause makes a fleet start no more machines. It moves nothing that was standing still.
-func (r *Run) Pause(ctx context.Context) error {
-	return r.order(ctx, api.UpdatePause, func(context.Context) error { return r.ensureWorker(OrdersOnly) })
-}
+func (r *Run) Pause(ctx context.Context) error { return r.order(ctx, api.UpdatePause, "") }
 
 // Proceed ends a fleet's pause.
-func (r *Run) Proceed(ctx context.Context) error { return r.order(ctx, api.UpdateProceed, r.Resume) }
+func (r *Run) Proceed(ctx context.Context) error { return r.order(ctx, api.UpdateProceed, "") }
+
+// Prepare checks an update that the caller is about to send, and gives the run as much of a worker as that needs.
+func (r *Run) Prepare(ctx context.Context, update string) error {
+	if err := r.checkOrder(ctx, update); err != nil {
+		return err
+	}
+	switch s := r.status; {
+	case update == api.UpdatePause, update == api.UpdateAbandon && !s.IsFleet():
+		return r.ensureWorker(OrdersOnly)
+	case update == api.UpdateAbandon && (s.Outcome == api.Stuck || s.AwaitsApproval()):
+		// A fleet passes the order on through activities, which need none of its connections.
+		return r.ensureWorker(AllWork)
+	default:
+		return r.Resume(ctx)
+	}
+}
 
 // Cancel makes a run stop and undo its work. Wait for it to see how that goes.
 func (r *Run) Cancel(ctx context.Context) error {
-	if err := r.checkOrder(ctx, orderCancel); err != nil {
+	if err := r.checkOrder(ctx, api.OrderCancel); err != nil {
 		return err
 	}
-	if err := r.client.options.Workers.CheckSystems(r.status); err != nil {
+	if err := r.CheckSystems(); err != nil {
 		return err
 	}
 	// The cancellation is recorded before the run has a worker, which would otherwise begin the next step.
@@ -82,16 +81,21 @@ func (c *Client) cancel(ctx context.Context, id, runID string) error {
 	return nil
 }
 
-// order sends an update, and waits until the run has taken it. args are as the SDK takes them.
-func (r *Run) order(ctx context.Context, name string, giveWorker func(context.Context) error, args ...any) error {
-	if err := r.checkOrder(ctx, name); err != nil {
+// order sends an update, and waits until the run has taken it.
+func (r *Run) order(ctx context.Context, name, planHash string) error {
+	if err := r.Prepare(ctx, name); err != nil {
 		return err
 	}
-	if err := giveWorker(ctx); err != nil {
+	if err := r.awaitWorker(ctx, name); err != nil {
 		return err
 	}
+	// An Approval reads as an Order too.
+	order := api.Approval{PlanHash: planHash, By: r.client.options.User, NotAfter: time.Now().Add(api.OrderLife)}
+	// A run may take an order in its last moment, and needs a little longer to say so.
+	ctx, stop := context.WithTimeout(ctx, 2*api.OrderLife)
+	defer stop()
 	handle, err := r.client.temporal.UpdateWorkflow(ctx, sdkclient.UpdateWorkflowOptions{
-		WorkflowID: r.id, RunID: r.runID, UpdateName: name, Args: args, WaitForStage: sdkclient.WorkflowUpdateStageCompleted,
+		WorkflowID: r.id, RunID: r.runID, UpdateName: name, Args: []any{order}, WaitForStage: sdkclient.WorkflowUpdateStageCompleted,
 	})
 	if err == nil {
 		err = handle.Get(ctx, nil)
@@ -103,9 +107,28 @@ func (r *Run) order(ctx context.Context, name string, giveWorker func(context.Co
 		return api.Errorf(api.RequestRejected, "cannot %s %s: %s", name, r.id, refusal.Message())
 	case isNotFound(err):
 		return api.Errorf(api.RequestRejected, "cannot %s %s: it has ended", name, r.id)
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return fmt.Errorf("%s %s: the run has not answered, and will not take the order now; see `slipway status`: %w", name, r.id, ctx.Err())
 	default:
 		return fmt.Errorf("%s %s: %w", name, r.id, err)
 	}
+}
+
+// awaitWorker keeps an order back while nobody would take it. Temporal would keep it for whichever worker comes next.
+func (r *Run) awaitWorker(ctx context.Context, name string) error {
+	for giveUp := time.Now().Add(api.OrderLife); r.stopWorker == nil; time.Sleep(watchInterval) {
+		if found, err := r.client.hasWorker(ctx, r.status.Queue); found || err != nil {
+			return err
+		}
+		if r.status.Fleet != "" && r.status.Queue != api.TaskQueue {
+			return nil // one machine is worked on from a queue of its own
+		}
+		if time.Now().After(giveUp) {
+			return api.Errorf(api.InvalidSettings, "cannot %s %s: no worker is on task queue %s", name, r.id, r.status.Queue).
+				WithHint("start `slipway serve`, and give the order again")
+		}
+	}
+	return nil
 }
 
 func (r *Run) checkOrder(ctx context.Context, name string) error {

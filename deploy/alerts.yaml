@@ -11,14 +11,21 @@ groups:
         annotations:
           summary: "{{ $value }} {{ $labels.workflow }} run(s) are stuck, and hold their locks"
           description: "See `slipway list --outcome stuck` and `slipway status ID`, then retry or abandon."
+      - alert: SlipwayRunUnattended
+        expr: max by (workflow) (slipway_runs_unattended) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Nothing is working on {{ $value }} open {{ $labels.workflow }} run(s), which hold their locks"
+          description: "See `slipway list --open`, then resume or cancel each."
       - alert: SlipwayRunCannotGoOn
-        # Temporal offers such a run again and again, with pauses that grow to 10 minutes.
-        expr: sum by (workflow) (increase(slipway_workflow_task_failures_total[25m])) > 0
+        expr: max by (workflow) (slipway_runs_failing_replay) > 0 or sum by (workflow) (increase(slipway_workflow_task_failures_total[25m])) > 0
         labels:
           severity: critical
         annotations:
           summary: "A worker cannot carry on a {{ $labels.workflow }} run, which holds its locks and undoes nothing"
-          description: "The worker's log names the run. After an upgrade, let the earlier release finish it."
+          description: "`slipway list --open` names the run. After an upgrade, let the earlier release finish it."
       - alert: SlipwayBlind
         expr: absent(slipway_temporal_up == 1)
         for: 5m

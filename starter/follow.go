@@ -14,6 +14,8 @@ import (
 type follower struct {
 	launch  launchFlags
 	consent consent
+	// approves is true for `slipway approve`, whose --yes is an approval in itself.
+	approves bool
 	// answered is the hash of a plan that has had its answer.
 	answered string
 
@@ -38,12 +40,14 @@ func (f *follower) follow(ctx context.Context, c *connection, run *client.Run) e
 		}
 		switch {
 		case errors.Is(context.Cause(ctx), errSignalled):
-			return f.leave()
+			f.leave()
+			return exit(api.ExitNoOutcome)
 		case err != nil:
 			f.progress.Close()
 			return err
 		case detach && f.unsent == nil:
-			return f.leave()
+			f.leave()
+			return nil
 		}
 	}
 	return f.finish(ctx)
@@ -86,7 +90,12 @@ func (f *follower) noteCancellation(err error) {
 
 func (f *follower) seekApproval(ctx context.Context, status client.Status) error {
 	approve := func(ctx context.Context) error { return f.run.Approve(ctx, status.PlanHash) }
-	switch f.consent {
+	consent := f.consent
+	if status.Waiting.Policy && consent == consentGiven && !f.approves {
+		f.c.err.Note("The worker's policy holds this run for approval, which --yes does not give.")
+		consent = consentElsewhere
+	}
+	switch consent {
 	case consentMissing:
 		return errNobodyToAsk()
 	case consentElsewhere:
@@ -145,12 +154,11 @@ func (f *follower) finish(ctx context.Context) exit {
 }
 
 // leave ends the command while its run is still open.
-func (f *follower) leave() exit {
+func (f *follower) leave() {
 	f.progress.Close()
 	report := f.run.Status().Report
 	f.c.err.Note("The run is still open. To follow it to its end: slipway resume %s", text.Shell(report.ID))
 	if f.c.json {
 		f.c.out.JSON(report)
 	}
-	return api.ExitNoOutcome
 }

@@ -100,7 +100,7 @@ func (a *app) key() *cobra.Command {
 }
 
 func (c *connection) retireKeys(ctx context.Context) error {
-	open, err := c.listRuns(ctx, worker.Filter{Open: true}, 1)
+	open, err := c.listRuns(ctx, worker.Filter{Open: true}, 1, true)
 	if err != nil {
 		return err
 	}

@@ -37,11 +37,13 @@ func (a *app) launch(ctx context.Context, in api.Input, how launchFlags) error {
 		if run.Attached {
 			a.err.Note("This request is already open as run %s; carrying on with it.", run.Status().ID)
 		}
-		// A command that detaches does no work itself, even on a run that another command has left.
-		if !how.detach || run.Status().Queue == api.TaskQueue {
-			if err := run.Resume(ctx); err != nil {
-				return err
-			}
+		if how.detach {
+			err = c.HandOver(run.Status())
+		} else {
+			err = run.Resume(ctx)
+		}
+		if err != nil {
+			return err
 		}
 		return f.follow(ctx, c, run)
 	})

@@ -16,22 +16,9 @@ import (
 	"github.com/slipway-dev/slipway/workflows"
 )
 
-func (a *app) status() *cobra.Command {
-	return a.runCommand("status", "Show a run's report, without resuming it", func(ctx context.Context, c *connection, run *client.Run) error {
-		status := run.Status()
-		status.People = run.People(ctx)
-		c.noteUILink(status)
-		if a.json {
-			a.out.JSON(status.Report)
-		} else {
-			a.out.Status(status.Report, status.Trouble)
-		}
-		return nil
-	})
-}
-
 func (a *app) list() *cobra.Command {
 	var limit int
+	var all bool
 	var filter worker.Filter
 	var outcomes []string
 	command := a.jsonFlag(&cobra.Command{
@@ -54,7 +41,7 @@ func (a *app) list() *cobra.Command {
 				return err
 			}
 			return a.connected(command.Context(), session.Options{}, func(ctx context.Context, c *connection) error {
-				listing, err := c.listRuns(ctx, filter, limit)
+				listing, err := c.listRuns(ctx, filter, limit, all)
 				if err != nil {
 					return err
 				}
@@ -69,6 +56,7 @@ func (a *app) list() *cobra.Command {
 	})
 	flags := command.Flags()
 	flags.IntVar(&limit, "limit", 50, "show at most this many runs; 0 for all")
+	flags.BoolVar(&all, "all", false, "also show dry runs, and the runs of a fleet's machines")
 	flags.BoolVar(&filter.Open, "open", false, "show only runs that have not ended")
 	flags.StringSliceVar(&outcomes, "outcome", nil, "show only runs with one of these outcomes, such as stuck")
 	flags.StringSliceVar(&filter.Resources, "resource", nil, "show only runs about one of these machines, nodes, volumes or contracts")
@@ -94,8 +82,17 @@ func choose[Name ~string](flag string, typed []string, known []Name) ([]Name, er
 	return chosen, nil
 }
 
-func (c *connection) listRuns(ctx context.Context, filter worker.Filter, limit int) (view.Listing, error) {
+// isAskedFor is false for a dry run or a fleet's machine, unless the filter points at it.
+func isAskedFor(run client.Status, filter worker.Filter) bool {
+	if run.IsDryRun() {
+		return slices.Contains(filter.Outcomes, api.Planned)
+	}
+	return run.Fleet == "" || len(filter.Outcomes)+len(filter.Resources)+len(filter.Workflows) > 0
+}
+
+func (c *connection) listRuns(ctx context.Context, filter worker.Filter, limit int, all bool) (view.Listing, error) {
 	listing := view.Listing{Runs: []view.Run{}}
+	var shown []*client.Status
 	for info, err := range c.Search(ctx, filter) {
 		if err != nil {
 			return listing, err
@@ -111,14 +108,20 @@ func (c *connection) listRuns(ctx context.Context, filter worker.Filter, limit i
 		if filter.Open && !run.Open || otherOutcome {
 			continue
 		}
-		if limit > 0 && len(listing.Runs) == limit {
+		if !all && !isAskedFor(run, filter) {
+			listing.Hidden++
+			continue
+		}
+		if limit > 0 && len(shown) == limit {
 			listing.More = true
 			break
 		}
-		listing.Runs = append(listing.Runs, view.Run{
-			ID: run.ID, Workflow: run.Workflow, Outcome: run.Outcome, Open: run.Open, Started: run.Started, People: run.People,
-			Waiting: run.Waiting, Error: run.Error, Leftovers: run.Leftovers,
-		})
+		run.StartedBy = c.Runs.StartedBy(ctx, run)
+		shown = append(shown, &run)
 	}
-	return listing, nil
+	err := c.Runs.Examine(ctx, shown...)
+	for _, run := range shown {
+		listing.Runs = append(listing.Runs, view.RunOf(*run))
+	}
+	return listing, err
 }

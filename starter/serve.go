@@ -143,7 +143,7 @@ func (s *server) openMetrics(ctx context.Context) error {
 	if err != nil {
 		return api.Errorf(api.InvalidSettings, "cannot serve metrics: %v", err).WithHint("give --metrics-address a free address such as 127.0.0.1:9233")
 	}
-	s.registry.MustRegister(&metrics.Census{Host: s.Host})
+	s.registry.MustRegister(&metrics.Census{Host: s.Host, Runs: s.Runs})
 	s.OnClose(metrics.Serve(listener, s.registry, s.whyNotReady))
 	s.published.Metrics = listener.Addr().String()
 	s.announce("Metrics: http://%s%s", listener.Addr(), metrics.MetricsPath)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/slipway-dev/slipway/worker/engine"
+	"github.com/slipway-dev/slipway/worker/oncall"
 	"github.com/slipway-dev/slipway/worker/session"
 	"github.com/slipway-dev/slipway/worker/webui"
 )
@@ -21,14 +22,19 @@ func (s *server) openPorts(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w; choose another with --port", err)
 	}
-	s.OnClose(func() { _ = listener.Close() })
-	go s.Engine.Forward(listener)
+	desk := oncall.Open(ctx, s.Runs, s.Namespace, s.log)
+	s.OnClose(desk.Close)
+	stop, err := s.Engine.Proxy(listener, desk.Intercept)
+	if err != nil {
+		return err
+	}
+	s.OnClose(stop)
 	s.published.Address = listener.Addr().String()
-	return s.openUI(ctx)
+	return s.openUI(ctx, desk)
 }
 
-func (s *server) openUI(ctx context.Context) error {
-	conn, err := s.Engine.Conn()
+func (s *server) openUI(ctx context.Context, desk *oncall.Desk) error {
+	conn, err := s.Engine.Conn(webui.Identify, desk.Intercept)
 	if err != nil {
 		return err
 	}
@@ -50,6 +56,6 @@ func (s *server) openUI(ctx context.Context) error {
 func (s *server) publish() error {
 	s.announce("Temporal: %s (for the temporal CLI: eval \"$(slipway env)\")", s.published.Address)
 	s.announce("Web UI: %s", s.uiNote(&s.published, "/"))
-	s.published.Pins = s.Connections.All()
+	s.published.Pins, s.published.Policy = s.Connections.All(), s.Policy
 	return session.Serve.Publish(s.Dir, &s.published)
 }

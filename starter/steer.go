@@ -48,7 +48,7 @@ func (s steering) carryOut(ctx context.Context, c *connection, run *client.Run, 
 		c.ctrlC.set(nil)
 		return err
 	}
-	f := follower{consent: given}
+	f := follower{consent: given, approves: s.name == api.UpdateApprove}
 	if s.answersPlan {
 		f.answered = run.Status().PlanHash
 	}
@@ -72,7 +72,7 @@ func (a *app) approve() *cobra.Command {
 				WithHint("read it with `slipway status %s`, then pass --plan with its hash", text.Shell(run.Status().ID))
 		}
 		// The follower shows the plan, and then answers it.
-		return steering{order: (*client.Run).Resume}.carryOut(ctx, c, run, given)
+		return steering{name: api.UpdateApprove, order: (*client.Run).Resume}.carryOut(ctx, c, run, given)
 	})
 	command.Flags().BoolVarP(&yes, "yes", "y", false, yesUsage)
 	command.Flags().StringVar(&plan, "plan", "", "approve only the plan with this `HASH`")

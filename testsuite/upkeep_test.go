@@ -90,23 +90,6 @@ func TestUpkeepBadNumbersAreInvalidButATakenPortIsNot(t *testing.T) {
 	sh.Run("serve", "--port", "0", "--ui-port", "0", "--metrics-address", taken.Addr().String()).Expect(api.ExitNoOutcome, "--metrics-address")
 }
 
-// exhausted is the listener of a process that has no file descriptor to spare for a while.
-type exhausted struct {
-	net.Listener
-	errs []error
-}
-
-func (l *exhausted) Accept() (conn net.Conn, err error) {
-	err, l.errs = l.errs[0], l.errs[1:]
-	return nil, err
-}
-
-func TestUpkeepTheEnginesPortOutlastsAShortageOfDescriptors(t *testing.T) {
-	listener := &exhausted{errs: []error{syscall.EMFILE, net.ErrClosed}}
-	new(engine.Process).Forward(listener)
-	assert.Empty(t, listener.errs, "it stopped accepting before it was closed")
-}
-
 func TestUpkeepANewerStateDirectoryIsRefusedUntouched(t *testing.T) {
 	t.Parallel()
 	sh := harness.NewShell(t)

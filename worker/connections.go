@@ -140,6 +140,17 @@ func (c *Connections) Searched(wanted []string) (api.Pins, error) {
 	return pins, nil
 }
 
+// Names returns pins as people know them: a cluster that is pinned by its CA gets its name.
+func (c *Connections) Names(pins api.Pins) map[string]string {
+	names := maps.Clone(pins)
+	for key, pin := range pins {
+		if cluster, named := c.Open[key].(interface{ ClusterName() string }); named && c.Open[key].Pin() == pin {
+			names[key] = cluster.ClusterName()
+		}
+	}
+	return names
+}
+
 // All returns the pin of every connection that is set up.
 func (c *Connections) All() api.Pins {
 	pins := api.Pins{}

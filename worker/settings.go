@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/contrib/envconfig"
@@ -39,6 +40,21 @@ type Config struct {
 	SnapshotDir string                      `json:"snapshot_dir,omitempty" jsonschema:"Where etcd snapshots are saved."`
 	Webhook     *webhook.Settings           `json:"webhook,omitempty" jsonschema:"Called when a run is stuck, waits for approval, or ends."`
 	BeforeErase []checks.Check              `json:"before_erase,omitempty" jsonschema:"Programs that must pass before a decommission erases a machine."`
+	Policy      Policy                      `json:"policy,omitzero" jsonschema:"Rules for every run that this worker begins."`
+}
+
+// Policy holds for a run however it was started.
+type Policy struct {
+	RequireApproval api.ApprovalPolicy `json:"require_approval,omitempty" jsonschema:"Which plans wait for an approval, even with --yes."`
+}
+
+// AtLeast returns the stricter of two policies.
+func (p Policy) AtLeast(other Policy) Policy {
+	rank := func(p Policy) int { return slices.Index(p.RequireApproval.Values(), string(p.RequireApproval)) }
+	if rank(other) > rank(p) {
+		return other
+	}
+	return p
 }
 
 // Validate leaves a connection to be checked when it is used, so that a broken one does not block the others.

@@ -44,6 +44,7 @@ type Host struct {
 	Connections *Connections
 	SnapshotDir string
 	BeforeErase []checks.Check
+	Policy      Policy
 	// Installation is the namespace's ID: every worker that shares locks gets the same one, with no setting.
 	Installation string
 	// Indexed is true if the namespace has the search attributes.
@@ -80,7 +81,7 @@ func NewHost(ctx context.Context, s *Settings, c client.Client, namespace string
 	return &Host{
 		Indexed: indexed, Webhook: hook, webhookErr: hookErr,
 		Client: c, Namespace: namespace, Timing: s.Timing, Vault: vault, Connections: s.Connections(), SnapshotDir: s.SnapshotDir(),
-		Installation: described.GetNamespaceInfo().GetId(), BeforeErase: s.Config.BeforeErase,
+		Installation: described.GetNamespaceInfo().GetId(), BeforeErase: s.Config.BeforeErase, Policy: s.Config.Policy,
 	}, nil
 }
 
@@ -118,7 +119,8 @@ func (h *Host) Start(queue string, options sdkworker.Options) (sdkworker.Worker,
 	if !options.DisableWorkflowWorker {
 		workflows.Register(w, run.Env{
 			Installation: h.Installation, Indexed: h.Indexed, Webhook: h.Webhook != nil, Timing: h.Timing,
-			Pins: h.Connections.Pins, Searched: h.Connections.Searched,
+			Pins: h.Connections.Pins, Searched: h.Connections.Searched, Names: h.Connections.Names,
+			Approval: h.Policy.RequireApproval,
 		})
 	}
 

@@ -127,6 +127,9 @@ func NewClient(settings Settings) (*Client, error) {
 	return c, nil
 }
 
+// ClusterName is the address of the cluster's API.
+func (c *Client) ClusterName() string { return c.config.Host }
+
 // Pin is the digest of the cluster's CA, which stays while API servers come and go. Without a CA it is the URL.
 func (c *Client) Pin() string { return c.pin }
 

@@ -41,7 +41,8 @@ func pickNode(name string, nodes []*nomadapi.NodeListStub) (NodeRef, error) {
 		return NodeRef{ID: matches[0].ID, Name: matches[0].Name}, nil
 	case 0:
 		names := distinct(describe(nodes, func(n *nomadapi.NodeListStub) string { return n.Name }))
-		return NodeRef{}, api.Errorf(api.NotFound, "there is no Nomad client %q", name).WithHint("%s", suggest(name, names))
+		return NodeRef{}, api.Errorf(api.NotFound, "there is no Nomad client %q", name).
+			WithHint("%s (if it may be gone already, set missing_ok)", text.SuggestNode(name, names))
 	}
 	found := describe(matches, func(n *nomadapi.NodeListStub) string { return fmt.Sprintf("%s (%s, %s)", n.ID, n.Name, n.Status) })
 	return NodeRef{}, api.Errorf(api.AmbiguousNode, "%q could be any of %s", name, text.Few(distinct(found), 5)).WithHint("give the node's whole ID")

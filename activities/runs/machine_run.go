@@ -29,7 +29,7 @@ type Order string
 const (
 	Retry   Order = api.UpdateRetry
 	Abandon Order = api.UpdateAbandon
-	Cancel  Order = "cancel"
+	Cancel  Order = api.OrderCancel
 	// Pause and Proceed are for the fleet alone.
 	Pause   Order = api.UpdatePause
 	Proceed Order = api.UpdateProceed
@@ -146,6 +146,7 @@ func (c *Client) order(ctx context.Context, in Following) (err error) {
 		var handle client.WorkflowUpdateHandle
 		if handle, err = c.Temporal.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
 			WorkflowID: in.ID, UpdateID: in.OrderID, UpdateName: string(in.Order), WaitForStage: client.WorkflowUpdateStageCompleted,
+			Args: []any{api.Order{By: api.ItsFleet}},
 		}); err == nil {
 			err = handle.Get(ctx, nil)
 		}

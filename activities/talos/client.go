@@ -132,6 +132,9 @@ func fingerprint(certificatePEM []byte) string {
 	return fmt.Sprintf("ca-%x", digest[:8])
 }
 
+// ClusterName is the talosconfig's name for the cluster.
+func (c *Client) ClusterName() string { return c.context }
+
 // Pin is the digest of the cluster's CA, which stays while endpoints come and go.
 func (c *Client) Pin() string { return c.pin }
 

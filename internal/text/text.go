@@ -43,6 +43,19 @@ func Suggest(name string, known []string) string {
 	return "choose from " + Few(nearest, 12)
 }
 
+// SuggestNode offers only nodes whose names have the same stem. A name that is merely
+// the nearest, as w-1 is to nomad-1, belongs to a node that the user did not mean at all.
+func SuggestNode(name string, known []string) string {
+	stem := func(name string) string { return strings.TrimRight(name, "0123456789-_.") }
+	alike := slices.DeleteFunc(slices.Clone(known), func(k string) bool {
+		return distance(stem(name), stem(k)) > min(len(stem(name)), len(stem(k)))/3+min(len(stem(k))/4, 1)
+	})
+	if len(alike) == 0 {
+		return "`slipway machine list` shows which system and connection each node is in"
+	}
+	return "the nearest names are " + Few(Nearest(name, alike, 3), 3)
+}
+
 func distance(a, b string) int {
 	return levenshtein.ComputeDistance(strings.ToLower(a), strings.ToLower(b))
 }

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,9 @@ import (
 
 func (p *Printer) plan(report api.Report, states bool) {
 	p.line(bold, "Plan %s for %s:", report.PlanHash, report.ID)
+	for _, line := range describeWhere(report.Where) {
+		p.line(faint, "  %s", line)
+	}
 	for i, step := range report.Steps {
 		line := p.paint(plain, fmt.Sprintf("%3d. %s", i+1, step.Summary))
 		if step.Irreversible {
@@ -27,6 +31,19 @@ func (p *Printer) plan(report api.Report, states bool) {
 			p.line(diffStyle(detail), "       %s", detail)
 		}
 	}
+}
+
+// describeWhere has a line for each connection, with its systems.
+func describeWhere(where api.Where) (lines []string) {
+	systems := map[string][]string{}
+	for _, key := range slices.Sorted(maps.Keys(where.Systems)) {
+		system, connection, _ := strings.Cut(key, "/")
+		systems[connection] = append(systems[connection], system+" "+where.Systems[key])
+	}
+	for _, connection := range slices.Sorted(maps.Keys(systems)) {
+		lines = append(lines, "on connection "+connection+": "+strings.Join(systems[connection], ", "))
+	}
+	return lines
 }
 
 func diffStyle(detail string) ansi.Style {
@@ -70,43 +87,15 @@ func describeWait(wait *api.Wait) string {
 	return line
 }
 
-// Status writes a whole report.
-func (p *Printer) Status(report api.Report, trouble string) {
-	if report.StartedBy != "" {
-		p.labelled(faint, "started by:", report.StartedBy)
-	}
-	if report.ApprovedBy != "" {
-		p.labelled(faint, "approved by:", report.ApprovedBy)
-	}
-	if len(report.Steps) > 0 {
-		p.plan(report, true)
-	}
-	for _, warning := range report.Warnings {
-		p.Warning(warning)
-	}
-	if report.Outcome != "" || report.Error != nil && report.Error.Type == api.RunTerminated {
-		p.Ending(report)
-		return
-	}
-	if fleet, ok := fleetOutput(report); ok {
-		p.fleet(fleet)
-	}
-	if report.Waiting != nil {
-		p.line(plain, "%s", describeWait(report.Waiting))
-	}
-	if trouble != "" {
-		p.labelled(yellow, "retrying:", trouble)
-	}
-	p.line(bold, "%s: open", report.ID)
-	if report.Waiting != nil && report.Waiting.Proceed {
-		p.labelled(cyan, "hint:", "it is paused; go on with `slipway proceed "+text.Shell(report.ID)+"`")
-		return
-	}
-	p.labelled(cyan, "hint:", "if nothing is working on it, carry on with `slipway resume "+text.Shell(report.ID)+"`")
-}
-
 // Ending writes how a run ended.
 func (p *Printer) Ending(report api.Report) {
+	p.result(report)
+	p.cause(report)
+	p.Outcome(report)
+}
+
+// result writes a run's output, or a fleet's counts.
+func (p *Printer) result(report api.Report) {
 	fleet, isFleet := fleetOutput(report)
 	switch {
 	case isFleet:
@@ -118,13 +107,16 @@ func (p *Printer) Ending(report api.Report) {
 	default:
 		p.output(report.Output)
 	}
+}
+
+// cause writes what went wrong, and what is left.
+func (p *Printer) cause(report api.Report) {
 	if report.Error != nil {
 		p.Failure(report.Error)
 	}
 	for _, leftover := range report.Leftovers {
 		p.labelled(yellow, "left:", leftover)
 	}
-	p.Outcome(report)
 }
 
 // Outcome writes the last line of a run: its outcome, and what that means.

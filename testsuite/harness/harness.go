@@ -107,8 +107,9 @@ func OutsideCluster(t testing.TB) []string {
 	c.Close()
 	listener, err := engine.Listen(t.Context(), 0)
 	require.NoError(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	go member.Forward(listener)
+	stop, err := member.Proxy(listener)
+	require.NoError(t, err)
+	t.Cleanup(stop)
 	variables := []string{"TEMPORAL_ADDRESS", listener.Addr().String()}
 	for _, variable := range engine.ClientVariables(dir) {
 		variables = append(variables, variable[:]...)

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"time"
@@ -140,8 +139,9 @@ func (m *Process) dialOptions() []grpc.DialOption {
 }
 
 // Conn returns a bare gRPC connection, once Dial has succeeded.
-func (m *Process) Conn() (*grpc.ClientConn, error) {
-	return grpc.NewClient(target, append(m.dialOptions(), grpc.WithTransportCredentials(credentials.NewTLS(m.credential.TLS())),
+func (m *Process) Conn(interceptors ...grpc.UnaryClientInterceptor) (*grpc.ClientConn, error) {
+	return grpc.NewClient(target, append(m.dialOptions(), grpc.WithChainUnaryInterceptor(interceptors...),
+		grpc.WithTransportCredentials(credentials.NewTLS(m.credential.TLS())),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)))...)
 }
 
@@ -168,33 +168,5 @@ func (m *Process) Dial(ctx context.Context, options client.Options) (client.Clie
 		case ctx.Err() != nil || time.Now().After(giveUp):
 			return nil, fmt.Errorf("the process that hosts the engine of %s does not answer; is it suspended? %w", m.dir, err)
 		}
-	}
-}
-
-// Forward serves the engine on a listener of the caller's, whoever hosts it, until the listener is closed.
-// It passes bytes on, so the server itself checks the caller's credential.
-func (m *Process) Forward(listener net.Listener) {
-	for {
-		outside, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			// A shortage of file descriptors passes, and must not leave the port deaf.
-			time.Sleep(electionInterval)
-			continue
-		}
-		go func() {
-			defer func() { _ = outside.Close() }()
-			inside, err := m.dial(m.ctx, "")
-			if err != nil {
-				return
-			}
-			go func() {
-				_, _ = io.Copy(inside, outside)
-				_ = inside.Close()
-			}()
-			_, _ = io.Copy(outside, inside)
-		}()
 	}
 }

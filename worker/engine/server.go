@@ -92,6 +92,7 @@ func tryServer(ctx context.Context, database *config.SQL, credential *Credential
 		temporal.WithStaticHosts(hosts),
 		temporal.WithTLSConfigFactory(everyPort{credential}),
 		temporal.WithLogger(logger),
+		temporal.WithChainedFrontendGrpcInterceptors(newPolls().intercept),
 		temporal.WithDynamicConfigClient(tuning),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
 		temporal.WithAuthorizer(authorization.NewNoopAuthorizer()),

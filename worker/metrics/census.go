@@ -9,7 +9,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/internal/memo"
+	"github.com/slipway-dev/slipway/client"
 	"github.com/slipway-dev/slipway/internal/metric"
 	"github.com/slipway-dev/slipway/worker"
 	"github.com/slipway-dev/slipway/workflows"
@@ -27,11 +27,14 @@ var (
 	openDesc     = prometheus.NewDesc("slipway_runs_open", "Runs that have not ended.", []string{metric.Workflow}, nil)
 	stuckDesc    = prometheus.NewDesc("slipway_runs_stuck", "Runs that wait for retry or abandon.", []string{metric.Workflow}, nil)
 	approvalDesc = prometheus.NewDesc("slipway_runs_awaiting_approval", "Runs that wait for approval.", []string{metric.Workflow}, nil)
+	stalledDesc  = prometheus.NewDesc("slipway_runs_unattended", "Runs that have work to do, and no worker.", []string{metric.Workflow}, nil)
+	replayDesc   = prometheus.NewDesc("slipway_runs_failing_replay", "Runs that no worker can carry on.", []string{metric.Workflow}, nil)
 )
 
 // Census counts runs by asking Temporal, so that it sees those of other processes and survives a restart.
 type Census struct {
 	Host *worker.Host
+	Runs *client.Client
 
 	mu    sync.Mutex
 	taken time.Time
@@ -40,7 +43,7 @@ type Census struct {
 
 // Describe implements prometheus.Collector.
 func (*Census) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{upDesc, keptDesc, openDesc, stuckDesc, approvalDesc} {
+	for _, desc := range []*prometheus.Desc{upDesc, keptDesc, openDesc, stuckDesc, approvalDesc, stalledDesc, replayDesc} {
 		out <- desc
 	}
 }
@@ -70,22 +73,26 @@ func gauge(desc *prometheus.Desc, n int64, labels ...string) prometheus.Metric {
 
 func (c *Census) take(ctx context.Context) (found []prometheus.Metric, err error) {
 	// These are counted from memos, so that the alert for a stuck run needs no search attribute.
-	open, stuck, approval := map[string]int64{}, map[string]int64{}, map[string]int64{}
-	for info, err := range c.Host.Search(ctx, worker.Filter{Open: true}) {
-		if err != nil {
-			return nil, err
-		}
-		name, mirror := info.GetType().GetName(), memo.Read(info.GetMemo())
-		open[name]++
-		if mirror.Outcome == api.Stuck {
-			stuck[name]++
-		}
-		if mirror.Waiting != nil && mirror.Waiting.Approval {
-			approval[name]++
-		}
+	open, err := c.openRuns(ctx)
+	if err != nil {
+		return nil, err
 	}
-	for _, name := range workflows.Names() {
-		found = append(found, gauge(openDesc, open[name], name), gauge(stuckDesc, stuck[name], name), gauge(approvalDesc, approval[name], name))
+	for desc, counts := range map[*prometheus.Desc]func(client.Status) bool{
+		openDesc:     func(s client.Status) bool { return s.Open },
+		stuckDesc:    func(s client.Status) bool { return s.Outcome == api.Stuck },
+		approvalDesc: client.Status.AwaitsApproval,
+		stalledDesc:  func(s client.Status) bool { return s.Stalled() && !s.IsDryRun() },
+		replayDesc:   func(s client.Status) bool { return s.ReplayFailure != "" },
+	} {
+		byWorkflow := map[string]int64{}
+		for _, run := range open {
+			if counts(*run) {
+				byWorkflow[run.Workflow]++
+			}
+		}
+		for _, name := range workflows.Names() {
+			found = append(found, gauge(desc, byWorkflow[name], name))
+		}
 	}
 	if !c.Host.Indexed {
 		return found, nil
@@ -98,4 +105,18 @@ func (c *Census) take(ctx context.Context) (found []prometheus.Metric, err error
 		found = append(found, gauge(keptDesc, kept.GetCount(), string(outcome)))
 	}
 	return found, nil
+}
+
+func (c *Census) openRuns(ctx context.Context) (open []*client.Status, err error) {
+	for info, err := range c.Host.Search(ctx, worker.Filter{Open: true}) {
+		if err != nil {
+			return nil, err
+		}
+		run, err := c.Runs.Describe(ctx, info.GetExecution().GetWorkflowId(), info.GetExecution().GetRunId())
+		if err != nil && !api.IsType(err, api.NotFound) {
+			return nil, err
+		}
+		open = append(open, &run)
+	}
+	return open, c.Runs.Examine(ctx, open...)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/worker"
 	"github.com/slipway-dev/slipway/worker/statedir"
 )
 
@@ -24,11 +25,12 @@ const (
 
 // Endpoints is what a service tells the other commands.
 type Endpoints struct {
-	Address string   `json:"address"`
-	UI      string   `json:"ui"`
-	Token   string   `json:"token"`
-	Metrics string   `json:"metrics,omitempty"`
-	Pins    api.Pins `json:"pins"`
+	Address string        `json:"address"`
+	UI      string        `json:"ui"`
+	Token   string        `json:"token"`
+	Metrics string        `json:"metrics,omitempty"`
+	Pins    api.Pins      `json:"pins"`
+	Policy  worker.Policy `json:"policy,omitzero"`
 }
 
 func (s Service) file() string { return string(s) + ".json" }

@@ -40,6 +40,7 @@ type Session struct {
 	Dir    statedir.Dir
 
 	ctx     context.Context
+	serves  bool
 	closers cleanup
 }
 
@@ -72,7 +73,7 @@ func Open(ctx context.Context, getenv func(string) string, options Options) (*Se
 		return nil, err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
-	s := &Session{Settings: settings, ctx: ctx, closers: cleanup{func() { stop(nil) }}}
+	s := &Session{Settings: settings, ctx: ctx, serves: options.Serves, closers: cleanup{func() { stop(nil) }}}
 	if err := s.connect(options, stop); err != nil {
 		defer s.Close()
 		return nil, cmp.Or(context.Cause(ctx), err)
@@ -115,6 +116,10 @@ func (s *Session) connect(options Options, stop context.CancelCauseFunc) error {
 		return err
 	}
 	s.OnClose(s.Connections.Close)
+	if serve := Serve.Find(s.Dir); serve != nil {
+		// A command is its own worker, and a shell without the service's config file must not escape its policy.
+		s.Policy = s.Policy.AtLeast(serve.Policy)
+	}
 	s.Runs = client.New(temporal, client.Options{User: user, Seal: s.Vault.Seal, DigestKey: s.Settings.DigestKey, Workers: workers{s}})
 	return nil
 }

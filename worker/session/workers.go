@@ -1,7 +1,9 @@
 package session
 
 import (
+	"cmp"
 	"crypto/rand"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -33,7 +35,7 @@ func (w workers) Place(in api.Input, detach bool) (queue string, pins api.Pins, 
 	}
 	pins, err = w.pinsFor(in, w.worksOn(queue))
 	if err == nil && detach && serve != nil {
-		err = checkPins(pins, serve.Pins, "`slipway serve`", true)
+		err = checkPins(pins, w.Connections.Names(pins), serve.Pins, "`slipway serve`", true)
 	}
 	return queue, pins, err
 }
@@ -60,23 +62,33 @@ func (w workers) pinsFor(in api.Input, required bool) (api.Pins, error) {
 }
 
 func (w workers) CheckSystems(run client.Status) error {
-	return checkPins(run.Pins, w.Connections.All(), "this shell", w.worksOn(run.Queue))
+	return w.checkPins(run, w.worksOn(run.Queue) && w.servedInstead(run) == nil)
+}
+
+func (w workers) checkPins(run client.Status, needsAll bool) error {
+	whose := "this shell"
+	if w.serves {
+		whose = "`slipway serve`"
+	}
+	return checkPins(run.Pins, run.Systems, w.Connections.All(), whose, needsAll)
 }
 
 // checkPins refuses a run whose systems are not those that a shell's or a worker's
 // connections lead to. Only whoever does the work needs to have them all.
-func checkPins(run, have api.Pins, whose string, needsAll bool) error {
+func checkPins(run api.Pins, names map[string]string, have api.Pins, whose string, needsAll bool) error {
 	for _, key := range slices.Sorted(maps.Keys(run)) {
 		target, isSetUp := have[key]
 		if target == run[key] || !isSetUp && !needsAll {
 			continue
 		}
-		problem := "leads to " + target
-		if !isSetUp {
-			problem = "is not set up"
+		system, connection, _ := strings.Cut(key, "/")
+		needs := fmt.Sprintf("the run needs %s %s on connection %q", system, cmp.Or(names[key], run[key]), connection)
+		if isSetUp {
+			return api.Errorf(api.InvalidSettings, "%s, but in %s that leads to another one, %s", needs, whose, target).
+				WithHint("set that connection up to lead to the run's system")
 		}
-		return api.Errorf(api.InvalidSettings, "the run is for %s, but connection %s of %s %s", run[key], key, whose, problem).
-			WithHint("set that connection up to lead to the run's system")
+		return api.Errorf(api.InvalidSettings, "%s, which is not set up in %s", needs, whose).
+			WithHint("set that connection up, or start `slipway serve` with it, which then works for any shell")
 	}
 	return nil
 }
@@ -88,6 +100,9 @@ func (w workers) Ensure(run client.Status, scope client.Scope) (stop func(), err
 				WithHint("start `slipway serve` with this state directory")
 		}
 		return nil, nil
+	}
+	if serve := w.servedInstead(run); serve != nil && scope == client.AllWork {
+		return nil, w.handTo(serve, run)
 	}
 	var started cleanup
 	if run.Fleet != "" || run.IsFleet() && scope == client.OrdersOnly {

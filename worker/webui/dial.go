@@ -25,5 +25,6 @@ func Dial(profile *envconfig.ClientConfigProfile) (*grpc.ClientConn, error) {
 	if options.ConnectionOptions.TLS != nil {
 		transport = credentials.NewTLS(options.ConnectionOptions.TLS)
 	}
-	return grpc.NewClient(options.HostPort, grpc.WithTransportCredentials(transport), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)))
+	return grpc.NewClient(options.HostPort, grpc.WithTransportCredentials(transport), grpc.WithUnaryInterceptor(Identify),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)))
 }

@@ -2,19 +2,30 @@ package webui
 
 import (
 	"crypto/subtle"
+	"html/template"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/slipway-dev/slipway/api"
 )
 
 // TokenParameter is the query parameter that carries the token in a link.
 const TokenParameter = "token"
 
+// landing gives the list of runs a column for slipway's outcome, unless the user has chosen columns.
+// To Temporal a stuck run is running like any other. The UI keeps its columns in the browser alone.
+var landing = template.Must(template.New("").Parse(`<!doctype html><script>
+const key = "namespace-workflow-table-columns", columns = JSON.parse(localStorage.getItem(key)) ?? {};
+columns[{{.}}] ??= ["Status", "` + api.SearchOutcome + `", "Workflow ID", "Type", "Start", "End"].map(label => ({label}));
+localStorage.setItem(key, JSON.stringify(columns));
+</script>`))
+
 // gate lets a request through only if it is for this machine, from the UI's own pages, with the token.
 type gate struct {
-	token, cookie string
-	next          http.Handler
+	token, cookie, namespace string
+	next                     http.Handler
 }
 
 func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -46,10 +57,11 @@ func (g *gate) admit(w http.ResponseWriter, r *http.Request) {
 	query.Del(TokenParameter)
 	// With its host, so that a path like //other.example cannot lead away.
 	page := url.URL{Scheme: "http", Host: r.Host, Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: query.Encode()}
-	if isForeign(r) {
-		// After a redirect the request would still count as the other site's. After a refresh it is this page's.
+	if inBrowser := r.Header.Get("Sec-Fetch-Mode") != ""; inBrowser || isForeign(r) {
+		// After a redirect the request could still count as another site's. After a refresh it is this page's.
 		w.Header().Set("Refresh", "0; url="+page.String())
 		w.Header().Set("Content-Type", "text/html")
+		_ = landing.Execute(w, g.namespace) // it fails only if the browser has gone
 		return
 	}
 	http.Redirect(w, r, page.String(), http.StatusSeeOther)

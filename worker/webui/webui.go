@@ -36,7 +36,7 @@ func Start(listener net.Listener, temporal *grpc.ClientConn, namespace string) (
 	s := &Server{URL: "http://" + listener.Addr().String(), Token: rand.Text()}
 	// Browsers share cookies between ports, so each UI needs a name of its own.
 	cookie := fmt.Sprintf("slipway-%d", listener.Addr().(*net.TCPAddr).Port)
-	s.http = &http.Server{Handler: &gate{token: s.Token, cookie: cookie, next: pages}, ReadHeaderTimeout: 10 * time.Second}
+	s.http = &http.Server{Handler: &gate{token: s.Token, cookie: cookie, namespace: namespace, next: pages}, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = s.http.Serve(listener) }()
 	return s, nil
 }

@@ -1,15 +1,11 @@
 package run
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"strings"
+	"slices"
 
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/internal/text"
 )
 
 // decision is what a person told a run that was waiting for one.
@@ -26,79 +22,19 @@ const (
 // aDecision is what a stuck run waits for.
 const aDecision = "retry or abandon"
 
-// maxName bounds the name of a person.
-const maxName = 200
-
-// listen installs the query and the updates. Handlers only note the decision.
-func (r *Run) listen() error {
-	note := func(d decision) func(workflow.Context) error {
-		return func(workflow.Context) error {
-			r.decision = d
-			return nil
-		}
-	}
-	return errors.Join(
-		workflow.SetQueryHandlerWithOptions(r.root, api.QueryReport,
-			func() (api.Report, error) { return r.report(), nil },
-			workflow.QueryHandlerOptions{Description: "The report so far"}),
-		workflow.SetUpdateHandlerWithOptions(r.root, api.UpdateApprove,
-			func(ctx workflow.Context, approval api.Approval) error {
-				r.approvedBy = cmp.Or(text.Clip(approval.By, maxName), api.Unnamed)
-				workflow.GetLogger(ctx).Info("plan approved", "plan_hash", r.planHash, "approved_by", r.approvedBy)
-				return note(approve)(ctx)
-			},
-			workflow.UpdateHandlerOptions{Validator: r.canApprove, Description: "Approve the plan with this plan_hash"}),
-		workflow.SetUpdateHandlerWithOptions(r.root, api.UpdateRetry, note(retry),
-			workflow.UpdateHandlerOptions{Validator: r.canRetry, Description: "Try the failed step or undo again"}),
-		workflow.SetUpdateHandlerWithOptions(r.root, api.UpdateAbandon, note(abandon),
-			workflow.UpdateHandlerOptions{Validator: r.canAbandon, Description: "End a stuck run as it is, or decline a plan"}),
-		r.listenForPause(api.UpdatePause, true, "Start no more machines"),
-		r.listenForPause(api.UpdateProceed, false, "End a pause"),
-	)
-}
-
-func (r *Run) listenForPause(name string, paused bool, description string) error {
-	if !r.pausable {
-		return nil
-	}
-	handler := func(ctx workflow.Context) error {
-		r.paused = paused
-		return workflow.Await(ctx, func() bool { return r.pausePassedOn == nil || r.pausePassedOn() })
-	}
-	return workflow.SetUpdateHandlerWithOptions(r.root, name, handler, workflow.UpdateHandlerOptions{Description: description})
-}
-
 func (r *Run) awaitsApproval() bool {
 	return r.waiting() != nil && r.waiting().Approval && r.decision == undecided
 }
 
-func (r *Run) canApprove(approval api.Approval) error {
-	if !r.awaitsApproval() {
-		return errors.New("the run is not waiting for approval")
-	}
-	if !strings.EqualFold(approval.PlanHash, r.planHash) {
-		return fmt.Errorf("the plan that waits for approval is %s, not %q; read it before you approve it", r.planHash, approval.PlanHash)
-	}
-	return nil
-}
-
-func (r *Run) canRetry() error {
-	if r.outcome != api.Stuck && !r.steerable || r.decision != undecided {
-		return errors.New("the run is not stuck")
-	}
-	return nil
-}
-
-func (r *Run) canAbandon() error {
-	if r.canRetry() != nil && !r.awaitsApproval() {
-		return errors.New("the run is not stuck; to stop it and undo its work, cancel it")
-	}
-	return nil
+// heldByPolicy reports whether the worker's config holds this plan for approval. A fleet's machine has its fleet's.
+func (r *Run) heldByPolicy() bool {
+	irreversible := slices.ContainsFunc(r.steps, func(s *stepRun) bool { return s.Irreversible })
+	return !r.setup.supervised() && (r.setup.Approval == api.ApproveAlways || r.setup.Approval == api.ApproveIrreversible && irreversible)
 }
 
 func (r *Run) awaitApproval() error {
 	r.decision = undecided
-	defer r.waitingFor(api.Wait{For: "approval of plan " + r.planHash, Approval: true})()
+	defer r.waitingFor(api.Wait{For: "approval of plan " + r.planHash, Approval: true, Policy: r.heldByPolicy()})()
 	workflow.GetLogger(r.root).Info("run waits for approval", "plan_hash", r.planHash)
 	r.notify(api.EventApproval)
 	options := workflow.AwaitOptions{Timeout: r.setup.Timing.Approval, TimerOptions: workflow.TimerOptions{Summary: "Wait for approval"}}

@@ -53,7 +53,8 @@ func (r *Run) makePlan(op Operation, approved string) error {
 		if err := r.checkStepLocks(); err != nil {
 			return err
 		}
-		if r.options.DryRun || len(steps) == 0 || !r.options.RequireApproval || r.planHash == approved {
+		needsApproval := r.options.RequireApproval || r.heldByPolicy()
+		if r.options.DryRun || len(steps) == 0 || !needsApproval || r.planHash == approved {
 			return nil
 		}
 		if err := r.awaitApproval(); err != nil {

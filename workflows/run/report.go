@@ -2,17 +2,13 @@ package run
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/memo"
-	"github.com/slipway-dev/slipway/internal/text"
 )
 
 func (r *Run) memo() api.Memo {
@@ -20,6 +16,7 @@ func (r *Run) memo() api.Memo {
 		Outcome: r.outcome, Waiting: r.waiting(), Warnings: r.warnings, Error: r.failure,
 		PlanHash: r.planHash, Plan: r.plan(), Pins: r.setup.Pins,
 		People: api.People{StartedBy: r.setup.StartedBy, ApprovedBy: r.approvedBy},
+		Orders: r.orders, Where: api.Where{Connection: r.options.ConnectionName(), Systems: r.setup.Systems},
 	}
 	for _, step := range r.steps {
 		m.States = append(m.States, step.state)
@@ -64,7 +61,7 @@ func (r *Run) waitingFor(wait api.Wait) (done func()) {
 // showProgress is updateMemo between two waits. A fleet's machine leaves the memo as it is, since each write also rewrites Temporal's index.
 func (r *Run) showProgress() {
 	if r.setup.supervised() {
-		workflow.SetCurrentDetails(r.root, details(r.report()))
+		workflow.SetCurrentDetails(r.root, Markdown(r.report()))
 		return
 	}
 	r.updateMemo()
@@ -74,7 +71,7 @@ func (r *Run) showProgress() {
 // event, whatever changed, so that wording never decides the shape of a history.
 func (r *Run) updateMemo() {
 	m := r.memo()
-	workflow.SetCurrentDetails(r.root, details(m.Report(r.name, r.setup.Owner.ID)))
+	workflow.SetCurrentDetails(r.root, Markdown(m.Report(r.name, r.setup.Owner.ID)))
 	fields, err := memo.Split(m)
 	if err == nil {
 		changed := map[string]any{"outcome": m.Outcome}
@@ -112,42 +109,4 @@ func (r *Run) end(outcome api.Outcome, failure *api.Error) (api.Report, error) {
 		message := string(outcome) + ": " + failure.Message
 		return report, temporal.NewNonRetryableApplicationError(message, string(failure.Type), nil, report)
 	}
-}
-
-// details is the report as Markdown, for the Web UI.
-func details(report api.Report) string {
-	var page strings.Builder
-	line := func(label, value string) { fmt.Fprintf(&page, "**%s** %s\n\n", label, text.Markdown(value)) }
-	if report.Outcome != "" {
-		line("Outcome:", string(report.Outcome))
-	}
-	if report.StartedBy != "" {
-		line("Started by", report.StartedBy)
-	}
-	if report.ApprovedBy != "" {
-		line("Approved by", report.ApprovedBy)
-	}
-	if wait := report.Waiting; wait != nil {
-		line("Waiting for", wait.For+", since "+wait.Since.Format(time.DateTime)+" UTC")
-	}
-	if failure := report.Error; failure != nil {
-		line(string(failure.Type)+":", failure.Message)
-		if failure.Hint != "" {
-			line("Next:", failure.Hint)
-		}
-	}
-	for _, leftover := range report.Leftovers {
-		line("Left:", leftover)
-	}
-	for _, warning := range report.Warnings {
-		line("Warning:", warning)
-	}
-	for i, step := range report.Steps {
-		note := ""
-		if step.Irreversible {
-			note = " (irreversible)"
-		}
-		fmt.Fprintf(&page, "%d. %s%s: **%s**\n", i+1, text.Markdown(step.Summary), note, text.Markdown(string(step.State)))
-	}
-	return page.String()
 }

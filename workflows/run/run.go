@@ -72,6 +72,7 @@ type state struct {
 	inMemo           memo.Fields
 
 	approvedBy string
+	orders     []api.OrderGiven
 	// wanted are the locks that the operation has named, and indexed is true once the index has their names.
 	wanted  []Lock
 	indexed bool
@@ -93,6 +94,9 @@ type setup struct {
 	StartedBy string `json:"started_by,omitempty"`
 	Indexed   bool   `json:"indexed,omitempty"`
 	Webhook   bool   `json:"webhook,omitempty"`
+	// Systems are the pins as people know them.
+	Systems  map[string]string  `json:"systems,omitempty"`
+	Approval api.ApprovalPolicy `json:"approval,omitempty"`
 	Profile
 	// Edition is zero in the runs of the first release.
 	Edition Edition `json:"edition,omitempty"`
@@ -112,12 +116,12 @@ func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (
 			Invalid:   api.AsError(problems.First(task.MaxProblems).Err()),
 			StartedBy: text.Clip(memo.Read(info.Memo).StartedBy, maxName),
 			Indexed:   e.env.Indexed, Webhook: e.env.Webhook,
-			Profile: profileOf(info), Edition: latest,
+			Profile: profileOf(info), Edition: latest, Approval: e.env.Approval,
 		}
 		if s.Invalid == nil {
 			var unpinned error
 			s.Pins, unpinned = e.pins(s.Pins, in)
-			s.Invalid = api.AsError(unpinned)
+			s.Systems, s.Invalid = e.env.Names(s.Pins), api.AsError(unpinned)
 		}
 		return s
 	})

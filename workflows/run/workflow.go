@@ -91,6 +91,9 @@ type Env struct {
 	Pins func(systems []string, connection string) (api.Pins, error)
 	// Searched returns the pins of these systems on every connection that has them.
 	Searched func(systems []string) (api.Pins, error)
+	// Names returns the pins as people know them.
+	Names    func(api.Pins) map[string]string
+	Approval api.ApprovalPolicy
 }
 
 // Register adds workflows, and the lock that they share, to a worker.

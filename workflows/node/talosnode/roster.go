@@ -178,7 +178,6 @@ func (c *Cluster) errNoNode(asked string) error {
 			names = append(names, e.name)
 		}
 	}
-	nearest := text.Few(text.Nearest(asked, names, 3), 3)
-	return api.Errorf(api.NotFound, "cluster %s has no node %s; the nearest names are %s", c.Name, asked, nearest).
+	return api.Errorf(api.NotFound, "Talos cluster %s has no node %s; %s", c.Name, asked, text.SuggestNode(asked, names)).
 		WithHint("if it is already removed and that is fine, set missing_ok")
 }
