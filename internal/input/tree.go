@@ -36,6 +36,9 @@ func (n *Node) IsNull() bool { return n.kind == null && n.text == "" }
 // IsFalse reports whether the value is a spelling of false.
 func (n *Node) IsFalse() bool { return isFalse(n) }
 
+// IsTrue reports whether the value is a spelling of true.
+func (n *Node) IsTrue() bool { return isTrue(n) }
+
 // IsObject reports whether the value has named fields.
 func (n *Node) IsObject() bool { return n.kind == object }
 

@@ -12,6 +12,9 @@ import (
 
 // build makes an input of each record, and checks them all.
 func (r *reader) build() error {
+	if err := r.checkUnticked(); err != nil {
+		return err
+	}
 	var check api.RowCheck
 	for _, written := range r.records {
 		tree, problems, err := r.merge(written)
@@ -82,6 +85,7 @@ func (r *reader) merge(written record) (tree *input.Node, problems api.Problems,
 			problems.Addf(path, "%s", complaint)
 		}
 		if value != nil && r.isWanted(path, value, tree, given, &problems) {
+			r.noteOverruled(written.line, path, c.column, value)
 			tree.Merge(path, value)
 		}
 	}

@@ -26,6 +26,8 @@ type column struct {
 	read bool
 	// filled and commas say whether any of its cells has content, and a comma.
 	filled, commas bool
+	// overruled says that a flag sets another value than one of its cells.
+	overruled bool
 }
 
 func (c *column) String() string {

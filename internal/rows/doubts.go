@@ -2,9 +2,12 @@ package rows
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/input"
 	"github.com/slipway-dev/slipway/internal/text"
 )
 
@@ -41,6 +44,38 @@ func (r *reader) doubtColumns() {
 		r.doubt(0, "%s %s; if so, use --where HEADING=VALUE or --column FIELD=HEADING; if not, pass %s",
 			text.Few(names, 10), may, strings.Join(flags[:min(len(flags), 100)], " "))
 	}
+}
+
+// checkUnticked refuses a list to deploy whose column "Deploy" leaves a row out. That field says what to install, and
+// cannot switch the deployment off. An empty cell leaves a row out too, unless the column names a system somewhere.
+func (r *reader) checkUnticked() error {
+	if r.vocabulary.kind("deploy") != reflect.TypeFor[api.Deploy]() {
+		return nil
+	}
+	for _, c := range r.columns {
+		if c.meaning.path != "deploy" {
+			continue
+		}
+		said := func(row record) *input.Node { return input.Text(row.text(c), "") }
+		isBlank := func(row record) bool { return !r.tree && trim(row.text(c)) == "" }
+		onlyTicks := !slices.ContainsFunc(r.records, func(row record) bool { return !isBlank(row) && !said(row).IsTrue() && !said(row).IsFalse() })
+		var lines []int
+		var flags []string
+		for _, row := range r.records {
+			if !said(row).IsFalse() && (!onlyTicks || !isBlank(row)) {
+				continue
+			}
+			lines = append(lines, row.line)
+			if flag := whereFlag(c, "!=", plainValue(row.text(c))); !slices.Contains(flags, flag) {
+				flags = append(flags, flag)
+			}
+		}
+		if len(lines) > 0 {
+			r.fault(lines[0], "%s does not say yes on %s; leave those machines out with %s, or write yes or the system to install",
+				c, lineList(lines), strings.Join(flags, " "))
+		}
+	}
+	return r.stopAtFaults()
 }
 
 // identifies reports whether a column is one more name, MAC or serial of the machine.
