@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox/maas"
+	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/testsuite/harness"
 )
 
@@ -135,4 +136,45 @@ func TestAFleetFromABackupSparesAMachineThatWasDeployedSince(t *testing.T) {
 	sh.StartProgram("tar", "-xzf", "backup.tar.gz", "-C", "restored").Wait().Expect(0)
 	restored.Run("resume", "run-fleet/decommission-old").Expect(api.ExitRolledBack, "PlanChanged")
 	assert.Equal(t, maas.Deployed, row(w, "node02").Status)
+}
+
+func TestARerunNoticesASecretThatHasChanged(t *testing.T) {
+	w := newWorld(t)
+	seedReady(w, 1)
+	reinstall := func(userData string) api.Report {
+		in := &api.FleetInput{SkipRefused: true}
+		for _, name := range []string{"node01", "node02"} {
+			in.Add(&api.DeployInput{Machine: name, Reinstall: true, Deploy: api.Deploy{UserData: w.Seal(userData)}})
+		}
+		return w.Run(in)
+	}
+	expectFleet(t, reinstall("#cloud-config\na: 1"), api.Partial, counts{api.Done: 1, api.Refused: 1}, 0)
+	report := reinstall("#cloud-config\na: 2")
+	assert.Contains(t, harness.JSON(report), api.DoneBefore)
+
+	seedReady(w, 2)
+	expectFleet(t, reinstall("#cloud-config\na: 1"), api.Done, counts{api.Done: 1, api.Unchanged: 1}, 0)
+	assert.Equal(t, 1, row(w, "node01").Deployments)
+}
+
+func TestARenamedMachineIsNotMissing(t *testing.T) {
+	w := newWorld(t)
+	seedReady(w, 1)
+	mac, systemID := api.MAC(rack.MAC(1, 0)), row(w, "node01").SystemID
+	rename := &api.FleetInput{SkipRefused: true}
+	rename.Add(&api.UpdateInput{Machine: "node01", NewHostname: "web1", Expect: api.Expected{MAC: mac}})
+	rename.Add(&api.UpdateInput{Machine: "node02", NewHostname: "web2"})
+	expectFleet(t, w.Run(rename), api.Partial, counts{api.Done: 1, api.Refused: 1}, 0)
+	seedReady(w, 2)
+	expectFleet(t, w.Run(rename), api.Done, counts{api.Done: 1, api.Unchanged: 1}, 0)
+
+	for _, known := range []api.Expected{{MAC: mac}, {SystemID: systemID}} {
+		removal := api.DecommissionInput{Machine: "node01", Expect: known, MissingOK: true}
+		harness.Expect(t, w.Run(&removal), api.Refused, api.IdentityMismatch)
+		report := w.Run(removalOf(removal, "node01"))
+		harness.Expect(t, report, api.Refused, api.IdentityMismatch)
+		assert.Contains(t, report.Error.Message, "web1")
+	}
+	gone := api.Expected{MAC: api.MAC(rack.MAC(3, 0)), SystemID: "abc234"}
+	harness.Expect(t, w.Run(&api.DecommissionInput{Machine: "node03", Expect: gone, MissingOK: true}), api.Unchanged)
 }

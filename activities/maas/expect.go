@@ -47,6 +47,9 @@ func (r Row) Target() api.Target {
 
 func (c *Client) findExpected(ctx context.Context, in Expectation) (Row, error) {
 	m, err := c.findMachine(ctx, in.Name)
+	if api.IsType(err, api.NotFound) {
+		return Row{}, cmp.Or(c.requireNoOtherName(ctx, in), err)
+	}
 	if err != nil {
 		return Row{}, err
 	}
@@ -58,6 +61,26 @@ func (c *Client) findExpected(ctx context.Context, in Expectation) (Row, error) 
 		task.Warn(ctx, "MAAS knows no serial of %s to compare with %s", m.Hostname, in.Expected.Serial)
 	}
 	return m.Row, nil
+}
+
+// requireNoOtherName keeps a machine that was renamed from passing for one that is gone. MAAS cannot be asked for a serial.
+func (c *Client) requireNoOtherName(ctx context.Context, in Expectation) error {
+	for _, mark := range []struct{ what, filter, value string }{
+		{"system ID", "id", strings.ToLower(in.Expected.SystemID)}, {"MAC", "mac_address", string(in.Expected.MAC)},
+	} {
+		if mark.value == "" {
+			continue
+		}
+		m, err := c.machineBy(ctx, mark.filter, mark.value)
+		if err != nil {
+			return err
+		}
+		if m != nil {
+			return api.Errorf(api.IdentityMismatch, "MAAS has no machine %s, but %s has its %s %s", in.Name, m.Label(), mark.what, mark.value).
+				WithHint("if that is the machine, call it %s; if not, correct the %s", m.Hostname, mark.what)
+		}
+	}
+	return nil
 }
 
 func (m machine) disagreements(want api.Expected) (found []string) {

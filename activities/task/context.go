@@ -36,6 +36,14 @@ func Reveal(ctx context.Context, secret api.Secret) (string, error) {
 	return value, err
 }
 
+// SameSecret reports whether two secrets have one value. It is false if either cannot be read.
+func SameSecret(ctx context.Context, a, b api.Secret) bool {
+	vault := current(ctx).env.Vault
+	first, firstErr := vault.Reveal(a)
+	second, secondErr := vault.Reveal(b)
+	return firstErr == nil && secondErr == nil && first == second
+}
+
 // Seal makes a value safe to return from an activity.
 func Seal(ctx context.Context, value string) (api.Secret, error) {
 	return current(ctx).env.Vault.Seal(value)

@@ -41,7 +41,7 @@ func (f *fleet) failure() *api.Error {
 	if p.Counts[api.Stuck] > 0 {
 		return failure.WithHint("retry and abandon on the fleet reach every machine that is stuck")
 	}
-	return failure.WithHint("when the causes are mended, " + runAgain)
+	return failure.WithHint("fix the causes, and " + runAgain)
 }
 
 // end gives the fleet the worst outcome of its machines. It is refused only if none was touched.

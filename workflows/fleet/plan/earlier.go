@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/activities/runs"
+	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/input"
 )
 
 // The keys under which a fleet keeps in its memo what later fleets need of it.
@@ -22,20 +24,39 @@ const (
 type earlierFleet struct {
 	id, runID string
 	// done has the goal that it reached for a machine, under each name that it knew the machine by. unfinished has the others' names.
-	done       map[string]string
+	done       map[string]goal
 	unfinished map[string]bool
+}
+
+// goal is what a row asked for. Its digest leaves sealed values out, so they are compared apart.
+type goal struct {
+	digest string
+	sealed []api.Secret
+}
+
+func (g goal) isThatOf(ctx context.Context, r *row) bool {
+	return g.digest == r.Goal && slices.EqualFunc(g.sealed, sealedIn(r.input), func(a, b api.Secret) bool { return task.SameSecret(ctx, a, b) })
+}
+
+func sealedIn(row api.Row) (sealed []api.Secret) {
+	for _, field := range input.Secrets(row) {
+		if field.Secret.Sealed != "" {
+			sealed = append(sealed, *field.Secret)
+		}
+	}
+	return sealed
 }
 
 type earlierFleets []earlierFleet
 
 // spare keeps a machine that one of the fleets has done from being done again.
-func (fleets earlierFleets) spare(r *row) {
+func (fleets earlierFleets) spare(ctx context.Context, r *row) {
 	for _, fleet := range fleets {
 		for _, name := range namesOf(r.PlannedRow) {
-			switch goal, done := fleet.done[name]; {
+			switch reached, done := fleet.done[name]; {
 			case r.Outcome == api.Unchanged:
 				return
-			case done && goal == r.Goal:
+			case done && reached.isThatOf(ctx, r):
 				r.leaveAlone("left alone, because fleet %s has done it; --again does it again", fleet.id)
 				r.finishedBy = fleet.id
 				return
@@ -120,7 +141,7 @@ func listOf(run runs.Earlier) (digest string, continues []string) {
 
 // readEarlier asks how far a fleet came with each machine. It returns nothing of one that has none of the named machines.
 func (p *planner) readEarlier(ctx context.Context, run runs.Earlier, names []string) (earlierFleet, error) {
-	fleet := earlierFleet{id: run.ID(), runID: run.RunID(), done: map[string]string{}, unfinished: map[string]bool{}}
+	fleet := earlierFleet{id: run.ID(), runID: run.RunID(), done: map[string]goal{}, unfinished: map[string]bool{}}
 	report, err := p.temporal.ReportOf(ctx, run)
 	if err != nil {
 		return fleet, err
@@ -142,6 +163,10 @@ func (p *planner) readEarlier(ctx context.Context, run runs.Earlier, names []str
 	if err != nil || !slices.ContainsFunc(names, func(name string) bool { return known[name] }) {
 		return fleet, err
 	}
+	sealed, err := p.readSealed(ctx, stored.Output.Pages)
+	if err != nil {
+		return fleet, err
+	}
 	for _, r := range rows {
 		outcome := r.Outcome
 		if outcome == api.Planned {
@@ -151,13 +176,31 @@ func (p *planner) readEarlier(ctx context.Context, run runs.Earlier, names []str
 		}
 		for _, name := range namesOf(r) {
 			if outcome == api.Done {
-				fleet.done[name] = r.Goal
+				fleet.done[name] = goal{r.Goal, sealed[r.Name]}
 			} else if outcome != api.Unchanged {
 				fleet.unfinished[name] = true
 			}
 		}
 	}
 	return fleet, nil
+}
+
+// readSealed returns the sealed values of an earlier fleet's rows, by their names.
+func (p *planner) readSealed(ctx context.Context, pages api.Pages) (map[string][]api.Secret, error) {
+	sealed := map[string][]api.Secret{}
+	for n := range pages.Count {
+		page, err := p.temporal.Load(ctx, pages.ID(n))
+		if api.IsType(err, api.NotFound) || api.IsType(err, api.InvalidInput) {
+			continue // the page has expired, or is no longer valid, so its secrets count as changed
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, member := range page.NamedRows() {
+			sealed[member.Name] = sealedIn(member.Input)
+		}
+	}
+	return sealed, nil
 }
 
 // excuseRemoved finds the missing machines that this installation has itself removed.

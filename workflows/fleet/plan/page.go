@@ -22,8 +22,10 @@ func (p *planner) planPage(ctx context.Context, page []*row) error {
 		return err
 	}
 	for _, r := range page {
-		if !p.Again && (!p.action.Harmless || r.missing()) {
-			p.earlier.spare(r)
+		// A machine that an earlier fleet has renamed is no longer found, so there is nothing to compare.
+		mayBeRenamed := r.missing() || r.Error != nil && r.Error.Type == api.IdentityMismatch
+		if !p.Again && (!p.action.Harmless || mayBeRenamed) {
+			p.earlier.spare(ctx, r)
 		}
 	}
 	if err := p.excuseRemoved(ctx, where(page, (*row).missing)); err != nil {

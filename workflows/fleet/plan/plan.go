@@ -22,7 +22,7 @@ type Action struct {
 	// Together, if set, is true for a row that must also be judged beside the others.
 	Together func(api.Row) bool
 	// Harmless is true if doing a machine again costs nothing, so that a fleet which continues another goes by what it finds.
-	// Only that notices a secret that has another value this time.
+	// Only that notices a named secret that has another value this time.
 	Harmless bool
 	// Removed, if set, tells from a run's report that its machine is gone. A row whose machine this
 	// installation has removed so has nothing to do, where any other missing machine is refused.
