@@ -156,6 +156,7 @@ func (r *Run) attempt(step *stepRun) error {
 		if err := prepare(handle); err != nil {
 			return err
 		}
+		r.showWaitIsOver()
 	}
 	commits := (step.Irreversible || step.Forward) && !wasCommitted
 	if commits {

@@ -61,6 +61,13 @@ func (r *Run) waitingFor(wait api.Wait) (done func()) {
 	}
 }
 
+// showWaitIsOver keeps a wait that has ended from being shown under the work that follows it.
+func (r *Run) showWaitIsOver() {
+	if r.setup.EndsWaits && r.shownWait != nil && !slices.Contains(r.waits, r.shownWait) {
+		r.showProgress()
+	}
+}
+
 // showProgress is updateMemo between two waits. A fleet's machine leaves the memo as it is, since each write also rewrites Temporal's index.
 func (r *Run) showProgress() {
 	if r.setup.supervised() {
@@ -74,6 +81,7 @@ func (r *Run) showProgress() {
 // event, whatever changed, so that wording never decides the shape of a history.
 func (r *Run) updateMemo() {
 	m := r.memo()
+	r.shownWait = m.Waiting
 	workflow.SetCurrentDetails(r.root, details(m.Report(r.name, r.setup.Owner.ID)))
 	fields, err := memo.Split(m)
 	if err == nil {

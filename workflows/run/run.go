@@ -62,6 +62,7 @@ type state struct {
 	outcome      api.Outcome
 	failure      *api.Error
 	waits        []*api.Wait
+	shownWait    *api.Wait
 	warnings     []string
 	decision     decision
 	// steerable, left and pausePassedOn are set by a Delegator.
@@ -93,6 +94,8 @@ type setup struct {
 	StartedBy string `json:"started_by,omitempty"`
 	Indexed   bool   `json:"indexed,omitempty"`
 	Webhook   bool   `json:"webhook,omitempty"`
+	// EndsWaits is true if the run shows that a wait in a step's checks is over. That adds an event.
+	EndsWaits bool `json:"ends_waits,omitempty"`
 	Profile
 	// Edition is zero in the runs of the first release.
 	Edition Edition `json:"edition,omitempty"`
@@ -112,7 +115,7 @@ func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (
 			Invalid:   api.AsError(problems.First(task.MaxProblems).Err()),
 			StartedBy: text.Clip(memo.Read(info.Memo).StartedBy, maxName),
 			Indexed:   e.env.Indexed, Webhook: e.env.Webhook,
-			Profile: profileOf(info), Edition: latest,
+			Profile: profileOf(info), Edition: latest, EndsWaits: true,
 		}
 		if s.Invalid == nil {
 			var unpinned error
