@@ -67,9 +67,13 @@ func (n *Node) EvictAll(r *run.Run) error {
 	if !r.Since(run.SecondEdition) {
 		return n.evictInTurns(r)
 	}
+	what := n.target.Name + " to drain"
+	if n.drained {
+		what = "any new pods to leave " + n.target.Name
+	}
 	for call := 1; ; call++ {
 		request := kube.DrainRequest{Target: n.target, Consent: n.consent, Pods: n.evicting, Evicted: n.controllers, Last: call == drainCalls}
-		next, err := run.Wait(r, kube.Drain, n.target.Name+" to drain", request)
+		next, err := run.Wait(r, kube.Drain, what, request)
 		if err != nil {
 			if api.IsType(err, api.Cancelled) && len(n.evicting) > 0 {
 				// The activity goes on evicting until its worker hears of the cancellation.
@@ -80,6 +84,7 @@ func (n *Node) EvictAll(r *run.Run) error {
 		n.noteEvicted(n.evicting)
 		n.evicting = next
 		if len(next) == 0 {
+			n.drained = true
 			return nil
 		}
 		for _, pod := range next {

@@ -29,6 +29,8 @@ type Node struct {
 	lost    run.Details
 	// stays is true for a node that comes back after its drain.
 	stays bool
+	// drained is true once the node has been empty, so that a later drain only looks for pods that came since.
+	drained bool
 	// evicting are the pods of a drain that is under way, and controllers those of all pods that it has taken up.
 	evicting    []kube.Pod
 	controllers []string
