@@ -21,7 +21,8 @@ func (r *reader) doubtColumns() {
 	for _, c := range r.unread() {
 		toTick := decides(c.heading) || strings.Contains(c.heading, "?")
 		// Where a system is installed, a column "OS" may be the one that is wanted, or the one that is there.
-		harmless := describes(c.heading) && !(r.vocabulary.has("reinstall") && namesSystem.MatchString(fold(c.heading)))
+		mayBeWanted := r.vocabulary.has("reinstall") && namesSystem.MatchString(fold(c.heading))
+		harmless := describes(c.heading) && !mayBeWanted
 		if !toTick && (!c.filled || harmless || r.identifies(c)) {
 			continue
 		}
