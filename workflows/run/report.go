@@ -58,6 +58,13 @@ func (r *Run) waitingFor(wait api.Wait) (done func()) {
 	}
 }
 
+// showWaitIsOver keeps a wait that has ended from being shown under the work that follows it.
+func (r *Run) showWaitIsOver() {
+	if r.setup.EndsWaits && r.shownWait != nil && !slices.Contains(r.waits, r.shownWait) {
+		r.showProgress()
+	}
+}
+
 // showProgress is updateMemo between two waits. A fleet's machine leaves the memo as it is, since each write also rewrites Temporal's index.
 func (r *Run) showProgress() {
 	if r.setup.supervised() {
@@ -72,6 +79,7 @@ func (r *Run) showProgress() {
 func (r *Run) updateMemo() {
 	m := r.memo()
 	workflow.SetCurrentDetails(r.root, Markdown(m.Report(r.name, r.setup.Owner.ID)))
+	r.shownWait = m.Waiting
 	fields, err := memo.Split(m)
 	if err == nil {
 		changed := map[string]any{"outcome": m.Outcome}

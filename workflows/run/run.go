@@ -62,6 +62,7 @@ type state struct {
 	outcome      api.Outcome
 	failure      *api.Error
 	waits        []*api.Wait
+	shownWait    *api.Wait
 	warnings     []string
 	decision     decision
 	// steerable, left and pausePassedOn are set by a Delegator.
@@ -97,6 +98,8 @@ type setup struct {
 	// Systems are the pins as people know them.
 	Systems  map[string]string  `json:"systems,omitempty"`
 	Approval api.ApprovalPolicy `json:"approval,omitempty"`
+	// EndsWaits is true if the run shows that a wait in a step's checks is over. That adds an event.
+	EndsWaits bool `json:"ends_waits,omitempty"`
 	Profile
 	// Edition is zero in the runs of the first release.
 	Edition Edition `json:"edition,omitempty"`
@@ -116,7 +119,7 @@ func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (
 			Invalid:   api.AsError(problems.First(task.MaxProblems).Err()),
 			StartedBy: text.Clip(memo.Read(info.Memo).StartedBy, maxName),
 			Indexed:   e.env.Indexed, Webhook: e.env.Webhook,
-			Profile: profileOf(info), Edition: latest, Approval: e.env.Approval,
+			Profile: profileOf(info), Edition: latest, Approval: e.env.Approval, EndsWaits: true,
 		}
 		if s.Invalid == nil {
 			var unpinned error
