@@ -63,17 +63,22 @@ func (in *UpdateInput) Validate() Problems {
 		}
 	}
 	in.PowerParameters.validate(in.PowerType, &problems)
-	settings := in.NewHostname + in.Zone + in.Pool + in.Domain + in.MinHWEKernel
-	if settings == "" && len(in.Tags)+len(in.RemoveTags) == 0 && !in.NamesPower() {
+	if in.AsksNothing() {
 		problems.Addf("", "nothing to change is given; give new_hostname, zone, pool, domain, min_hwe_kernel, tags, remove_tags or power settings")
 	}
 	return problems
 }
 
+// AsksNothing reports whether no field to change is given.
+func (in *UpdateInput) AsksNothing() bool {
+	settings := in.NewHostname + in.Zone + in.Pool + in.Domain + in.MinHWEKernel
+	return settings == "" && len(in.Tags)+len(in.RemoveTags) == 0 && !in.NamesPower()
+}
+
 // Effects lists what the row asks for or allows.
 func (in *UpdateInput) Effects() []Effect {
 	var e effects
-	e.add(in.NewHostname != "" || in.Domain != "", "change the name or the domain")
+	e.add(in.NewHostname != "" && in.NewHostname != in.Machine || in.Domain != "", "change the name or the domain")
 	e.add(in.AllowNodeRename, "rename a node of a cluster")
 	e.add(in.NamesPower(), "change the power settings that MAAS stores")
 	return e

@@ -61,6 +61,7 @@ func (a *app) checkTemporal(ctx context.Context) view.Check {
 
 func checkConnections(ctx context.Context, settings *worker.Settings) []view.Check {
 	connections := settings.Connections()
+	defer connections.Close()
 	vault, err := settings.Vault()
 	if err != nil {
 		return []view.Check{{Name: "keys", Error: api.AsError(err)}}

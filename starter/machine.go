@@ -55,7 +55,7 @@ var updateFlags = []flag{
 }
 
 func (a *app) machine() *cobra.Command {
-	return group("machine", "Enroll, change, deploy and decommission machines in MAAS",
+	return group("machine", "List, enroll, change, deploy and decommission machines in MAAS",
 		a.start(verb{
 			workflow: workflows.Enroll,
 			use:      "enroll [HOSTNAME]", short: "Add a machine to MAAS and commission it",
@@ -119,7 +119,7 @@ func (a *app) machine() *cobra.Command {
 			args:  "machine",
 			flags: slices.Concat([]flag{{field: "machine"}}, decommissionFlags, []flag{{field: "evacuate.node", needsParent: true, notEmpty: true}}),
 		}),
-		a.export(),
+		a.machineList(), a.machineShow(), a.export(),
 	)
 }
 

@@ -27,6 +27,7 @@ type server struct {
 	port, uiPort   uint16
 	metricsAddress string
 	stopTimeout    time.Duration
+	auditInterval  time.Duration
 	logs           logSettings
 
 	log      *slog.Logger
@@ -68,6 +69,7 @@ func (a *app) serve() *cobra.Command {
 	flags.Uint16Var(&s.port, "port", 7233, "the engine's `PORT` on loopback; 0 for any free one")
 	flags.Uint16Var(&s.uiPort, "ui-port", 8233, "the Web UI's `PORT` on loopback; 0 for any free one")
 	flags.StringVar(&s.metricsAddress, "metrics-address", a.Getenv(metricsVariable), "serve /metrics, /healthz and /readyz on this `HOST:PORT`")
+	flags.DurationVar(&s.auditInterval, "audit-interval", 0, "audit with this pause between, and count the findings in the metrics; 0 for never")
 	flags.DurationVar(&s.stopTimeout, "stop-timeout", 30*time.Second, "how long the steps under way may take to finish after SIGTERM")
 	flags.StringVar(&s.logs.format, "log-format", cmp.Or(a.Getenv("SLIPWAY_LOG_FORMAT"), textLogs), "text or json")
 	flags.StringVar(&s.logs.level, "log-level", cmp.Or(a.Getenv("SLIPWAY_LOG_LEVEL"), "info"), "debug, info, warn or error")
@@ -94,6 +96,9 @@ func (s *server) serve(ctx context.Context) error {
 		return err
 	}
 	s.OnClose(w.Stop)
+	if err := s.startAudits(ctx); err != nil {
+		return err
+	}
 	s.working.Store(true)
 	if s.Engine != nil {
 		if err := s.publish(); err != nil {

@@ -136,7 +136,17 @@ func (c *Client) Check(ctx context.Context) (string, error) {
 	if err == nil && found.Trouble != nil {
 		err = found.Trouble
 	}
-	return "Kubernetes at " + c.config.Host + ", with " + text.Count(len(found.Nodes), "Node"), err
+	described := "Kubernetes at " + c.config.Host + ", with " + text.Count(len(found.Nodes), "Node")
+	var notReady []string
+	for _, node := range found.Nodes {
+		if !node.Ready {
+			notReady = append(notReady, node.Name)
+		}
+	}
+	if len(notReady) > 0 {
+		described += "; not Ready: " + text.Few(notReady, 5)
+	}
+	return described, err
 }
 
 // server returns a client for one API server.

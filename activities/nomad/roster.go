@@ -28,6 +28,7 @@ type Host struct {
 	identity.Marks
 	Status   string `json:"status"`
 	Eligible bool   `json:"eligible,omitempty"`
+	Draining bool   `json:"draining,omitempty"`
 }
 
 // Alive reports whether Nomad hears from the client.
@@ -37,7 +38,24 @@ func (h Host) Alive() bool {
 
 // Node is the client as package topology compares it.
 func (h Host) Node() *topology.Node {
-	return &topology.Node{Marks: h.Marks, ID: h.ID, Alive: h.Alive(), TakesWork: h.Alive() && h.Eligible}
+	return &topology.Node{Marks: h.Marks, ID: h.ID, Alive: h.Alive(), TakesWork: h.Alive() && h.Eligible, State: h.state()}
+}
+
+func (h Host) state() topology.State {
+	switch {
+	case h.Status == nomadapi.NodeStatusDown:
+		return topology.Down
+	case h.Status == nomadapi.NodeStatusDisconnected:
+		return topology.Disconnected
+	case h.Status != nomadapi.NodeStatusReady:
+		return topology.NotReady
+	case h.Draining:
+		return topology.Draining
+	case !h.Eligible:
+		return topology.Ineligible
+	default:
+		return topology.Ready
+	}
 }
 
 // HostQuery keeps a large cluster's list out of each machine's history. Its zero value asks for all.
@@ -50,6 +68,7 @@ type HostQuery struct {
 // hostStub has the fields of a listed node that Nomad's Go package leaves out.
 type hostStub struct {
 	ID, Name, Address, Status, SchedulingEligibility string
+	Drain                                            bool
 
 	NodeResources struct {
 		NodeNetworks []struct {
@@ -71,7 +90,7 @@ func (c *Client) listHosts(ctx context.Context, in HostQuery) ([]Host, error) {
 	})
 	hosts := make([]Host, len(stubs))
 	for i, stub := range stubs {
-		host := Host{ID: stub.ID, Status: stub.Status, Eligible: stub.SchedulingEligibility == nomadapi.NodeSchedulingEligible}
+		host := Host{ID: stub.ID, Status: stub.Status, Draining: stub.Drain, Eligible: stub.SchedulingEligibility == nomadapi.NodeSchedulingEligible}
 		host.Name, host.Addresses = stub.Name, []string{stub.Address}
 		for _, network := range stub.NodeResources.NodeNetworks {
 			// The others are bridges and CNI networks, which are alike on every client.

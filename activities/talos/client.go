@@ -135,11 +135,14 @@ func fingerprint(certificatePEM []byte) string {
 // Pin is the digest of the cluster's CA, which stays while endpoints come and go.
 func (c *Client) Pin() string { return c.pin }
 
-// Check names the cluster and counts its members.
+// Check names the cluster and probes its members: etcd lists a dead one like any other.
 func (c *Client) Check(ctx context.Context) (string, error) {
-	found, err := c.survey(ctx, SurveyRequest{})
+	found, err := c.survey(ctx, SurveyRequest{Probe: true})
 	if err == nil && found.Trouble != nil {
 		err = found.Trouble
+	}
+	if err == nil {
+		err = found.Etcd.whole()
 	}
 	return fmt.Sprintf("Talos cluster %s, with %s", found.Name, text.Count(len(found.Etcd.Members), "etcd member")), err
 }

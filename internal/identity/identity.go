@@ -82,9 +82,7 @@ func SameUUID(a, b string) bool {
 	if slices.Equal(x, y) {
 		return true
 	}
-	slices.Reverse(y[:4])
-	slices.Reverse(y[4:6])
-	slices.Reverse(y[6:8])
+	swapByteOrder(y)
 	return slices.Equal(x, y)
 }
 
@@ -117,10 +115,9 @@ func canonicalAddress(text string) string {
 	return address.Unmap().String()
 }
 
-func sameName(a, b string) bool {
-	short := func(name string) string {
-		name, _, _ = strings.Cut(name, ".")
-		return strings.ReplaceAll(strings.ToLower(name), "_", "-")
-	}
-	return a != "" && short(a) == short(b)
+func sameName(a, b string) bool { return a != "" && shortName(a) == shortName(b) }
+
+func shortName(name string) string {
+	name, _, _ = strings.Cut(name, ".")
+	return strings.ReplaceAll(strings.ToLower(name), "_", "-")
 }

@@ -202,6 +202,7 @@ func (r *reader) checkColumns() error {
 		return r.fail(0, "lists no machines")
 	}
 	r.recognizeReport()
+	r.recognizeListing()
 	r.checkTemplates()
 	for _, c := range r.columns {
 		if c.ignored || c.read || c.meaning.path != "" || describes(c.heading) || decides(c.heading) {

@@ -107,6 +107,8 @@ type reader struct {
 	conditions []condition
 	records    []record
 	cellCount  int
+	// asListed is set for the CSV of `machine list`.
+	asListed *column
 }
 
 // Read returns the list. If it cannot, the error names every cause.
@@ -123,7 +125,7 @@ func Read(request Request) (List, error) {
 	_, _ = r.Override(shared), r.Override(r.overrides) // the rows report its error
 	r.strict = r.Disrupts == nil || r.Disrupts(shared)
 
-	for _, stage := range []func() error{r.parse, r.checkColumns, r.pick, r.build} {
+	for _, stage := range []func() error{r.parse, r.checkColumns, r.pick, r.keepEdits, r.build} {
 		if err := stage(); err != nil {
 			return List{}, err
 		}

@@ -47,18 +47,18 @@ func (all Findings) Of(kind Kind) Findings {
 // preferred, if not empty, names the one to take where several have a proof.
 func Match(machine identity.Marks, clusters []*Cluster, preferred string) (all Findings) {
 	for _, cluster := range clusters {
-		if cluster.Trouble != nil {
-			all = append(all, Finding{Kind: Unreachable, Cluster: cluster})
-		} else {
-			all = append(all, matchIn(cluster, machine, preferred)...)
-		}
+		all = append(all, matchAmong(cluster, cluster.Nodes, machine, preferred)...)
 	}
 	return all
 }
 
-func matchIn(cluster *Cluster, machine identity.Marks, preferred string) Findings {
-	findings := make(Findings, len(cluster.Nodes))
-	for i, node := range cluster.Nodes {
+// matchAmong needs at least those of the cluster's nodes that have a proof or a doubt.
+func matchAmong(cluster *Cluster, nodes []*Node, machine identity.Marks, preferred string) Findings {
+	if cluster.Trouble != nil {
+		return Findings{{Kind: Unreachable, Cluster: cluster}}
+	}
+	findings := make(Findings, len(nodes))
+	for i, node := range nodes {
 		findings[i] = Finding{Kind: Unmatched, Cluster: cluster, Node: node, Match: node.Compare(machine)}
 	}
 	withProof := findings.Where(func(f Finding) bool { return f.Proof != "" })

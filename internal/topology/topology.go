@@ -14,6 +14,8 @@ type Cluster struct {
 	System, Connection string
 	// Label is how messages call the cluster.
 	Label string
+	// Name is the one that a Talos cluster gives itself.
+	Name string
 	// Lacks names the system, of Talos and Kubernetes, that the connection has no settings for, if any.
 	Lacks string
 	// Trouble says why the cluster could not be asked. It then has no Nodes.
@@ -29,6 +31,8 @@ type Node struct {
 	ID string
 	// Alive is false for a node that does not answer, and TakesWork also for one that is out of service.
 	Alive, TakesWork bool
+	// State is for people, and for an audit.
+	State State
 	// Plain is true for a Kubernetes Node that does not run Talos.
 	Plain, ControlPlane bool
 	// CSIPlugins are those that have registered with its kubelet.

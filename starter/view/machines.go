@@ -1,7 +1,6 @@
 package view
 
 import (
-	"encoding/csv"
 	"encoding/json"
 	"io"
 	"strconv"
@@ -44,12 +43,9 @@ func WriteMachines(w io.Writer, machines []client.Machine, asJSON bool) error {
 		if m.Line > 0 {
 			row[1] = strconv.Itoa(m.Line)
 		}
-		for i := range row {
-			row[i] = inertCell(row[i])
-		}
 		rows = append(rows, row)
 	}
-	return csv.NewWriter(w).WriteAll(rows)
+	return writeInert(w, rows)
 }
 
 // inertCell puts an apostrophe before whatever could start a formula: at the start

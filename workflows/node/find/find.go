@@ -33,7 +33,7 @@ func Open(seen *topology.Node) node.Node {
 }
 
 // AnyCluster reports whether the run has a cluster to look in.
-func AnyCluster(r *run.Run) bool { return len(connections(r, Systems...)) > 0 }
+func AnyCluster(r *run.Run) bool { return len(Connections(r, Systems...)) > 0 }
 
 // Site is the clusters of all connections.
 type Site struct {
@@ -46,14 +46,12 @@ type Site struct {
 // closely only at the nodes that may be that machine or answer to the name; given none, at all.
 func Survey(r *run.Run, machine identity.Marks, named string) Site {
 	site := Site{Talos: map[string]*talosnode.Cluster{}}
-	for _, name := range connections(r, nomad.System) {
-		cluster := &topology.Cluster{System: nomad.System, Connection: name, Label: "Nomad at " + r.On(name).Pin(nomad.System)}
-		cluster.Nodes, cluster.Trouble = nomadnode.List(r.On(name), nomad.HostQuery{Like: machine, Named: named})
-		if !site.add(cluster) {
+	for _, name := range Connections(r, nomad.System) {
+		if !site.add(surveyNomad(r.On(name), name, nomad.HostQuery{Like: machine, Named: named})) {
 			return site
 		}
 	}
-	for _, name := range connections(r, talosnode.Systems...) {
+	for _, name := range Connections(r, talosnode.Systems...) {
 		cluster := site.surveyTalos(r.On(name), name, machine)
 		if cluster.Trouble == nil && coveredElsewhere(r, cluster) {
 			continue
@@ -67,15 +65,25 @@ func Survey(r *run.Run, machine identity.Marks, named string) Site {
 
 func (s *Site) add(cluster *topology.Cluster) (answered bool) {
 	s.Clusters = append(s.Clusters, cluster)
-	for _, n := range cluster.Nodes {
-		n.Cluster = cluster
-	}
+	adoptNodes(cluster)
 	if failure := api.AsError(cluster.Trouble); failure != nil && failure.Type != api.Cancelled {
 		unasked := *failure
 		unasked.Message = cluster.Label + " cannot be asked what runs on the machine: " + failure.Message
 		cluster.Trouble = &unasked
 	}
 	return cluster.Trouble == nil
+}
+
+func adoptNodes(cluster *topology.Cluster) {
+	for _, n := range cluster.Nodes {
+		n.Cluster = cluster
+	}
+}
+
+func surveyNomad(r *run.Run, connection string, query nomad.HostQuery) *topology.Cluster {
+	cluster := &topology.Cluster{System: nomad.System, Connection: connection, Label: "Nomad at " + r.Pin(nomad.System)}
+	cluster.Nodes, cluster.Trouble = nomadnode.List(r, query)
+	return cluster
 }
 
 func (s *Site) surveyTalos(r *run.Run, connection string, machine identity.Marks) *topology.Cluster {
@@ -88,7 +96,7 @@ func (s *Site) surveyTalos(r *run.Run, connection string, machine identity.Marks
 		return cluster
 	}
 	if surveyed.Name != "" {
-		cluster.Label = "Talos cluster " + surveyed.Name
+		cluster.Name, cluster.Label = surveyed.Name, "Talos cluster "+surveyed.Name
 	}
 	s.Talos[connection] = surveyed
 	cluster.Nodes, cluster.Trouble = surveyed.List(r, machine)
@@ -106,8 +114,8 @@ func coveredElsewhere(r *run.Run, cluster *topology.Cluster) bool {
 	})
 }
 
-// connections lists those that have any of the systems. Where several lead to one cluster, the first stands for all.
-func connections(r *run.Run, systems ...string) (names []string) {
+// Connections lists those that have any of the systems. Where several lead to one cluster, the first stands for all.
+func Connections(r *run.Run, systems ...string) (names []string) {
 	var seen []string
 	for _, system := range systems {
 		for _, name := range r.Connections(system) {

@@ -53,19 +53,23 @@ func (c *Cluster) List(r *run.Run, machine identity.Marks) (nodes []*topology.No
 			return nil, err
 		}
 	}
+	answerOf := make(map[*entry]*talos.Machine, len(asked))
+	for i, e := range asked {
+		answerOf[e] = &answers[i]
+	}
 	for _, e := range c.roster {
 		node, configured := &topology.Node{Marks: e.marks(), Alive: true, ControlPlane: e.controlPlane}, false
 		if k := e.node; k != nil {
 			node.TakesWork, node.CSIPlugins = k.Ready && !k.Cordoned && !k.Tainted, k.CSIDrivers
 			node.Plain, node.Alive = k.Plain, k.Ready || !k.Plain
 		}
-		if i := slices.Index(asked, e); i >= 0 {
-			m := answers[i]
-			node.Alive, configured = m.State != talos.Silent, m.State == talos.Configured && e.identify(m) == nil
+		if m := answerOf[e]; m != nil {
+			node.Alive, configured = m.State != talos.Silent, m.State == talos.Configured && e.identify(*m) == nil
 			if configured {
 				node.UUID, node.MACs = cmp.Or(node.UUID, m.UUID), m.MACs
 			}
 		}
+		node.State = e.state(answerOf[e], configured)
 		// Where Kubernetes cannot be asked, discovery is the only record of a dead worker.
 		deadWorker := Lacks(r) == kube.System && !node.Alive
 		if e.registered() || configured || deadWorker {
@@ -73,6 +77,25 @@ func (c *Cluster) List(r *run.Run, machine identity.Marks) (nodes []*topology.No
 		}
 	}
 	return nodes, nil
+}
+
+// state weighs what Kubernetes says against Talos's answer, which is nil if Talos was not asked.
+func (e *entry) state(answer *talos.Machine, configured bool) topology.State {
+	ready := e.node != nil && e.node.Ready
+	switch lost := answer != nil && !configured; {
+	case lost && answer.State == talos.Maintenance && e.identify(*answer) == nil:
+		return topology.Wiped
+	case lost && ready:
+		return topology.Silent
+	case lost:
+		return topology.Down
+	case e.node == nil && configured, ready && !e.node.Cordoned:
+		return topology.Ready
+	case ready:
+		return topology.Cordoned
+	default:
+		return topology.NotReady
+	}
 }
 
 func (e *entry) marks() identity.Marks {
