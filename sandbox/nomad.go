@@ -9,12 +9,17 @@ import (
 
 func (s *Sandbox) startNomad(ctx context.Context) error {
 	var clients []nomad.Client
+	servers := map[string]int{}
 	for _, name := range []string{"n-1", "n-2"} {
 		server, machine := s.AddNode(name)
 		clients = append(clients, clientOf(server, machine))
-		s.agents.set(server.Index, s.nomadAgent(name))
+		servers[name] = server.Index
 	}
 	s.Nomad = nomad.New(nomad.Options{Phase: s.options.Phase, Tap: s.options.Tap, Clients: clients})
+	// Only now: the news that a server was switched on may still be on its way.
+	for name, index := range servers {
+		s.agents.set(index, s.nomadAgent(name))
+	}
 	s.Nomad.Seed()
 	s.closers = append(s.closers, s.Nomad.Close)
 	url, err := s.serveHTTP(ctx, s.Nomad.Handler())
