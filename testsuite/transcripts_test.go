@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway-dev/slipway/sandbox/maas"
+	"github.com/slipway-dev/slipway/sandbox/nomad"
 	"github.com/slipway-dev/slipway/testsuite/harness"
 )
 
@@ -31,6 +32,7 @@ var changing = []struct {
 	{regexp.MustCompile(`127\.0\.0\.1:\d+`), "HOST"},
 	{regexp.MustCompile(`(index|Talos node ID:) \w+`), "$1 N"},
 	{regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`), "TIME"},
+	{regexp.MustCompile(`\d{4}-\d\d-\d\d [\d:]{8}`), "TIME"},
 	{regexp.MustCompile(` \((\d+m)?[\d.]+m?s\)`), ""},
 }
 
@@ -89,4 +91,22 @@ func TestTranscriptOfAFleetsPlan(t *testing.T) {
 	sh := w.Shell()
 	sh.File("old.csv", "Hostname,Rack\nnode01,A\nnode02,A\nnode03,A\nnode4,A\n")
 	transcript(w, sh, "fleet", "fleet decommission -f old.csv --yes", "fleet decommission -f old.csv --skip-refused --dry-run")
+}
+
+func TestTranscriptOfTheInventory(t *testing.T) {
+	w := newClustersWorld(t)
+	sh := w.Shell().With("SLIPWAY_USER", "ada")
+	seedReady(w.World, 1)
+	w.Nomad.Register(nomad.Client{Name: "cloud-1", MAC: "02:00:00:00:00:99"})
+	sh.Run("machine", "update", "n-1", "--tag", "web", "--yes").Expect(0)
+	transcript(w.World, sh, "machine-list", "machine list", "machine list --system nomad --tag web --json", "machine list --cluster sandbx")
+	transcript(w.World, sh, "machine-show", "machine show n-1", "machine show w-3", "machine show n-3")
+}
+
+func TestTranscriptOfAnAudit(t *testing.T) {
+	w := newClustersWorld(t)
+	w.MAAS.Seed(maas.Seed{Server: 1, Hostname: "node01"})
+	w.cordon("w-2", true)
+	w.nomad.SetEligible("n-2", false)
+	transcript(w.World, w.Shell(), "audit", "audit", "audit --json")
 }

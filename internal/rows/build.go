@@ -21,9 +21,8 @@ func (r *reader) build() error {
 		r.strict = r.strict || r.Disrupts(tree)
 		row := r.NewRow()
 		ofCells := problems
-		undecodable := input.Decode(tree, row)
-		r.allowUnedited(row)
-		for _, p := range append(undecodable, check.Add(row, fmt.Sprintf("line %d", written.line))...) {
+		r.allowUnedited(tree)
+		for _, p := range append(input.Decode(tree, row), check.Add(row, fmt.Sprintf("line %d", written.line))...) {
 			// A cell that could not be read would only be reported again. One for a ${name} could be in any field.
 			if !slices.ContainsFunc(ofCells, func(of api.Problem) bool {
 				return strings.HasPrefix(p.Field, of.Field) || slices.Contains(r.templates, of.Field)

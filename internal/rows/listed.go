@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/input"
 	"github.com/slipway-dev/slipway/internal/text"
 )
 
@@ -53,22 +54,18 @@ func (r *reader) keepEdits() error {
 		var kept []cell
 		for _, c := range row.cells {
 			heading := c.column.heading
+			// A ${name} in the defaults reads its cell, edited or not.
+			putToUse := c.column.given != "" || slices.ContainsFunc(r.templates, sameName(heading))
 			switch was := listed.Get(heading); {
-			case !repeated.Has(heading) || c.column.ignored || c.column.given != "":
+			case !repeated.Has(heading) || c.column.ignored || putToUse:
 			case trim(c.text) == was:
 				continue
-			case row.binding.paths[c.column] == "" && !slices.ContainsFunc(r.templates, sameName(heading)):
+			case row.binding.paths[c.column] == "":
 				r.fault(row.line, "%s was edited, but this fleet does not change it; use `slipway fleet update`, or pass %s", c.column, ignoreFlag(c.column))
 			case heading == "tags":
 				c.text = r.addedTags(row, was, c.text)
 			}
 			if c.text != "" {
-				kept = append(kept, c)
-			}
-		}
-		// A ${name} in the defaults reads its cell, edited or not.
-		for _, c := range row.cells {
-			if repeated.Has(c.column.heading) && slices.ContainsFunc(r.templates, sameName(c.column.heading)) && !slices.ContainsFunc(kept, func(k cell) bool { return k.column == c.column }) {
 				kept = append(kept, c)
 			}
 		}
@@ -95,8 +92,17 @@ func (r *reader) addedTags(row record, was, now string) string {
 }
 
 // allowUnedited makes an update of a listed row that asks for nothing valid, and one that changes nothing: it keeps the name that found it.
-func (r *reader) allowUnedited(row api.Input) {
-	if update, ok := row.(*api.UpdateInput); ok && r.asListed != nil && update.AsksNothing() && update.Machine != update.Expect.SystemID {
-		update.NewHostname = update.Machine
+func (r *reader) allowUnedited(tree *input.Node) {
+	if r.asListed == nil {
+		return
+	}
+	update, isUpdate := r.NewRow().(*api.UpdateInput)
+	if !isUpdate {
+		return
+	}
+	_ = input.Decode(tree, update) // the row's own decoding reports its problems
+	// Only a row that has a system ID beside its name is sure to be named by its hostname.
+	if update.AsksNothing() && update.Expect.SystemID != "" && update.Machine != update.Expect.SystemID && !strings.ContainsAny(update.Machine, ".:") {
+		tree.Merge("new_hostname", input.Text(update.Machine, tree.Source()))
 	}
 }

@@ -134,9 +134,7 @@ func (a Auditor) look(ctx context.Context) []suspect {
 func (a Auditor) unheld(ctx context.Context, host *worker.Host, all []suspect) (free []suspect, err error) {
 	handle, ids := a.Reader.Handle(ctx), make([][]string, len(all))
 	for i, s := range all {
-		if ids[i], err = handle.LockIDs(s.locks); err != nil {
-			return nil, err
-		}
+		ids[i] = handle.LockIDs(s.locks)
 	}
 	var holders map[string]runs.Holder
 	if failure := a.Reader.Ask(ctx, func(ctx context.Context) (err error) {

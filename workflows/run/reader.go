@@ -16,4 +16,13 @@ func Reader(pins api.Pins, direct task.Direct, now time.Time) *Run {
 }
 
 // LockIDs returns every ID under which a run may hold one of the locks.
-func (r *Run) LockIDs(locks []Lock) ([]string, error) { return r.lockIDs(locks) }
+// If a system does not give its own name, those under its address remain.
+func (r *Run) LockIDs(locks []Lock) []string {
+	ids, err := r.lockIDs(locks)
+	if err != nil {
+		for _, l := range locks {
+			ids = append(ids, r.lockID(l))
+		}
+	}
+	return ids
+}
