@@ -19,6 +19,23 @@ groups:
         annotations:
           summary: "A worker cannot carry on a {{ $labels.workflow }} run, which holds its locks and undoes nothing"
           description: "The worker's log names the run. After an upgrade, let the earlier release finish it."
+      - alert: SlipwayAuditFindings
+        # It needs `serve --audit-interval`. Runs have alerts of their own.
+        expr: max by (kind) (slipway_audit_findings{kind!~"quorum_at_risk|stuck_run|unattended_run"}) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The audit has {{ $value }} finding(s) of the kind {{ $labels.kind }}"
+          description: "`slipway audit` shows each, with the command that mends it."
+      - alert: SlipwayQuorumAtRisk
+        expr: max(slipway_audit_findings{kind="quorum_at_risk"}) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "A Talos cluster has lost etcd's quorum, or loses it with one more control plane"
+          description: "`slipway audit` names the cluster and its dead members."
       - alert: SlipwayBlind
         expr: absent(slipway_temporal_up == 1)
         for: 5m

@@ -151,7 +151,7 @@ func (a *app) machineShow() *cobra.Command {
 			return err
 		}
 		noSession, err := a.withRuns(ctx, func(ctx context.Context, s *session.Session) error {
-			detail.AddRuns(ctx, s.Host)
+			detail.AddRuns(ctx, s)
 			return ctx.Err()
 		})
 		if err != nil {

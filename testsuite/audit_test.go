@@ -94,7 +94,9 @@ func TestAuditMendsGhostsButNamesNoneWithoutMAAS(t *testing.T) {
 		w.Talos.PowerOff(name)
 		w.untilNotReady(name)
 	}
-	w.nomad.Silence("n-2", "down")
+	client, _ := w.Rack.ByName("n-2")
+	w.Rack.PowerOff(client.Index)
+	harness.Eventually(t, "n-2 is down", func() bool { return w.nomad.Node("n-2").Status == "down" })
 	audited(sh) // their machines are only off
 
 	require.NoError(t, w.MAAS.Delete("w-2"))
@@ -139,7 +141,7 @@ func TestAuditMendsNodesLeftOutOfService(t *testing.T) {
 	assert.Equal(t, "nomad node eligibility -enable "+w.nomad.Node("n-2").ID, found[0].Fix)
 	assert.Equal(t, "kubectl uncordon w-1", found[1].Fix)
 
-	noTemporal := sh.With("SLIPWAY_STATE_DIR", sh.File("not-a-directory", ""))
+	noTemporal := withoutTemporal(sh)
 	assert.Contains(t, audited(noTemporal, "unreachable temporal", "left_out_of_service n-2", "left_out_of_service w-1")[1].Message, "a run may be at work")
 	w.cordon("w-1", false)
 	w.nomad.SetEligible("n-2", true)

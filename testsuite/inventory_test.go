@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -66,6 +68,13 @@ func cutOff(w *harness.World, system string) {
 	})
 }
 
+// withoutTemporal points a shell at a server that is not Temporal.
+func withoutTemporal(sh *harness.Shell) *harness.Shell {
+	server := httptest.NewServer(http.NotFoundHandler())
+	sh.T.Cleanup(server.Close)
+	return sh.With("TEMPORAL_ADDRESS", server.Listener.Addr().String())
+}
+
 func TestMachineListJoinsAndFilters(t *testing.T) {
 	w := newClustersWorld(t)
 	sh := w.Shell()
@@ -94,7 +103,8 @@ func TestMachineListJoinsAndFilters(t *testing.T) {
 	sh.Run("machine", "list", "--tag", "").Expect(api.ExitInvalid, "--tag")
 	harness.NewShell(t).Run("machine", "list").Expect(api.ExitInvalid, "MAAS_API_URL")
 	assert.Empty(t, w.Writes(calls))
-	assert.NoDirExists(t, sh.Env["SLIPWAY_STATE_DIR"], "it needs no Temporal")
+	withoutTemporal(sh).Run("machine", "list").Expect(0)
+	assert.Contains(t, withoutTemporal(sh).Run("machine", "show", "n-1").Expect(api.ExitRefused, "temporal could not be asked").Stdout, "my-volume")
 
 	terminal, screen, err := pty.Open()
 	require.NoError(t, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/internal/topology"
 	"github.com/slipway-dev/slipway/worker"
+	"github.com/slipway-dev/slipway/worker/session"
 )
 
 // Temporal is the System of an Unreachable for the runs.
@@ -160,7 +161,7 @@ func controlPlanes(cluster *topology.Cluster) (addresses []string) {
 }
 
 // AddRuns adds the latest runs that Temporal keeps, the open ones first, and leaves out dry runs.
-func (d *Detail) AddRuns(ctx context.Context, host *worker.Host) {
+func (d *Detail) AddRuns(ctx context.Context, in *session.Session) {
 	var names []string
 	if d.SystemID != "" {
 		names = []string{d.Hostname, d.SystemID}
@@ -170,14 +171,21 @@ func (d *Detail) AddRuns(ctx context.Context, host *worker.Host) {
 			names = append(names, node.Name)
 		}
 	}
-	for info, err := range host.Search(ctx, worker.Filter{Resources: names}) {
+	for info, err := range in.Search(ctx, worker.Filter{Resources: names}) {
 		if err != nil {
 			d.WithoutRuns(err)
 		}
 		if err != nil || len(d.Runs) == maxRuns {
 			return
 		}
-		if s := client.StatusOf(info); s.Outcome != api.Planned {
+		s := client.StatusOf(info)
+		if s.Open {
+			// The index lags.
+			if fresh, err := in.Runs.Describe(ctx, s.ID, s.RunID); err == nil {
+				s = fresh
+			}
+		}
+		if s.Outcome != api.Planned {
 			d.Runs = append(d.Runs, Run{ID: s.ID, Workflow: s.Workflow, Outcome: s.Outcome, Open: s.Open, Started: s.Started, People: s.People})
 		}
 	}
