@@ -3,13 +3,18 @@ package maas
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-dev/slipway/activities/maas/layout"
+	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/identity"
 )
@@ -165,13 +170,21 @@ func (c *Client) records(ctx context.Context) ([]Record, map[string]powerValues,
 	return records, power, nil
 }
 
+// recordsOf takes one page of IDs. It decodes in one pass: encoding/json makes two, which is most of a listing's work.
 func (c *Client) recordsOf(ctx context.Context, systemIDs ...string) ([]Record, error) {
-	listed, err := listBy[wireRecord](ctx, c, "id", systemIDs...)
+	body, err := c.send(ctx, http.MethodGet, at("machines").with("id", systemIDs...))
+	if err != nil {
+		return nil, err
+	}
+	var listed []wireRecord
+	if err := json.Unmarshal(body, &listed, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
+		return nil, task.Again(fmt.Errorf("the list of machines from %s is not MAAS's JSON: %w", c.url, err))
+	}
 	records := make([]Record, len(listed))
 	for i, w := range listed {
 		records[i] = w.record()
 	}
-	return records, err
+	return records, nil
 }
 
 // RecordsNamed returns the machine with a hostname, system ID or MAC. If there is none, the error is NotFound.
