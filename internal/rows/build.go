@@ -24,6 +24,7 @@ func (r *reader) build() error {
 		r.strict = r.strict || r.Disrupts(tree)
 		row := r.NewRow()
 		ofCells := problems
+		r.allowUnedited(tree)
 		for _, p := range append(input.Decode(tree, row), check.Add(row, fmt.Sprintf("line %d", written.line))...) {
 			// A cell that could not be read would only be reported again. One for a ${name} could be in any field.
 			if !slices.ContainsFunc(ofCells, func(of api.Problem) bool {
