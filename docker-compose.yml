@@ -32,6 +32,7 @@ x-settings: &settings
   <<: *client
   SLIPWAY_AGE_KEY_FILE: /var/lib/slipway/age.key
   SLIPWAY_SNAPSHOT_DIR: /var/lib/slipway/snapshots
+  SLIPWAY_RECEIPT_DIR: /var/lib/slipway/receipts
   SLIPWAY_STATE_DIR: /var/lib/slipway/state
   SLIPWAY_METRICS_ADDRESS: ":9233"
   SLIPWAY_LOG_FORMAT: json

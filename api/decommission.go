@@ -67,10 +67,12 @@ func (in *DecommissionInput) Erasure() Erase {
 	}
 }
 
-// DecommissionOutput is the receipt of DecommissionMachine.
+// DecommissionOutput is the output of DecommissionMachine.
 type DecommissionOutput struct {
-	SystemID   string        `json:"system_id,omitempty"`
-	Hostname   string        `json:"hostname,omitempty"`
+	SystemID string `json:"system_id,omitempty"`
+	Hostname string `json:"hostname,omitempty"`
+	// Serials are those of the system and of its chassis.
+	Serials    []string      `json:"serials,omitempty"`
 	MACs       []MAC         `json:"macs,omitempty"`
 	Disks      []DiskReceipt `json:"disks,omitempty"`
 	EraseAsked Erase         `json:"erase_asked,omitempty"`
@@ -78,6 +80,9 @@ type DecommissionOutput struct {
 	Erased bool `json:"erased"`
 	// EraseDone is the weakest method that MAAS's wipe script reported for any disk.
 	EraseDone Erase `json:"erase_done,omitempty"`
+	// Wipes are the wipe script's account of the latest release, and FailedErases the latest releases that went wrong.
+	Wipes        []DeviceWipe  `json:"wipes,omitempty"`
+	FailedErases []FailedErase `json:"failed_erases,omitempty"`
 	// PoweredOff is true once the BMC has said so.
 	PoweredOff    bool `json:"powered_off"`
 	RecordDeleted bool `json:"record_deleted"`
@@ -86,6 +91,8 @@ type DecommissionOutput struct {
 	ReleaseEndedAt   time.Time `json:"release_ended_at,omitzero"`
 	PoweredOffAt     time.Time `json:"powered_off_at,omitzero"`
 	RecordDeletedAt  time.Time `json:"record_deleted_at,omitzero"`
+	// Receipt says, for a run that had nothing to do, how to see what an earlier one did.
+	Receipt string `json:"receipt,omitempty"`
 	Evacuated
 	Evidence
 }

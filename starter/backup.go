@@ -37,7 +37,7 @@ func (a *app) backup() *cobra.Command {
 				return err
 			}
 			a.err.Note("Saved %s in %s. It holds the keys: keep it private.", dir, args[0])
-			for _, path := range []string{a.Getenv("SLIPWAY_AGE_KEY_FILE"), settings.SecretsDir(), settings.SnapshotDir()} {
+			for _, path := range []string{a.Getenv("SLIPWAY_AGE_KEY_FILE"), settings.SecretsDir(), settings.SnapshotDir(), settings.ReceiptDir()} {
 				if backup.Omits(dir, path) {
 					a.err.Warning(path + " lies outside the state directory and is not in the backup; copy it as well")
 				}

@@ -38,6 +38,7 @@ type Config struct {
 	Connections map[string]ConnectionConfig `json:"connections,omitempty" jsonschema:"Named connections, for the connection field of an input."`
 	SecretsDir  string                      `json:"secrets_dir,omitempty" jsonschema:"A directory with a file for each named secret."`
 	SnapshotDir string                      `json:"snapshot_dir,omitempty" jsonschema:"Where etcd snapshots are saved."`
+	ReceiptDir  string                      `json:"receipt_dir,omitempty" jsonschema:"Where the receipts of decommissions are saved."`
 	Webhook     *webhook.Settings           `json:"webhook,omitempty" jsonschema:"Called when a run is stuck, waits for approval, or ends."`
 	BeforeErase []checks.Check              `json:"before_erase,omitempty" jsonschema:"Programs that must pass before a decommission erases a machine."`
 	Policy      Policy                      `json:"policy,omitzero" jsonschema:"Rules for every run that this worker begins."`
@@ -76,6 +77,15 @@ func (s *Settings) SnapshotDir() string {
 	dir := cmp.Or(s.Getenv("SLIPWAY_SNAPSHOT_DIR"), s.Config.SnapshotDir)
 	if dir == "" && s.Outside == nil && s.StateDir != "" {
 		return filepath.Join(s.StateDir, "snapshots")
+	}
+	return dir
+}
+
+// ReceiptDir is where receipts go. As with snapshots, a worker of an outside cluster makes none up.
+func (s *Settings) ReceiptDir() string {
+	dir := cmp.Or(s.Getenv("SLIPWAY_RECEIPT_DIR"), s.Config.ReceiptDir)
+	if dir == "" && s.Outside == nil && s.StateDir != "" {
+		return filepath.Join(s.StateDir, "receipts")
 	}
 	return dir
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/slipway-dev/slipway/activities/webhook"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/secrets"
+	"github.com/slipway-dev/slipway/worker/receipts"
 	"github.com/slipway-dev/slipway/workflows"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
@@ -43,6 +44,7 @@ type Host struct {
 	Vault       *secrets.Vault
 	Connections *Connections
 	SnapshotDir string
+	Receipts    *receipts.Archive
 	BeforeErase []checks.Check
 	Policy      Policy
 	// Installation is the namespace's ID: every worker that shares locks gets the same one, with no setting.
@@ -79,7 +81,7 @@ func NewHost(ctx context.Context, s *Settings, c client.Client, namespace string
 		return nil, hookErr
 	}
 	return &Host{
-		Indexed: indexed, Webhook: hook, webhookErr: hookErr,
+		Indexed: indexed, Webhook: hook, webhookErr: hookErr, Receipts: receipts.NewArchive(s.ReceiptDir(), c),
 		Client: c, Namespace: namespace, Timing: s.Timing, Vault: vault, Connections: s.Connections(), SnapshotDir: s.SnapshotDir(),
 		Installation: described.GetNamespaceInfo().GetId(), BeforeErase: s.Config.BeforeErase, Policy: s.Config.Policy,
 	}, nil
@@ -128,6 +130,7 @@ func (h *Host) Start(queue string, options sdkworker.Options) (sdkworker.Worker,
 	env.Connections[api.PinKey(runs.System, api.DefaultConnection)] = &runs.Client{Temporal: h.Client}
 	runs.Tasks.Register(w, env)
 	w.RegisterActivityWithOptions(h.Webhook.Send, activity.RegisterOptions{Name: webhook.Activity})
+	w.RegisterActivityWithOptions(h.Receipts.Keep, activity.RegisterOptions{Name: run.ReceiptActivity})
 	env.Connections[api.PinKey(checks.System, api.DefaultConnection)] = &checks.Client{Checks: h.BeforeErase}
 	checks.Tasks.Register(w, env)
 	for _, system := range systems {

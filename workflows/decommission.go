@@ -16,6 +16,7 @@ var Decommission = run.Define(run.Spec[*api.DecommissionInput, api.DecommissionO
 	Systems:  []string{maas.System},
 	Searches: func(*api.DecommissionInput) []string { return find.Systems },
 	Timeout:  api.DefaultDecommissionTimeout,
+	Receipt:  func(*api.DecommissionInput) bool { return true },
 	New: func(in *api.DecommissionInput, out *api.DecommissionOutput) run.Operation {
 		return &decommission{in: in, out: out}
 	},
@@ -42,6 +43,18 @@ func (d *decommission) Locks(r *run.Run) ([]run.Lock, error) {
 }
 
 func (d *decommission) Plan(r *run.Run) ([]run.Step, error) {
+	steps, err := d.steps(r)
+	if err == nil && len(steps) == 0 {
+		d.out.Receipt = "this run did nothing; " + d.seeReceipt()
+	}
+	return steps, err
+}
+
+func (d *decommission) seeReceipt() string {
+	return "`slipway receipt " + d.in.Machine + "` shows any earlier decommission"
+}
+
+func (d *decommission) steps(r *run.Run) ([]run.Step, error) {
 	if d.machine.SystemID == "" {
 		return nil, nil
 	}
@@ -85,7 +98,7 @@ func (d *decommission) Plan(r *run.Run) ([]run.Step, error) {
 
 func (d *decommission) missing(r *run.Run, err error) error {
 	if !d.in.MissingOK {
-		return api.AsError(err).WithHint("if it may be gone already, pass --missing-ok (missing_ok: true)")
+		return api.AsError(err).WithHint("if it may be gone already, pass --missing-ok (missing_ok: true); %s", d.seeReceipt())
 	}
 	if r.Since(run.SecondEdition) {
 		r.Warn("%v", err) // a slip in a name looks the same

@@ -22,7 +22,7 @@ func (c *Client) proveErase(ctx context.Context, in ReleaseRequest, m machine) (
 	switch {
 	case len(left) > 0 && in.Erase == api.EraseNone:
 		task.Warn(ctx, "the site's own erase of %s was not whole: %s", m.Hostname, strings.Join(left, "; "))
-		return Released{Row: m.Row, Erase: api.EraseUnknown, Unproven: true}, nil
+		return Released{Row: m.Row, Erase: api.EraseUnknown, Unproven: true, Wipes: wipesOf(wipe.output)}, nil
 	case len(left) > 0:
 		return Released{}, api.Errorf(api.EraseFailed, "%s was released, but not every disk was erased: %s", m.Hostname, strings.Join(left, "; ")).
 			WithHint("its record is kept, and MAAS offers it as Ready; %s", mendOrDestroy)
@@ -32,7 +32,20 @@ func (c *Client) proveErase(ctx context.Context, in ReleaseRequest, m machine) (
 	case in.Erase == api.EraseSecure && done == api.EraseFull:
 		task.Warn(ctx, "%s was not securely erased: MAAS overwrote at least one disk with zeros instead", m.Hostname)
 	}
-	return Released{Row: m.Row, Erase: done}, nil
+	return Released{Row: m.Row, Erase: done, Wipes: wipesOf(wipe.output)}, nil
+}
+
+// readWipes returns nothing if the script's output is older than the release, or than a deployment.
+func (c *Client) readWipes(ctx context.Context, in ReleaseRequest) ([]api.DeviceWipe, error) {
+	m, err := c.mustRead(ctx, in.Seen.SystemID)
+	if err != nil || m.Installation != in.Seen.Installation {
+		return nil, err
+	}
+	wipe, err := c.latestWipe(ctx, m.SystemID)
+	if err != nil || wipe.set <= in.LastWipe {
+		return nil, err
+	}
+	return wipesOf(wipe.output), nil
 }
 
 const mendOrDestroy = "repair the disk and retry; or destroy the disk, abandon the run, and decommission with --erase none --allow-deployed"

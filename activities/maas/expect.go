@@ -26,18 +26,18 @@ type Serials struct {
 	Chassis string `json:"chassis_serial,omitempty"`
 }
 
-// known leaves out what MAAS shows where it has none.
-func (s Serials) known() []string {
-	return slices.DeleteFunc([]string{s.System, s.Chassis}, func(serial string) bool { return serial == "" || serial == "Unknown" })
+// Known leaves out what MAAS shows where it has none.
+func (s Serials) Known() []string {
+	return slices.Compact(slices.DeleteFunc([]string{s.System, s.Chassis}, func(serial string) bool { return serial == "" || serial == "Unknown" }))
 }
 
 // Serial is empty until a commissioning has found one.
-func (r Row) Serial() string { return cmp.Or(r.Serials.known()...) }
+func (r Row) Serial() string { return cmp.Or(r.Serials.Known()...) }
 
 // HasOtherSerial reports whether MAAS knows the machine by serials, none of which is this one.
 func (r Row) HasOtherSerial(serial string) bool {
 	same := func(known string) bool { return strings.EqualFold(strings.TrimSpace(known), strings.TrimSpace(serial)) }
-	return serial != "" && r.Serial() != "" && !slices.ContainsFunc(r.Serials.known(), same)
+	return serial != "" && r.Serial() != "" && !slices.ContainsFunc(r.Serials.Known(), same)
 }
 
 // Target is the machine as an approval binds it.

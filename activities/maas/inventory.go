@@ -201,6 +201,6 @@ func (c *Client) RecordsWithSerial(ctx context.Context, serial string) ([]Record
 	same := func(known string) bool { return known != "" && strings.EqualFold(strings.TrimSpace(known), serial) }
 	records, err := c.Records(ctx)
 	return slices.DeleteFunc(records, func(r Record) bool {
-		return !slices.ContainsFunc(r.Serials.known(), same) && !slices.ContainsFunc(r.Hardware.Disks, func(d Disk) bool { return same(d.Serial) })
+		return !slices.ContainsFunc(r.Serials.Known(), same) && !slices.ContainsFunc(r.Hardware.Disks, func(d Disk) bool { return same(d.Serial) })
 	}), err
 }

@@ -19,6 +19,8 @@ var (
 	Release = task.Change(Tasks, "MAASRelease", "Release the machine", (*Client).release)
 	// AwaitReleased waits for the release to end, and finds the proof of the erase.
 	AwaitReleased = task.Wait(Tasks, "MAASAwaitReleased", (*Client).awaitReleased)
+	// ReadWipes returns what the wipe script said of each device in a release that has failed.
+	ReadWipes = task.Read(Tasks, "MAASReadWipes", "Read what became of each disk", (*Client).readWipes)
 	// AwaitIdle waits out a release that this run did not start.
 	AwaitIdle = task.Wait(Tasks, "MAASAwaitIdle", func(c *Client, ctx context.Context, systemID string) (Row, error) {
 		m, err := c.awaitLeaving(ctx, systemID, Releasing, DiskErasing)
@@ -143,7 +145,8 @@ type Released struct {
 	// Erase is the weakest method that any disk got, or none.
 	Erase api.Erase `json:"erase"`
 	// Unproven is true after an erase of which MAAS has no account, disk by disk.
-	Unproven bool `json:"unproven,omitempty"`
+	Unproven bool             `json:"unproven,omitempty"`
+	Wipes    []api.DeviceWipe `json:"wipes,omitempty"`
 }
 
 func (c *Client) awaitReleased(ctx context.Context, in ReleaseRequest) (Released, error) {

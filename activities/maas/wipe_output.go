@@ -1,7 +1,6 @@
 package maas
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -27,19 +26,20 @@ var (
 	}
 )
 
-// readWipe returns the weakest method that any disk got, and says of each disk that is not accounted for why not.
-func readWipe(output string, disks []api.DiskReceipt) (weakest api.Erase, left []string) {
-	var listed []string
-	if list := wipeList.FindStringSubmatch(output); list != nil {
-		listed = strings.Fields(strings.ReplaceAll(list[1], ",", " "))
+// wipesOf returns what the script said of each device that it took up.
+func wipesOf(output string) (wipes []api.DeviceWipe) {
+	list := wipeList.FindStringSubmatch(output)
+	if list == nil {
+		return nil
 	}
-	label := func(name string) string {
-		if i := slices.IndexFunc(disks, func(d api.DiskReceipt) bool { return d.Name == name }); i >= 0 && disks[i].Serial != "" {
-			return fmt.Sprintf("%s (serial %s when it was commissioned)", name, disks[i].Serial)
-		}
-		return name
+	for name := range strings.FieldsSeq(strings.ReplaceAll(list[1], ",", " ")) {
+		wipes = append(wipes, wipeOf(output, name))
 	}
-	about := func(line *regexp.Regexp, name string) []string {
+	return wipes
+}
+
+func wipeOf(output, name string) api.DeviceWipe {
+	about := func(line *regexp.Regexp) []string {
 		for _, match := range line.FindAllStringSubmatch(output, -1) {
 			if match[1] == name {
 				return match
@@ -47,25 +47,42 @@ func readWipe(output string, disks []api.DiskReceipt) (weakest api.Erase, left [
 		}
 		return nil
 	}
-	rank := len(wipeDone)
-	for _, name := range listed {
-		done := 0
-		for done < len(wipeDone) && about(wipeDone[done].line, name) == nil {
-			done++
+	if failure := about(wipeFailed); failure != nil {
+		return api.DeviceWipe{Name: name, Result: api.DiskFailed, Note: failure[2]}
+	}
+	for _, done := range wipeDone {
+		if about(done.line) != nil {
+			return api.DeviceWipe{Name: name, Result: api.DiskErased, Method: done.erase}
 		}
-		switch failure := about(wipeFailed, name); {
-		case failure != nil:
-			left = append(left, label(name)+": "+failure[2])
-		case done == len(wipeDone):
-			left = append(left, label(name)+": the wipe script does not say that it was erased")
-		case done < rank:
-			rank, weakest = done, wipeDone[done].erase
+	}
+	return api.DeviceWipe{Name: name, Result: api.DiskUnconfirmed, Note: "the wipe script does not say that it was erased"}
+}
+
+// readWipe returns the weakest method that any disk got, and says of each disk that is not accounted for why not.
+func readWipe(output string, disks []api.DiskReceipt) (weakest api.Erase, left []string) {
+	label := func(name string) string {
+		if i := slices.IndexFunc(disks, func(d api.DiskReceipt) bool { return d.Name == name }); i >= 0 && disks[i].Serial != "" {
+			return fmt.Sprintf("%s (serial %s when it was commissioned)", name, disks[i].Serial)
+		}
+		return name
+	}
+	var listed []string
+	var methods []api.Erase
+	for _, wipe := range wipesOf(output) {
+		listed, methods = append(listed, wipe.Name), append(methods, wipe.Method)
+		if wipe.Result != api.DiskErased {
+			left = append(left, label(wipe.Name)+": "+wipe.Note)
 		}
 	}
 	for _, name := range unlisted(disks, listed) {
 		left = append(left, label(name)+": the wipe script did not find it, or found it read-only")
 	}
-	return cmp.Or(weakest, api.EraseNone), left
+	for _, done := range wipeDone {
+		if slices.Contains(methods, done.erase) {
+			return done.erase, left
+		}
+	}
+	return api.EraseNone, left
 }
 
 // unlisted names the disks that the script did not take up. Names can shift from

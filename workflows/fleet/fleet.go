@@ -73,6 +73,7 @@ func Define(actions ...Action) run.Workflow {
 			return slices.Compact(slices.Sorted(slices.Values(systems)))
 		},
 		Pausable: true,
+		Receipt:  func(in *api.FleetInput) bool { return in.Action() == api.DecommissionMachine },
 		New: func(in *api.FleetInput, out *api.FleetOutput) run.Operation {
 			f := &fleet{in: *in, out: out, action: actionOf(in.Action()), planner: planner}
 			out.Counts = map[api.Outcome]int{}

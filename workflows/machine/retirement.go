@@ -3,11 +3,14 @@ package machine
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/slipway-dev/slipway/activities/maas"
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
@@ -19,6 +22,7 @@ type Retirement struct {
 	request maas.Retirement
 	out     *api.DecommissionOutput
 	erased  bool
+	wipes   []api.DeviceWipe
 }
 
 // PlanRetirement checks that the machine may go, and starts the report. It returns nil if the machine has just been deleted.
@@ -32,7 +36,7 @@ func (m *Machine) PlanRetirement(r *run.Run, request maas.Retirement, out *api.D
 		return nil, err
 	}
 	*out = api.DecommissionOutput{
-		SystemID: m.SystemID, Hostname: m.Hostname, MACs: found.MACs, Disks: found.Disks, EraseAsked: request.Erase,
+		SystemID: m.SystemID, Hostname: m.Hostname, Serials: m.Serials.Known(), MACs: found.MACs, Disks: found.Disks, EraseAsked: request.Erase,
 	}
 	m.saveEvidence(r, &out.Evidence)
 	t := &Retirement{Found: found, machine: m, request: request, out: out}
@@ -112,15 +116,41 @@ func (t *Retirement) release() run.Step {
 		Resolve:  l.prepare,
 		Do: func(r *run.Run) error {
 			t.out.ReleaseStartedAt = cmp.Or(t.out.ReleaseStartedAt, r.Now())
+			request, began := *l.request, r.Now()
 			done, err := l.do(r)
-			if err == nil {
-				t.out.EraseDone, t.out.ReleaseEndedAt = done.Erase, r.Now()
-				t.erased = done.Erase != api.EraseNone && !done.Unproven
-				t.out.Erased = t.erased
+			if err != nil {
+				t.noteFailure(r, request, began, err)
+				return err
 			}
-			return err
+			t.out.EraseDone, t.out.ReleaseEndedAt = done.Erase, r.Now()
+			t.erased, t.wipes = done.Erase != api.EraseNone && !done.Unproven, done.Wipes
+			t.vouch(true)
+			return nil
 		},
 		Undo: m.giveBack,
+	}
+}
+
+// maxFailedErases bounds the output, which the memo of a stuck run holds.
+const maxFailedErases = 20
+
+// noteFailure keeps a failed release for the receipt, with what the wipe script said of each disk.
+func (t *Retirement) noteFailure(r *run.Run, request maas.ReleaseRequest, began time.Time, err error) {
+	kept := t.out.FailedErases[max(len(t.out.FailedErases)-maxFailedErases+1, 0):]
+	t.out.FailedErases = append(kept, api.FailedErase{StartedAt: began, EndedAt: r.Now(), Cause: text.Clip(err.Error(), 600)})
+	t.out.Wipes = nil
+	if api.IsType(err, api.EraseFailed) && r.LeavesReceipt() {
+		t.out.Wipes, _ = run.Do(r, maas.ReadWipes, request) // without them, each disk is unconfirmed
+	}
+}
+
+// vouch puts the erase into the output, or withdraws it.
+func (t *Retirement) vouch(holds bool) {
+	t.out.Erased, t.out.Wipes = t.erased && holds, slices.Clone(t.wipes)
+	for i, wipe := range t.out.Wipes {
+		if !holds && wipe.Result == api.DiskErased {
+			t.out.Wipes[i] = api.DeviceWipe{Name: wipe.Name, Result: api.DiskUnconfirmed, Note: "it was erased, but someone may have used the machine since"}
+		}
 	}
 }
 
@@ -128,7 +158,7 @@ func (t *Retirement) release() run.Step {
 func (t *Retirement) ifUnchanged(r *run.Run, activity task.Def[maas.Row, task.None]) error {
 	_, err := run.Do(r, activity, t.machine.Row)
 	if err == nil || api.IsType(err, api.ChangedMeanwhile) {
-		t.out.Erased = t.erased && err == nil
+		t.vouch(err == nil)
 	}
 	return err
 }

@@ -51,12 +51,13 @@ func (r *Run) resources() temporal.SearchAttributeUpdate {
 	return resourceKey.ValueSet(kept)
 }
 
-// announce tells the index, the log and the webhook that the run is stuck or has ended.
+// announce saves the receipt, and tells the index, the log and the webhook that the run is stuck or has ended.
 func (r *Run) announce(kind api.EventKind) {
 	updates := []temporal.SearchAttributeUpdate{outcomeKey.ValueSet(string(r.outcome))}
 	if !r.indexed {
 		updates = append(updates, r.resources())
 	}
+	r.keepReceipt(kind)
 	r.notify(kind)
 	r.index(updates...)
 

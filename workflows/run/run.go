@@ -100,6 +100,8 @@ type setup struct {
 	Approval api.ApprovalPolicy `json:"approval,omitempty"`
 	// EndsWaits is true if the run shows that a wait in a step's checks is over. That adds an event.
 	EndsWaits bool `json:"ends_waits,omitempty"`
+	// Receipt is true if the run saves one when it is stuck or ends.
+	Receipt bool `json:"receipt,omitempty"`
 	Profile
 	// Edition is zero in the runs of the first release.
 	Edition Edition `json:"edition,omitempty"`
@@ -122,6 +124,7 @@ func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (
 			Profile: profileOf(info), Edition: latest, Approval: e.env.Approval, EndsWaits: true,
 		}
 		if s.Invalid == nil {
+			s.Receipt = e.receipt(in)
 			var unpinned error
 			s.Pins, unpinned = e.pins(s.Pins, in)
 			s.Systems, s.Invalid = e.env.Names(s.Pins), api.AsError(unpinned)

@@ -40,6 +40,8 @@ type Spec[In api.Input, Out any] struct {
 	Timeout time.Duration
 	// Pausable is true for a Delegator that heeds a pause.
 	Pausable bool
+	// Receipt, if set, is true for a valid input whose run leaves one.
+	Receipt func(in In) bool
 	// New makes the operation for a valid input. It fills out as it goes.
 	New func(in In, out *Out) Operation
 }
@@ -54,6 +56,7 @@ type Workflow struct {
 
 	timeout  time.Duration
 	pausable bool
+	receipt  func(api.Input) bool
 	begin    func(in api.Input) (op Operation, output func() ([]byte, error))
 }
 
@@ -74,6 +77,7 @@ func Define[In api.Input, Out any](spec Spec[In, Out]) Workflow {
 			}
 			return spec.Searches(in.(In))
 		},
+		receipt: func(in api.Input) bool { return spec.Receipt != nil && spec.Receipt(in.(In)) },
 		begin: func(in api.Input) (Operation, func() ([]byte, error)) {
 			out := new(Out)
 			return spec.New(in.(In), out), func() ([]byte, error) { return json.Marshal(out) }
