@@ -44,7 +44,7 @@ func hangEnrollment(w *harness.World, sh *harness.Shell) *harness.Process {
 
 func listed(t *testing.T, sh *harness.Shell) []view.Run {
 	var listing view.Listing
-	require.NoError(t, json.Unmarshal([]byte(sh.Run("list", "--json").Expect(0).Stdout), &listing))
+	require.NoError(t, json.Unmarshal([]byte(sh.Run("list", "--json", "--all").Expect(0).Stdout), &listing))
 	return listing.Runs
 }
 

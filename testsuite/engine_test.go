@@ -97,8 +97,8 @@ func TestEngineServeTakesDetachedRuns(t *testing.T) {
 	sh.Run("serve", "--port", "0", "--ui-port", "0").Expect(api.ExitNoOutcome, "already running")
 	sh = sh.Source(sh.Run("env").Expect(0).Stdout)
 
-	sh.With("MAAS_API_URL", "http://staging.invalid/MAAS").Run(enrollCommand(t, "--yes", "--detach")...).Expect(api.ExitInvalid, "`slipway serve` leads to")
-	assert.Equal(t, enrollID, sh.Run(enrollCommand(t, "--yes", "--detach", "--json")...).Expect(api.ExitNoOutcome).Report().ID)
+	sh.With("MAAS_API_URL", "http://staging.invalid/MAAS").Run(enrollCommand(t, "--yes", "--detach")...).Expect(api.ExitInvalid, "in `slipway serve` that leads to")
+	assert.Equal(t, enrollID, sh.Run(enrollCommand(t, "--yes", "--detach", "--json")...).Expect(0).Report().ID)
 	harness.Eventually(t, "serve has finished the run", func() bool { return sh.Run("status", enrollID, "--json").Report().Outcome == api.Done })
 	assertEnrolled(w, 1)
 

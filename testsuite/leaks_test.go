@@ -22,7 +22,7 @@ func TestLeaksAreFoundWhereverTheyAre(t *testing.T) {
 	w := newWorld(t)
 	sh := w.Shell()
 	startObserved(sh)
-	sh.Run(enrollCommand(t, "--yes", "--detach", "--tag", "taken-for-a-secret")...).Expect(api.ExitNoOutcome)
+	sh.Run(enrollCommand(t, "--yes", "--detach", "--tag", "taken-for-a-secret")...).Expect(0)
 	sh.Run("resume", enrollID).Expect(0)
 	harness.Eventually(t, "the run is listed", func() bool { return len(listed(t, sh)) == 1 })
 	require.Empty(t, w.Leaks())

@@ -27,7 +27,7 @@ import (
 // found lists runs as "ID outcome".
 func found(sh *harness.Shell, filters ...string) []string {
 	var listing view.Listing
-	require.NoError(sh.T, json.Unmarshal([]byte(sh.Run(append([]string{"list", "--json"}, filters...)...).Expect(0).Stdout), &listing))
+	require.NoError(sh.T, json.Unmarshal([]byte(sh.Run(append([]string{"list", "--json", "--all"}, filters...)...).Expect(0).Stdout), &listing))
 	var runs []string
 	for _, run := range listing.Runs {
 		runs = append(runs, run.ID+" "+string(run.Outcome))
@@ -129,7 +129,7 @@ func TestListRunsRecordWhoStartedAndApproved(t *testing.T) {
 		return report
 	}
 
-	sh.With("SUDO_USER", "ada").Run(enrollCommand(t, "--yes", "--require-approval", "--detach")...).Expect(api.ExitNoOutcome)
+	sh.With("SUDO_USER", "ada").Run(enrollCommand(t, "--yes", "--require-approval", "--detach")...).Expect(0)
 	report := sh.With("SLIPWAY_USER", "grace").Run("approve", enrollID, "--plan", planOf(enrollID).PlanHash, "--json").Expect(0).Report()
 	assert.Regexp(t, `^ada@.`, report.StartedBy)
 	assert.Equal(t, "grace", report.ApprovedBy)

@@ -57,6 +57,13 @@ func TestRealTemporalCLI(t *testing.T) {
 	temporal("update", "execute", "--workflow-id", "any id: at all", "--name", api.UpdateApprove, "--input", string(approval)).Expect(0)
 	assert.Contains(t, temporal("result", "--workflow-id", "any id: at all").Expect(0).Stdout, `"outcome":"done"`)
 	assertEnrolled(w, 2)
+
+	// A command has left this run, on a task queue of its own.
+	stickEnrollment(w, sh)
+	assert.Contains(t, temporal("query", "--workflow-id", enrollID, "--name", api.QueryReport).Expect(0).Stdout, `"outcome":"stuck"`)
+	temporal("update", "execute", "--workflow-id", enrollID, "--name", api.UpdateRetry).Expect(0)
+	untilOutcome(sh, enrollID, api.Done)
+	assert.Contains(t, status(enrollID).Orders[0].By, "temporal-cli")
 }
 
 // openBrowser starts Chromium, which reaches nothing but loopback.
@@ -120,12 +127,6 @@ func TestRealWebUI(t *testing.T) {
 	assert.NotContains(t, address, "token")
 	pageShows(browser, t, link+"/user-metadata", "Waiting for node01 to finish commissioning", "Add node01 to MAAS: done", "Commission node01: running")
 	pageShows(browser, t, link+"/timeline", "Add node01 to MAAS", "Wait for node01 to finish commissioning")
-	if path := os.Getenv("SLIPWAY_SCREENSHOT"); path != "" {
-		pageShows(browser, t, link+"/user-metadata", "Commission node01: running")
-		var picture []byte
-		require.NoError(t, chromedp.Run(browser, chromedp.CaptureScreenshot(&picture)))
-		require.NoError(t, os.WriteFile(path, picture, 0o600))
-	}
 	w.MAAS.SetFaults(1, maas.Faults{})
 	command.Wait().Expect(0)
 	pageShows(browser, t, link+"/history", `"outcome": "done"`)

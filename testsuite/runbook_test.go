@@ -79,7 +79,7 @@ func (p *servicePlugin) StartWorker(ctx context.Context, options sdkworker.Plugi
 func (w clustersWorld) service(name string) api.Report {
 	host := w.Host()
 	options := host.Options()
-	options.Plugins = append(options.Plugins, &servicePlugin{env: run.Env{Installation: host.Installation, Timing: host.Timing, Pins: host.Connections.Pins, Searched: host.Connections.Searched}})
+	options.Plugins = append(options.Plugins, &servicePlugin{env: run.Env{Installation: host.Installation, Timing: host.Timing, Pins: host.Connections.Pins, Searched: host.Connections.Searched, Names: host.Connections.Names}})
 	options.Interceptors, options.DeadlockDetectionTimeout = w.Interceptors, harness.Patience
 	worker, err := host.Start(w.Queue(), options)
 	require.NoError(w.T, err)

@@ -53,7 +53,7 @@ func untilOutcome(sh *harness.Shell, id string, outcome api.Outcome) {
 func TestServeMetricsAndLogs(t *testing.T) {
 	w := newWorld(t)
 	sh := w.Shell().With("SLIPWAY_USER", "ada")
-	serve, address := startObserved(sh, "--log-format", "json")
+	serve, address := startObserved(sh, "--log-format", "json", "--audit-interval", "1h")
 
 	// A command carries this one out by itself, and serve must see it all the same.
 	w.MAAS.SetFaults(1, maas.Faults{CommissioningFails: true})
@@ -63,12 +63,12 @@ func TestServeMetricsAndLogs(t *testing.T) {
 
 	w.MAAS.SetFaults(1, maas.Faults{})
 	w.MAAS.AnswerNext("POST machines/{id}/ commission", maas.Answer{Status: http.StatusServiceUnavailable, RetryAfter: 1})
-	sh.Run(enrollCommand(t, "--yes", "--detach")...).Expect(api.ExitNoOutcome)
+	sh.Run(enrollCommand(t, "--yes", "--detach")...).Expect(0)
 	page := untilMetrics(t, address,
 		`slipway_runs{outcome="done"} 1`, `slipway_runs{outcome="rolled_back"} 1`, `slipway_runs_stuck{workflow="EnrollMachine"} 0`,
 		`slipway_runs_ended_total{outcome="done",workflow="EnrollMachine"} 1`,
 		`slipway_step_duration_seconds_count{state="done",step="create-machine",workflow="EnrollMachine"} 1`,
-		`slipway_backend_errors_total{system="maas",type="SystemUnavailable"} 1`)
+		`slipway_backend_errors_total{system="maas",type="SystemUnavailable"} 1`, "slipway_audit_findings")
 	assert.NotContains(t, page, "node01", "anyone on the host can read the metrics")
 
 	alerts, err := os.ReadFile("../deploy/alerts.yaml")
@@ -142,6 +142,10 @@ func TestServeCountsARunThatFailsReplay(t *testing.T) {
 		_, _, page = fetch(t, http.MethodGet, "http://"+address+"/metrics")
 		return regexp.MustCompile(regexp.QuoteMeta(failures) + `([2-9]|\d\d)`).MatchString(page)
 	})
+	untilMetrics(t, address, `slipway_runs_failing_replay{workflow="EnrollMachine"} 1`)
+	for _, command := range [][]string{{"list"}, {"status", "old"}} {
+		assert.Contains(t, upgraded.With("TEMPORAL_NAMESPACE", options.Namespace).Run(command...).Expect(0).Stdout, "it fails to replay")
+	}
 }
 
 func TestServeHealthFollowsTemporal(t *testing.T) {
@@ -188,7 +192,7 @@ func TestServeLetsAChangeFinishOnSIGTERM(t *testing.T) {
 		return wire.Deliver
 	})
 	w.MAAS.SetFaults(1, maas.Faults{CommissioningHangs: true})
-	sh.Run(enrollCommand(t, "--yes", "--detach")...).Expect(api.ExitNoOutcome)
+	sh.Run(enrollCommand(t, "--yes", "--detach")...).Expect(0)
 	<-arrived
 
 	serve.Signal(syscall.SIGTERM).Until("stopping")

@@ -24,7 +24,7 @@ const (
 // stickWithWords leaves the example stuck on an error in MAAS's words.
 func stickWithWords(w *harness.World, sh *harness.Shell, words string) {
 	w.MAAS.AnswerNext("POST machines/{id}/ commission", maas.Answer{Status: http.StatusBadRequest, Body: words})
-	sh.Run(enrollCommand(w.T, "--yes", "--keep-on-failure", "--detach")...).Expect(api.ExitNoOutcome)
+	sh.Run(enrollCommand(w.T, "--yes", "--keep-on-failure", "--detach")...).Expect(0)
 	untilOutcome(sh, enrollID, api.Stuck)
 }
 

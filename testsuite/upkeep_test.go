@@ -1,7 +1,6 @@
 package testsuite_test
 
 import (
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -120,7 +119,7 @@ func TestUpkeepKeysRotateUnderOpenRuns(t *testing.T) {
 		return sh.Run(append([]string{"machine", "enroll", "node02", "--pxe-mac-address", server.PXEMAC(), "-f", file, "--yes"}, more...)...)
 	}
 	old, oldKey := seal(), sh.Run("seal", "--recipient").Expect(0).Stdout
-	sh.Run(enrollCommand(t, "--yes", "--require-approval", "--detach")...).Expect(api.ExitNoOutcome)
+	sh.Run(enrollCommand(t, "--yes", "--require-approval", "--detach")...).Expect(0)
 
 	newKey := sh.Run("key", "rotate").Expect(0).Stdout
 	assert.NotEqual(t, oldKey, newKey)
@@ -128,7 +127,7 @@ func TestUpkeepKeysRotateUnderOpenRuns(t *testing.T) {
 	sh.Run("key", "retire").Expect(api.ExitBusy, enrollID)
 
 	// serve began with the old key alone.
-	second(seal(), "--detach").Expect(api.ExitNoOutcome)
+	second(seal(), "--detach").Expect(0)
 	untilOutcome(sh, "enroll-machine/node02", api.Done)
 	sh.Run("resume", enrollID, "--yes").Expect(0)
 	assertEnrolled(w, 1)
