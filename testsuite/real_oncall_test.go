@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -34,23 +35,24 @@ func press(browser context.Context, t *testing.T, selector, words string) {
 		found?.click(); !!found }`, selector, words))
 }
 
-// fillIn pastes text into a JSON editor, which would close each bracket and quote that is typed.
+// fillIn types into a JSON editor, which hands its text on when it loses the focus.
 func fillIn(browser context.Context, t *testing.T, within, text string) {
 	t.Helper()
-	untilTrue(browser, t, fmt.Sprintf(`{
-		const editor = document.querySelector(%q), data = new DataTransfer();
-		data.setData("text/plain", %q); editor?.focus();
-		editor?.dispatchEvent(new ClipboardEvent("paste", {clipboardData: data})); editor?.blur(); !!editor }`, within+" .cm-content[contenteditable=true]", text))
+	editor := fmt.Sprintf("document.querySelector(%q)", within+" .cm-content[contenteditable=true]")
+	untilTrue(browser, t, editor+"?.focus(); document.activeElement === "+editor)
+	require.NoError(t, chromedp.Run(browser, input.InsertText(text)))
+	untilTrue(browser, t, fmt.Sprintf("%s.textContent === %q", editor, text))
+	untilTrue(browser, t, editor+".blur(); true")
 }
 
-func updateInUI(browser context.Context, t *testing.T, name, input string) {
+func updateInUI(browser context.Context, t *testing.T, name, data string) {
 	const dialog = "#update-confirmation-modal"
 	press(browser, t, "button", "More Actions")
 	press(browser, t, "[role=menuitem]", "Send an Update")
 	press(browser, t, dialog+" [data-testid^=update-select]", "")
 	press(browser, t, dialog+" [role=menuitem], "+dialog+" [role=option]", name)
-	if input != "" {
-		fillIn(browser, t, dialog, input)
+	if data != "" {
+		fillIn(browser, t, dialog, data)
 	}
 	press(browser, t, dialog+" button", "Submit")
 }
@@ -85,7 +87,7 @@ func TestRealWebUIFinishesRunsThatOthersBegan(t *testing.T) {
 	}
 	if path := os.Getenv("SLIPWAY_SCREENSHOT"); path != "" {
 		var picture []byte
-		require.NoError(t, chromedp.Run(browser, chromedp.EmulateViewport(1600, 520), chromedp.CaptureScreenshot(&picture), chromedp.EmulateReset()))
+		require.NoError(t, chromedp.Run(browser, chromedp.EmulateViewport(1700, 580), chromedp.CaptureScreenshot(&picture), chromedp.EmulateReset()))
 		require.NoError(t, os.WriteFile(path, picture, 0o600))
 	}
 
