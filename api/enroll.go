@@ -63,6 +63,8 @@ func (in *EnrollInput) Validate() Problems {
 	validateHostname("hostname", in.Hostname, &problems)
 	switch {
 	case in.PXEMACAddress != "":
+	case in.PowerType.isSlipForIPMI():
+		problems.Addf("power_type", "%q needs pxe_mac_address; did you mean \"ipmi\"?", in.PowerType)
 	case in.PowerType != PowerIPMI:
 		problems.Addf("pxe_mac_address", "is required, except for power type ipmi")
 	case !in.PowerParameters.Target().IsIP():

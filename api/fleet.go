@@ -134,6 +134,8 @@ type FleetOutput struct {
 	FleetProgress
 	// Failures groups the machines that did not end well by cause, the commonest first.
 	Failures []FailureGroup `json:"failures,omitempty"`
+	// LeftAlone counts the unchanged machines that an unfinished fleet has done, and that may have changed since.
+	LeftAlone int `json:"left_alone,omitempty"`
 	// Pages holds the rows. With FleetMachineRunID it leads to each machine's own report.
 	Pages Pages `json:"pages,omitzero"`
 	// Plans is the prefix of the IDs under which the plan of each page is stored.

@@ -37,7 +37,7 @@ func (a *app) fleet() *cobra.Command {
 			workflow: workflows.Update, use: "update", short: "Change the names, zones, pools, domains, tags or power settings of many machines",
 			example: "  slipway fleet update --zone rack1 --power-user admin --power-pass-secret BMC\n  slipway fleet update -f moves.csv",
 			flags: slices.Concat([]flag{
-				{field: "zone", name: "set-zone", notEmpty: true}, {field: "pool", name: "set-pool", notEmpty: true}, {field: "tags", name: "add-tag"},
+				{field: "zone", name: "set-zone", notEmpty: true}, {field: "pool", name: "set-pool", notEmpty: true}, {field: "tags", name: "add-tag", adds: true},
 			}, updateFlags),
 		}),
 		a.startFleet(verb{

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
 )
 
 // checkedPower is power settings that the site has a driver for, and would take.
@@ -35,6 +36,28 @@ func (c *Client) checkPower(ctx context.Context, kind api.PowerType, parameters 
 		return checkedPower{}, append(exposed, driver.problems(values)...).Err()
 	}
 	return checkedPower{driver, values}, driver.check(values)
+}
+
+// digestBMC stands for what a machine's power settings switch. It is a digest, since an address may have been given as a secret.
+func (c *Client) digestBMC(ctx context.Context, m Row) (string, error) {
+	if m.PowerType == "" || m.PowerType == api.PowerManual {
+		return text.Digest(string(m.PowerType)), nil
+	}
+	driver, err := c.describePower(ctx, m.PowerType)
+	if err != nil {
+		return "", err
+	}
+	values, err := c.readPower(ctx, m.SystemID)
+	return text.Digest(string(m.PowerType), driver.target(values).String()), err
+}
+
+// askBMC completes a plan with the machine's power state, and with which BMC that is.
+func (c *Client) askBMC(ctx context.Context, plan *RetirementPlan) (err error) {
+	// First, since a fleet's reads are gathered only while its rows keep in step.
+	if plan.BMC, err = c.digestBMC(ctx, plan.Row); err == nil && plan.Row.PowerType != api.PowerManual {
+		plan.Power, err = c.queryPower(ctx, plan.Row.SystemID)
+	}
+	return err
 }
 
 // siteTarget is what the power parameters of a machine in MAAS switch.

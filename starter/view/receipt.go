@@ -92,7 +92,7 @@ func runFacts(r api.ReceiptRun) []fact {
 	facts := stated(
 		fact{"Run", r.ID + " (" + r.RunID + ")"}, fact{"Outcome", cmp.Or(string(r.Outcome), "under way")}, fact{"Error", errorText(r)},
 		fact{"Started", stamp(r.StartedAt) + " by " + cmp.Or(r.StartedBy, api.Unnamed)},
-		fact{"Approved by", cmp.Or(r.ApprovedBy, "no approval was asked for")}, fact{"Ended", stamp(r.EndedAt)},
+		fact{"Approved by", cmp.Or(r.ApprovedBy, "no approval is recorded")}, fact{"Ended", stamp(r.EndedAt)},
 	)
 	for _, order := range r.Orders {
 		line := fmt.Sprintf("%s %s by %s", stamp(order.At), order.Order, order.By)

@@ -116,7 +116,7 @@ func (f *fleet) Plan(r *run.Run) ([]run.Step, error) {
 		return nil, err
 	}
 	job := f.job(r, pages, found.Changing)
-	job.Plans, job.Settled = found.Plans, found.Settled
+	job.Plans, job.Settled, job.LeftAlone = found.Plans, found.Settled, found.LeftAlone.Count
 	f.begin(job, found.Refusals)
 	for _, warning := range found.Warnings {
 		r.Warn("%s", warning)

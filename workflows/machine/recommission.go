@@ -46,7 +46,7 @@ func (m *Machine) PlanRecommission(r *run.Run, in *api.ConfigureInput, out *api.
 	}
 	target := m.Target()
 	present, _ := json.Marshal(found.Layout) // it has just been decoded
-	target.Configuration = text.Digest(string(present))
+	target.Configuration, target.BMC = text.Digest(string(present)), found.BMC
 	r.Bind(target)
 	c.restores = c.saved(found) != found.Layout
 	if c.restores && in.Layout == nil {

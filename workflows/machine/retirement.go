@@ -35,6 +35,7 @@ func (m *Machine) PlanRetirement(r *run.Run, request maas.Retirement, out *api.D
 	if err := m.requireAsPlanned(r, found.Row); err != nil {
 		return nil, err
 	}
+	m.bindBMC(r, found.BMC)
 	*out = api.DecommissionOutput{
 		SystemID: m.SystemID, Hostname: m.Hostname, Serials: m.Serials.Known(), MACs: found.MACs, Disks: found.Disks, EraseAsked: request.Erase,
 	}

@@ -70,6 +70,17 @@ func (fleets earlierFleets) spare(ctx context.Context, r *row) {
 	}
 }
 
+// warnOfRepeat is for fleets that this one does not continue: its list may be one of theirs, corrected and saved under a new name.
+func (fleets earlierFleets) warnOfRepeat(r *row) {
+	for _, fleet := range fleets {
+		if slices.ContainsFunc(namesOf(r.PlannedRow), func(name string) bool { _, done := fleet.done[name]; return done }) {
+			r.Warnings = append(r.Warnings, "the unfinished fleet "+fleet.id+" has done it already, and this list does it again; "+
+				"if this is that list corrected, give the file its old name, or take the machine out")
+			return
+		}
+	}
+}
+
 func (fleets earlierFleets) runIDs() (ids []string) {
 	for _, fleet := range fleets {
 		ids = append(ids, fleet.runID)
@@ -84,10 +95,11 @@ func namesOf(r runs.PlannedRow) []string {
 
 // findEarlierFleets returns the unfinished fleets that this one continues, the latest first: those of a list of the same
 // name, and those that left one of its machines undone. A fleet is finished once one that continues it has ended well.
-func (p *planner) findEarlierFleets(ctx context.Context, pages [][]*row, digest string) (continued earlierFleets, err error) {
+// others are the remaining unfinished fleets that have done one of its machines.
+func (p *planner) findEarlierFleets(ctx context.Context, pages [][]*row, digest string) (continued, others earlierFleets, err error) {
 	found, err := p.temporal.Search(ctx, runs.Search{Workflow: api.RunFleet, Sites: p.sites()})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var names []string
 	for _, r := range slices.Concat(pages...) {
@@ -108,7 +120,7 @@ func (p *planner) findEarlierFleets(ctx context.Context, pages [][]*row, digest 
 		}
 		fleet, err := p.readEarlier(ctx, run, names)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		sameList := list == digest || run.Subject() == p.List
 		takesOver := slices.ContainsFunc(names, func(name string) bool { return fleet.unfinished[name] })
@@ -117,9 +129,11 @@ func (p *planner) findEarlierFleets(ctx context.Context, pages [][]*row, digest 
 			for _, id := range continues {
 				inherited[id] = true
 			}
+		} else if len(fleet.done) > 0 {
+			others = append(others, fleet)
 		}
 	}
-	return continued, nil
+	return continued, others, nil
 }
 
 // listOf reads what a fleet has kept in its memo. One of the first edition has its digest only in its plan.

@@ -75,7 +75,8 @@ type planner struct {
 	action   Action
 	temporal *runs.Client
 	began    time.Time
-	earlier  earlierFleets
+	// earlier are the unfinished fleets that this one continues, and others those that only share a machine with it.
+	earlier, others earlierFleets
 }
 
 func (p *planner) plan(ctx context.Context) (Summary, error) {
@@ -83,7 +84,7 @@ func (p *planner) plan(ctx context.Context) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	if p.earlier, err = p.findEarlierFleets(ctx, pages, survey.Digest); err != nil {
+	if p.earlier, p.others, err = p.findEarlierFleets(ctx, pages, survey.Digest); err != nil {
 		return Summary{}, err
 	}
 	planned := 0
@@ -96,6 +97,11 @@ func (p *planner) plan(ctx context.Context) (Summary, error) {
 	}
 	refuseRepeats(pages)
 	refuseSharedPower(pages)
+	for _, r := range slices.Concat(pages...) {
+		if !p.Again && r.irreversible() {
+			p.others.warnOfRepeat(r)
+		}
+	}
 
 	summary := summarize(pages, p.action)
 	summary.List, summary.Continues = survey.Digest, p.earlier.runIDs()
