@@ -2,7 +2,7 @@ package api
 
 import "time"
 
-// DrainNodeWorkflow empties a Nomad client without stranding its volumes.
+// DrainNodeWorkflow empties a Nomad client or a Kubernetes node without stranding its volumes.
 const DrainNodeWorkflow = "DrainNode"
 
 // The defaults of DrainNode. The timeout leaves room for the volumes after the deadline.
@@ -13,7 +13,7 @@ const (
 
 // Error types of DrainNode.
 const (
-	// AmbiguousNode means that several Nomad clients answer to the name.
+	// AmbiguousNode means that several nodes answer to the name.
 	AmbiguousNode ErrorType = "AmbiguousNode"
 	// OnlyController means that the node runs a CSI plugin's only healthy controller.
 	OnlyController ErrorType = "OnlyController"
@@ -35,8 +35,10 @@ type DrainOptions struct {
 
 // DrainNodeInput is the input of DrainNode.
 type DrainNodeInput struct {
-	Node string `json:"node" jsonschema:"The Nomad client's name, its ID, or the first 8 or more characters of its ID."`
+	Node   string    `json:"node" jsonschema:"A Nomad client's name, its ID or the first 8 or more characters of that; or a Kubernetes node's name."`
+	System Scheduler `json:"system,omitempty" jsonschema:"Look for the node only in nomad, or only in kubernetes; Nomad comes first if not given."`
 	DrainOptions
+	PodConsent
 	Purge     bool `json:"purge,omitempty" jsonschema:"Remove the node from Nomad afterwards. It must be down."`
 	MissingOK bool `json:"missing_ok,omitempty" jsonschema:"End unchanged if there is no such node."`
 	Options
@@ -65,6 +67,8 @@ type DrainNodeOutput struct {
 	NodeID string `json:"node_id,omitempty"`
 	Name   string `json:"name,omitempty"`
 	Evictions
+	// Evicted are the pods of a Kubernetes node.
+	Evicted []string `json:"evicted,omitempty"`
 	// Volumes are the CSI volumes that the node held, as namespace/ID.
 	Volumes []string `json:"volumes,omitempty"`
 	Purged  bool     `json:"purged,omitempty"`

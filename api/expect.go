@@ -19,6 +19,8 @@ type Target struct {
 	Deployment int `json:"deployment,omitempty"`
 	// Configuration is a digest of the layout that the machine has, in a plan that wipes it.
 	Configuration string `json:"configuration,omitempty"`
+	// Node is the ID that a scheduler knows the installation by, in a plan for a node.
+	Node string `json:"node,omitempty"`
 	// BMC is a digest of what its power settings switch, in a plan that has MAAS power it.
 	BMC string `json:"bmc,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // RunFleet is the workflow that plans many machines together, and then changes each in a run of its own.
@@ -36,11 +37,11 @@ type FleetInput struct {
 	Name   string `json:"name,omitempty" jsonschema:"A name for the fleet, which goes into the run's ID."`
 	Source string `json:"source,omitempty" jsonschema:"Where the rows came from, such as the sheet of a workbook, for the plan to show."`
 	Inventory
-	Select      *Selection   `json:"select,omitempty" jsonschema:"Pick enrolled machines. The one row of configure or decommission, without its machine, then applies to each."`
+	Select      *Selection   `json:"select,omitempty" jsonschema:"Pick enrolled machines. The one row, without its machine, then applies to each."`
 	Pages       *Pages       `json:"pages,omitempty" jsonschema:"An inventory that was uploaded as FleetPage workflows, in place of rows."`
-	Parallel    int          `json:"parallel,omitempty" nonzero:"write 1 for one at a time" jsonschema:"How many machines go side by side; 50 if not given, or 1 when evacuating."`
+	Parallel    int          `json:"parallel,omitempty" nonzero:"write 1 for one at a time" jsonschema:"How many machines go side by side; 50 if not given, 1 when evacuating, and max_unavailable in a roll."`
 	Canary      *int         `json:"canary,omitempty" jsonschema:"How many machines must end well before the others start; 1 if not given."`
-	MaxFailures FailureLimit `json:"max_failures,omitempty" jsonschema:"Start no more machines after this many have failed, such as 5 or 10%; 10% if not given."`
+	MaxFailures FailureLimit `json:"max_failures,omitempty" jsonschema:"Start no more machines after this many have failed, such as 5 or 10%; 10% if not given, and 1 in a roll."`
 	SkipRefused bool         `json:"skip_refused,omitempty" jsonschema:"Go on without the rows that the plan refuses; the fleet then ends partial."`
 	Again       bool         `json:"again,omitempty" jsonschema:"Do the machines again that an unfinished fleet of this list has finished."`
 	Options
@@ -80,11 +81,19 @@ type Selection struct {
 	Zone string   `json:"zone,omitempty" jsonschema:"Pick the machines of this zone."`
 	Pool string   `json:"pool,omitempty" jsonschema:"Pick the machines of this resource pool."`
 	Tags []string `json:"tags,omitempty" jsonschema:"Pick the machines that have all of these tags."`
+	// All and Labels pick nodes, and so are only for MaintainNode.
+	All    bool     `json:"all,omitempty" jsonschema:"Pick every node of the connection's clusters."`
+	Labels []string `json:"labels,omitempty" jsonschema:"Pick the nodes that have all of these Kubernetes labels or Nomad meta, each as KEY or KEY=VALUE."`
 }
 
 func (s Selection) String() string {
 	var parts []string
-	for _, part := range [][2]string{{"zone", s.Zone}, {"pool", s.Pool}, {"tag", strings.Join(s.Tags, " and tag ")}} {
+	if s.All {
+		parts = append(parts, "all")
+	}
+	for _, part := range [][2]string{
+		{"zone", s.Zone}, {"pool", s.Pool}, {"tag", strings.Join(s.Tags, " and tag ")}, {"label", strings.Join(s.Labels, " and label ")},
+	} {
 		if part[1] != "" {
 			parts = append(parts, part[0]+" "+part[1])
 		}
@@ -136,10 +145,23 @@ type FleetOutput struct {
 	Failures []FailureGroup `json:"failures,omitempty"`
 	// LeftAlone counts the unchanged machines that an unfinished fleet has done, and that may have changed since.
 	LeftAlone int `json:"left_alone,omitempty"`
+	// InHand are the nodes of a roll that is under way. WindowOpens is set while it waits for its window.
+	InHand      []Stage   `json:"in_hand,omitempty"`
+	WindowOpens time.Time `json:"window_opens,omitzero"`
 	// Pages holds the rows. With FleetMachineRunID it leads to each machine's own report.
 	Pages Pages `json:"pages,omitzero"`
 	// Plans is the prefix of the IDs under which the plan of each page is stored.
 	Plans string `json:"plans,omitempty"`
+}
+
+// Stage is how far one node of a roll has come.
+type Stage struct {
+	Name string `json:"name"`
+	// ID is that of its run.
+	ID string `json:"id"`
+	// Step is the summary of the step that is under way.
+	Step    string `json:"step,omitempty"`
+	Waiting *Wait  `json:"waiting,omitempty"`
 }
 
 // FleetProgress counts the machines of a fleet.
@@ -219,8 +241,14 @@ func (in *FleetInput) validateSelection(problems *Problems) {
 	}
 	validateTags("select.tags", in.Select.Tags, problems)
 	action, _ := FleetActionOf(in.Action())
+	switch picksNodes := in.Select.All || len(in.Select.Labels) > 0; {
+	case picksNodes && action.Workflow != MaintainNode:
+		problems.Addf("select", "all and labels are only for maintain; give a zone, a pool or a tag")
+	case in.Select.All && in.Select.String() != "all":
+		problems.Addf("select.all", "cannot be combined with a zone, a pool, a tag or a label; keep one")
+	}
 	if rows := in.Rows(); len(rows) != 1 || !action.Pickable || rows[0].Subject() != "" {
-		problems.Addf("select", "needs exactly one row with no machine, under configure or decommission; that row is applied to each selected machine")
+		problems.Addf("select", "needs exactly one row with no machine, and not under enroll; that row is applied to each selected machine")
 		return
 	}
 	page := FleetPageInput{Inventory: in.Inventory, Picked: []Picked{{SystemID: "picked"}}}

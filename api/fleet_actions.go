@@ -45,6 +45,7 @@ var FleetActions = []FleetAction{
 	fleetAction("decommission", func(inv *Inventory) *[]DecommissionInput { return &inv.Decommission }),
 	fleetAction("update", func(inv *Inventory) *[]UpdateInput { return &inv.Update }),
 	fleetAction("deploy", func(inv *Inventory) *[]DeployInput { return &inv.Deploy }),
+	fleetAction("maintain", func(inv *Inventory) *[]MaintainInput { return &inv.Maintain }),
 }
 
 // rowOf is a pointer to T that is a Row.

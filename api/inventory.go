@@ -23,6 +23,7 @@ type Inventory struct {
 	Decommission []DecommissionInput `json:"decommission,omitempty" jsonschema:"The machines to decommission."`
 	Update       []UpdateInput       `json:"update,omitempty" jsonschema:"The machines to update."`
 	Deploy       []DeployInput       `json:"deploy,omitempty" jsonschema:"The machines to deploy."`
+	Maintain     []MaintainInput     `json:"maintain,omitempty" jsonschema:"The nodes to maintain."`
 	Lines        []int               `json:"lines,omitempty" jsonschema:"The line of each row in the file that it came from, for the report."`
 }
 

@@ -21,9 +21,9 @@ const (
 	UpdateRetry = "retry"
 	// UpdateAbandon ends a stuck run as it is, or declines a plan that waits for approval.
 	UpdateAbandon = "abandon"
-	// UpdatePause makes a fleet start no more machines until UpdateProceed. No other run takes either.
+	// UpdatePause makes a fleet start no more machines until UpdateProceed. No other run takes it.
 	UpdatePause = "pause"
-	// UpdateProceed ends a pause.
+	// UpdateProceed ends a pause, or the hold of a MaintainNode.
 	UpdateProceed = "proceed"
 	// UpdateResume is answered by `slipway serve` on the embedded engine, which then works on the run.
 	UpdateResume = "resume"

@@ -21,6 +21,10 @@ func (c *Client) digest(in api.Input, pins api.Pins) (digest string, err error) 
 	if list, ok := in.(machineList); ok {
 		in = list.Request()
 	}
+	// A drain looks in Nomad first, so the same request is meant whichever other systems a shell has.
+	if key := api.PinKey("nomad", in.Common().ConnectionName()); in.Workflow() == api.DrainNodeWorkflow && pins[key] != "" {
+		pins = api.Pins{key: pins[key]}
+	}
 	// How long to wait is not part of what is asked.
 	options := *in.Common()
 	defer func() { *in.Common() = options }()

@@ -86,7 +86,7 @@ func (c *Client) Describe(ctx context.Context, id, runID string) (Status, error)
 	if s.IsFleet() && s.Open && s.Outcome == "" && !s.AwaitsApproval() {
 		// The latest counts of a running fleet are kept by its window.
 		if progress := c.stored.WindowProgress(ctx, s.RunID); json.Valid(progress) {
-			s.Output = progress
+			s.Output = c.withStages(ctx, progress)
 		}
 	}
 	return s, nil
@@ -123,4 +123,23 @@ func troubleOf(activity *workflowpb.PendingActivityInfo, wait *api.Wait) string 
 		return ""
 	}
 	return failure
+}
+
+// withStages adds to the progress of a roll what each of its open runs is doing.
+func (c *Client) withStages(ctx context.Context, progress json.RawMessage) json.RawMessage {
+	var output api.FleetOutput
+	if json.Unmarshal(progress, &output) != nil || len(output.InHand) == 0 {
+		return progress
+	}
+	for i, stage := range output.InHand {
+		run, _ := c.Describe(ctx, stage.ID, "") // it may not have started yet
+		for _, step := range run.Steps {
+			if step.State == api.StepRunning || step.State == api.StepUndoing || step.State == api.StepFailed {
+				output.InHand[i].Step = step.Summary
+			}
+		}
+		output.InHand[i].Waiting = run.Waiting
+	}
+	progress, _ = json.Marshal(output) // it has just been decoded
+	return progress
 }

@@ -29,7 +29,7 @@ func (r *Run) Abandon(ctx context.Context) error { return r.order(ctx, api.Updat
 // Pause makes a fleet start no more machines. It moves nothing that was standing still.
 func (r *Run) Pause(ctx context.Context) error { return r.order(ctx, api.UpdatePause, "") }
 
-// Proceed ends a fleet's pause.
+// Proceed ends a fleet's pause, or the hold of a node.
 func (r *Run) Proceed(ctx context.Context) error { return r.order(ctx, api.UpdateProceed, "") }
 
 // Prepare checks an update that the caller is about to send, and gives the run as much of a worker as that needs.
@@ -144,12 +144,15 @@ func (s Status) CheckOrder(name string) error {
 	cannot := func(kind api.ErrorType, why string) *api.Error {
 		return api.Errorf(kind, "cannot %s %s: %s", name, s.ID, why)
 	}
-	needsFleet := name == api.UpdatePause || name == api.UpdateProceed
+	endsHold := name == api.UpdateProceed && s.Open && s.Waiting != nil && s.Waiting.Proceed
+	needsFleet := name == api.UpdatePause || name == api.UpdateProceed && !endsHold
 	needsStuck := name == api.UpdateRetry || name == api.UpdateAbandon && !s.AwaitsApproval()
 	switch {
 	case needsFleet && s.Fleet != "":
 		return cannot(api.InvalidInput, "it is one machine of a fleet").
 			WithHint("`slipway %s %s` is for the whole fleet", name, text.Shell(s.Fleet))
+	case needsFleet && name == api.UpdateProceed && s.Workflow == api.MaintainNode:
+		return cannot(api.RequestRejected, "it is not holding its node").WithHint("see `slipway status %s`", text.Shell(s.ID))
 	case needsFleet && !s.IsFleet():
 		return cannot(api.InvalidInput, "it is not a fleet")
 	case !s.Open:

@@ -7,7 +7,7 @@ import (
 )
 
 func (a *app) cluster() *cobra.Command {
-	return group("cluster", "Shrink, grow or destroy a Talos cluster",
+	return group("cluster", "Shrink, grow or destroy a Talos cluster, or replace a node",
 		a.start(verb{
 			workflow: workflows.ScaleDown,
 			use:      "scale-down [NODE...]", short: "Drain nodes, take them out of etcd and Kubernetes, and wipe them",
@@ -30,6 +30,20 @@ func (a *app) cluster() *cobra.Command {
 				{field: "config", name: "config-file", usage: "read the machine config from `FILE`", fromFile: true},
 				{field: "config.secret", name: "config-secret", usage: "have the worker read the machine config from its secret `NAME`"},
 				{field: "parallel"}, {field: "allow_installed"},
+			},
+		}),
+		a.start(verb{
+			workflow: workflows.Replace,
+			use:      "replace [NODE] --with ADDRESS", short: "Swap a node for a spare that waits in maintenance mode",
+			example: "  slipway cluster replace cp-2 --with 198.19.250.21 --config-file controlplane.yaml --allow-dead",
+			args:    "node",
+			flags: []flag{
+				{field: "with"},
+				{field: "config", name: "config-file", usage: "read the spare's machine config from `FILE`", fromFile: true},
+				{field: "config.secret", name: "config-secret", usage: "have the worker read it from its secret `NAME`"},
+				{field: "allow_dead"}, {field: "allow_local_data"}, {field: "allow_unmanaged_pods"},
+				{field: "allow_volume_loss"}, {field: "allow_degraded_storage"}, {field: "allow_installed"},
+				{field: "missing_ok"}, {field: "wipe_timeout"}, {field: "wipe_data_disks"}, {field: "self_configuring"},
 			},
 		}),
 		a.start(verb{

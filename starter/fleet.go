@@ -16,7 +16,7 @@ import (
 )
 
 func (a *app) fleet() *cobra.Command {
-	return group("fleet", "Enroll, change, deploy or decommission many machines, from a list",
+	return group("fleet", "Enroll, change, deploy, maintain or decommission many machines, from a list",
 		a.startFleet(verb{
 			workflow: workflows.Enroll, use: "enroll", short: "Enroll every machine of an inventory",
 			example: "  slipway fleet enroll -f examples/fleet/rack1.csv --defaults examples/fleet/defaults.yaml --report rack1-report.csv",
@@ -44,6 +44,12 @@ func (a *app) fleet() *cobra.Command {
 			workflow: workflows.Deploy, use: "deploy", short: "Install an operating system on many machines, or install it again",
 			example: "  slipway fleet deploy --zone rack1 --distro-series noble --user-data cloud-init.yaml --join nomad",
 			flags:   deployFlags,
+		}),
+		a.startFleet(verb{
+			workflow: workflows.Maintain, use: "maintain", short: "Roll a reboot, an upgrade, a reinstall or a task through a cluster",
+			example: "  slipway fleet maintain --all --upgrade v1.13.10\n" +
+				"  slipway fleet maintain --zone rack1 --reboot --max-unavailable 2 --window 'Sat 02:00-06:00 Europe/Berlin'",
+			flags: maintainFlags,
 		}),
 		a.startFleet(verb{
 			workflow: workflows.Decommission, use: "decommission", short: "Decommission many machines",
@@ -84,6 +90,10 @@ func (a *app) startFleet(v verb) *cobra.Command {
 	if c.picks() {
 		c.fleetFlags = []flag{{field: "select.zone", notEmpty: true, once: true}, {field: "select.pool", notEmpty: true, once: true}, {field: "select.tags", name: "tag"}}
 	}
+	if c.rolls() {
+		c.fleetFlags[0].usage = "pick the nodes of this Kubernetes zone or Nomad datacenter, or else of this zone in MAAS"
+		c.fleetFlags = append(c.fleetFlags, flag{field: "select.all"}, flag{field: "select.labels", name: "label"})
+	}
 	c.fleetFlags = slices.Concat(c.fleetFlags, []flag{
 		{field: "parallel", notEmpty: true}, {field: "canary", notEmpty: true}, {field: "max_failures", notEmpty: true},
 		{field: "skip_refused"}, {field: "again"},
@@ -110,6 +120,17 @@ func (a *app) startFleet(v verb) *cobra.Command {
 func (c *fleetCommand) picks() bool {
 	action, _ := api.FleetActionOf(c.workflow.Name)
 	return action.Pickable
+}
+
+// rolls reports whether the rows are nodes.
+func (c *fleetCommand) rolls() bool { return c.workflow.Name == api.MaintainNode }
+
+// pickers names the flags that pick.
+func (c *fleetCommand) pickers() string {
+	if c.rolls() {
+		return "--all, --zone, --label, --pool or --tag"
+	}
+	return "--zone, --pool or --tag"
 }
 
 func (c *fleetCommand) read() (*api.FleetInput, error) {
@@ -157,6 +178,10 @@ func (c *fleetCommand) checkFlags(in *api.FleetInput) error {
 	switch {
 	case c.set.Changed("tag") && len(in.Select.Tags) == 0:
 		return errEmptyFlag("tag")
+	case c.set.Changed("label") && (len(in.Select.Labels) == 0 || slices.Contains(in.Select.Labels, "")):
+		return errEmptyFlag("label")
+	case in.Select != nil && c.how.file != "" && c.rolls():
+		return invalid("%s picks nodes in place of -f; give one or the other", c.pickers())
 	case c.set.Changed("parallel") && in.Parallel == 0:
 		return invalid("--parallel must be from 1 to %d", api.MaxParallel)
 	case in.Select != nil && c.how.file != "":
@@ -165,7 +190,7 @@ func (c *fleetCommand) checkFlags(in *api.FleetInput) error {
 	case in.Select == nil && c.how.file == "" && !c.picks():
 		return invalid("there are no machines; give an inventory with -f")
 	case in.Select == nil && c.how.file == "":
-		return invalid("there are no machines; give an inventory with -f, or pick them with --zone, --pool or --tag")
+		return invalid("there are no machines; give an inventory with -f, or pick them with %s", c.pickers())
 	case c.defaults == "-":
 		return invalid("--defaults takes a file, not standard input")
 	case c.how.report != "" && c.how.detach:
@@ -183,7 +208,7 @@ func (c *fleetCommand) override(row *input.Node) error {
 	if err := applyFlags(c.flags, c.set, row); err != nil {
 		return err
 	}
-	hasDeadline := cmp.Or(row.Field("evacuate"), input.Empty()).Field("deadline") != nil
+	hasDeadline := cmp.Or(row.Field("evacuate"), row).Field("deadline") != nil
 	var limits []flag
 	for _, f := range c.fleetFlags {
 		isLimit := f.field == "timeout" || f.field == "wait_for_lock"
@@ -200,10 +225,14 @@ func (c *fleetCommand) readTemplate(in *api.FleetInput, defaults *input.Node) er
 		return api.Errorf(api.InvalidInput, "%s: ${%s} takes a column of an inventory, and picked machines have none", sources[0], names[0]).
 			WithHint("list the machines in a file, with that column, and pass it with -f")
 	}
-	if named := defaults.Field("machine"); named != nil {
-		return api.Errorf(api.InvalidInput, "%s: machine: the defaults are for every machine; remove it", named.Source())
+	key := "machine"
+	if c.rolls() {
+		key = "node"
 	}
-	defaults.Set("machine", "picked", "")
+	if named := defaults.Field(key); named != nil {
+		return api.Errorf(api.InvalidInput, "%s: %s: the defaults are for every machine; remove it", named.Source(), key)
+	}
+	defaults.Set(key, "picked", "")
 	if err := c.override(defaults); err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func (a *app) steeringCommands() []*cobra.Command {
 		a.steer(steering{"retry", "Make a stuck run try again", (*client.Run).Retry, false}),
 		a.steer(steering{"abandon", "End a stuck run with its leftovers in place, or decline a plan", (*client.Run).Abandon, true}),
 		a.runCommand("pause", "Make a fleet start no more machines; those under way go on", pause),
-		a.steer(steering{"proceed", "End a fleet's pause, and follow it to its end", (*client.Run).Proceed, false}),
+		a.steer(steering{"proceed", "End a fleet's pause or a node's hold, and follow the run to its end", (*client.Run).Proceed, false}),
 	}
 }
 

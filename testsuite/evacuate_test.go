@@ -455,7 +455,7 @@ func TestEvacuateCLI(t *testing.T) {
 func TestEvacuateSearchesTheWorkersClustersToo(t *testing.T) {
 	w := newClustersWorld(t)
 	w.StartWorker()
-	pins, err := w.Host().Connections.Pins([]string{"maas"}, api.DefaultConnection)
+	pins, err := w.Host().Connections.Pins([]string{"maas"}, nil, api.DefaultConnection)
 	require.NoError(t, err)
 	options := client.StartWorkflowOptions{TaskQueue: w.Queue(), Memo: map[string]any{api.MemoPins: pins}}
 	started, err := w.Client().ExecuteWorkflow(t.Context(), options, api.DecommissionMachine, api.DecommissionInput{Machine: "n-1", AllowDeployed: true})

@@ -25,6 +25,8 @@ type ConnectionConfig struct {
 	Talos *talos.Settings `json:"talos,omitempty"`
 	Kube  *kube.Settings  `json:"kube,omitempty"`
 	ZOS   *zos.Settings   `json:"zos,omitempty"`
+
+	MaxUnavailable int `json:"max_unavailable,omitempty" nonzero:"write 1 for one at a time" jsonschema:"How many nodes of each of its clusters may be out at once, whichever runs take them."`
 }
 
 // system is how a worker sets up one kind of backend.
@@ -64,16 +66,21 @@ type Connections struct {
 	Open map[string]task.Connection
 	// Broken holds why a connection's settings cannot be used.
 	Broken map[string]error
-	names  []string
+	// Budgets has max_unavailable by the name of each connection that sets it.
+	Budgets map[string]int
+	names   []string
 }
 
 // Connections sets up every connection. It makes no call.
 func (s *Settings) Connections() *Connections {
-	c := &Connections{Open: map[string]task.Connection{}, Broken: map[string]error{}}
+	c := &Connections{Open: map[string]task.Connection{}, Broken: map[string]error{}, Budgets: map[string]int{}}
 	c.names = append(slices.Collect(maps.Keys(s.Config.Connections)), api.DefaultConnection)
 	slices.Sort(c.names)
 	c.names = slices.Compact(c.names)
 	for _, name := range c.names {
+		if limit := s.Config.Connections[name].MaxUnavailable; limit > 0 {
+			c.Budgets[name] = limit
+		}
 		getenv := func(string) string { return "" }
 		if name == api.DefaultConnection {
 			getenv = s.Getenv
@@ -99,8 +106,21 @@ func (c *Connections) Close() {
 	}
 }
 
-// Pins returns where a connection's systems lead, or says how to set them up.
-func (c *Connections) Pins(wanted []string, name string) (api.Pins, error) {
+// Has returns those of the systems that a connection has settings for, usable or not.
+func (c *Connections) Has(name string, systems []string) []string {
+	return slices.DeleteFunc(slices.Clone(systems), func(system string) bool {
+		key := api.PinKey(system, name)
+		return c.Open[key] == nil && c.Broken[key] == nil
+	})
+}
+
+// Pins returns where a connection's systems lead, or says how to set them up. It needs all of wanted, and one of anyOf.
+func (c *Connections) Pins(wanted, anyOf []string, name string) (api.Pins, error) {
+	present := c.Has(name, anyOf)
+	if len(present) == 0 && len(anyOf) > 0 {
+		present = anyOf[:1]
+	}
+	wanted = slices.Concat(wanted, present)
 	if !slices.Contains(c.names, name) {
 		return nil, api.Errorf(api.InvalidSettings, "the config file has no connection %q; %s", name, text.Suggest(name, c.names))
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,13 +36,15 @@ type Settings struct {
 
 // Config is the config file.
 type Config struct {
-	Connections map[string]ConnectionConfig `json:"connections,omitempty" jsonschema:"Named connections, for the connection field of an input."`
-	SecretsDir  string                      `json:"secrets_dir,omitempty" jsonschema:"A directory with a file for each named secret."`
-	SnapshotDir string                      `json:"snapshot_dir,omitempty" jsonschema:"Where etcd snapshots are saved."`
-	ReceiptDir  string                      `json:"receipt_dir,omitempty" jsonschema:"Where the receipts of decommissions are saved."`
-	Webhook     *webhook.Settings           `json:"webhook,omitempty" jsonschema:"Called when a run is stuck, waits for approval, or ends."`
-	BeforeErase []checks.Check              `json:"before_erase,omitempty" jsonschema:"Programs that must pass before a decommission erases a machine."`
-	Policy      Policy                      `json:"policy,omitzero" jsonschema:"Rules for every run that this worker begins."`
+	Connections  map[string]ConnectionConfig `json:"connections,omitempty" jsonschema:"Named connections, for the connection field of an input."`
+	SecretsDir   string                      `json:"secrets_dir,omitempty" jsonschema:"A directory with a file for each named secret."`
+	SnapshotDir  string                      `json:"snapshot_dir,omitempty" jsonschema:"Where etcd snapshots are saved."`
+	ReceiptDir   string                      `json:"receipt_dir,omitempty" jsonschema:"Where the receipts of decommissions are saved."`
+	Webhook      *webhook.Settings           `json:"webhook,omitempty" jsonschema:"Called when a run is stuck, waits for approval, or ends."`
+	BeforeErase  []checks.Check              `json:"before_erase,omitempty" jsonschema:"Programs that must pass before a decommission erases a machine."`
+	Tasks        []checks.Check              `json:"tasks,omitempty" jsonschema:"Programs that node maintain can run on a drained node, by name."`
+	HealthChecks []checks.Check              `json:"health_checks,omitempty" jsonschema:"Programs that must pass once a maintained node is back in service."`
+	Policy       Policy                      `json:"policy,omitzero" jsonschema:"Rules for every run that this worker begins."`
 }
 
 // Policy holds for a run however it was started.
@@ -59,7 +62,20 @@ func (p Policy) AtLeast(other Policy) Policy {
 }
 
 // Validate leaves a connection to be checked when it is used, so that a broken one does not block the others.
-func (c *Config) Validate() api.Problems { return checks.Validate("before_erase", c.BeforeErase) }
+func (c *Config) Validate() api.Problems {
+	problems := c.Programs().Validate()
+	for _, name := range slices.Sorted(maps.Keys(c.Connections)) {
+		if c.Connections[name].MaxUnavailable < 0 {
+			problems.Addf("connections."+name+".max_unavailable", "must be 1 or more")
+		}
+	}
+	return problems
+}
+
+// Programs are those that the config names.
+func (c *Config) Programs() *checks.Client {
+	return &checks.Client{BeforeErase: c.BeforeErase, Tasks: c.Tasks, HealthChecks: c.HealthChecks}
+}
 
 // Load reads the settings. It touches no state and makes no call.
 func Load(getenv func(string) string) (*Settings, error) {

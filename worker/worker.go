@@ -45,7 +45,7 @@ type Host struct {
 	Connections *Connections
 	SnapshotDir string
 	Receipts    *receipts.Archive
-	BeforeErase []checks.Check
+	Programs    *checks.Client
 	Policy      Policy
 	// Installation is the namespace's ID: every worker that shares locks gets the same one, with no setting.
 	Installation string
@@ -83,7 +83,7 @@ func NewHost(ctx context.Context, s *Settings, c client.Client, namespace string
 	return &Host{
 		Indexed: indexed, Webhook: hook, webhookErr: hookErr, Receipts: receipts.NewArchive(s.ReceiptDir(), c),
 		Client: c, Namespace: namespace, Timing: s.Timing, Vault: vault, Connections: s.Connections(), SnapshotDir: s.SnapshotDir(),
-		Installation: described.GetNamespaceInfo().GetId(), BeforeErase: s.Config.BeforeErase, Policy: s.Config.Policy,
+		Installation: described.GetNamespaceInfo().GetId(), Programs: s.Config.Programs(), Policy: s.Config.Policy,
 	}, nil
 }
 
@@ -122,7 +122,7 @@ func (h *Host) Start(queue string, options sdkworker.Options) (sdkworker.Worker,
 		workflows.Register(w, run.Env{
 			Installation: h.Installation, Indexed: h.Indexed, Webhook: h.Webhook != nil, Timing: h.Timing,
 			Pins: h.Connections.Pins, Searched: h.Connections.Searched, Names: h.Connections.Names,
-			Approval: h.Policy.RequireApproval,
+			Approval: h.Policy.RequireApproval, Budgets: h.Connections.Budgets,
 		})
 	}
 
@@ -131,7 +131,7 @@ func (h *Host) Start(queue string, options sdkworker.Options) (sdkworker.Worker,
 	runs.Tasks.Register(w, env)
 	w.RegisterActivityWithOptions(h.Webhook.Send, activity.RegisterOptions{Name: webhook.Activity})
 	w.RegisterActivityWithOptions(h.Receipts.Keep, activity.RegisterOptions{Name: run.ReceiptActivity})
-	env.Connections[api.PinKey(checks.System, api.DefaultConnection)] = &checks.Client{Checks: h.BeforeErase}
+	env.Connections[api.PinKey(checks.System, api.DefaultConnection)] = h.Programs
 	checks.Tasks.Register(w, env)
 	for _, system := range systems {
 		system.register(w, env)

@@ -76,7 +76,7 @@ func (d *decommission) steps(r *run.Run) ([]run.Step, error) {
 	if retire == nil {
 		return nil, d.missing(r, api.Errorf(api.NotFound, "%s has just been deleted from MAAS", d.machine.Hostname))
 	}
-	evacuate, err := nodes.PlanEvacuation(r, retire, &d.out.Evacuated)
+	evacuate, err := nodes.PlanEvacuation(r, retire.Found, retire.Erases(), &d.out.Evacuated)
 	if err != nil {
 		return nil, err
 	}

@@ -3,10 +3,13 @@ package workflows
 import (
 	"encoding/json"
 
+	"github.com/slipway-dev/slipway/activities/kube"
+	"github.com/slipway-dev/slipway/activities/nomad"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/workflows/evacuation"
 	"github.com/slipway-dev/slipway/workflows/fleet"
 	"github.com/slipway-dev/slipway/workflows/fleet/plan"
+	"github.com/slipway-dev/slipway/workflows/maintenance"
 )
 
 // Fleet takes many machines through one of these workflows.
@@ -31,6 +34,10 @@ var Fleet = fleet.Define(
 		Action: plan.Action{Workflow: Decommission, Together: evacuates, Removed: recordDeleted},
 		Verb:   "Decommission", Harm: "to be erased or removed", CheckTogether: fleet.OfRows(evacuation.CheckList),
 	},
+	fleet.Action{
+		Action: plan.Action{Workflow: Maintain, Sites: []string{nomad.System, kube.System}, WorkOf: workOf},
+		Verb:   "Maintain", Harm: "to have the disks overwritten", Pick: maintenance.Pick,
+	},
 )
 
 func evacuates(row api.Row) bool { return row.(*api.DecommissionInput).Evacuate.On() }
@@ -38,4 +45,10 @@ func evacuates(row api.Row) bool { return row.(*api.DecommissionInput).Evacuate.
 func recordDeleted(report api.Report) bool {
 	var receipt api.DecommissionOutput
 	return json.Unmarshal(report.Output, &receipt) == nil && receipt.RecordDeleted
+}
+
+func workOf(report api.Report) api.WorkDone {
+	var output api.MaintainOutput
+	_ = json.Unmarshal(report.Output, &output) // a run that was terminated has none
+	return output.WorkDone
 }

@@ -65,10 +65,14 @@ func (s *scaleDown) Plan(r *run.Run) ([]run.Step, error) {
 	var cordons, unhealthy, workers, controlPlanes []run.Step
 	for _, leaver := range leavers {
 		removal, name := leaver.Removal(), leaver.Result.Name
-		cordons = append(cordons, run.InUnit(name, removal.Cordon)...)
-		steps := run.InUnit(name, slices.Concat(removal.Workloads, removal.Prepare, removal.Leave))
+		steps := run.InUnit(name, slices.Concat(removal.Cordon, removal.Workloads, removal.Prepare, removal.Leave))
+		// Under a limit, a cordon has to wait for its node's turn, and a dead node holds up the live ones.
+		limited := r.MaxUnavailable() > 0
+		if !limited {
+			cordons, steps = append(cordons, steps[:len(removal.Cordon)]...), steps[len(removal.Cordon):]
+		}
 		switch {
-		case leaver.UnhealthyMember():
+		case leaver.UnhealthyMember() || limited && !removal.Wipes:
 			unhealthy = append(unhealthy, steps...)
 		case leaver.Result.ControlPlane:
 			controlPlanes = append(controlPlanes, steps...)

@@ -17,8 +17,8 @@ var All = []run.Workflow{
 	Deploy,
 	Decommission,
 	DeleteVolumes,
-	DrainNode,
-	ScaleDown, ScaleUp, Destroy,
+	DrainNode, Maintain, Return,
+	ScaleDown, ScaleUp, Replace, Destroy,
 	UpdateDeployment,
 	Fleet,
 }

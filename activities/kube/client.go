@@ -33,7 +33,11 @@ import (
 // System is Kubernetes's name in connections, pins and locks.
 const System = "kube"
 
-const apiPort = 6443
+const (
+	apiPort = 6443
+	// userAgent is also what Kubernetes records as the manager of the fields that slipway writes.
+	userAgent = "slipway"
+)
 
 // Tasks are this package's activities.
 var Tasks = task.NewSet[*Client](System)
@@ -123,7 +127,7 @@ func NewClient(settings Settings) (*Client, error) {
 	metav1.AddToGroupVersion(scheme, *config.GroupVersion)
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	// A negative QPS switches the library's own limiter off.
-	config.UserAgent, config.WarningHandler, config.QPS = "slipway", rest.NoWarnings{}, -1
+	config.UserAgent, config.WarningHandler, config.QPS = userAgent, rest.NoWarnings{}, -1
 	return c, nil
 }
 

@@ -51,6 +51,8 @@ type DrainRequest struct {
 	Pods []Pod `json:"pods,omitempty"`
 	// Evicted are the controllers that have had their pods evicted. One that puts a pod back would do so for ever.
 	Evicted []string `json:"evicted,omitempty"`
+	// Stays is true for a node that comes back, and so keeps its volumes.
+	Stays bool `json:"stays,omitempty"`
 	// Last leaves any further pods where they are.
 	Last bool `json:"last,omitempty"`
 }
@@ -60,7 +62,7 @@ func (s *session) cordoned(ctx context.Context, t Target) (bool, error) {
 	node, err := s.own(ctx, t)
 	if node != nil && !node.Spec.Unschedulable {
 		return false, api.Errorf(api.ChangedMeanwhile, "Node %s is no longer cordoned: someone lifted the cordon, or its kubelet registered it again", t.Name).
-			WithHint("if you still want to remove the node, start a new run")
+			WithHint("if you still want to take the node out, start a new run")
 	}
 	return node != nil, err
 }
@@ -92,7 +94,7 @@ func (c *Client) drain(ctx context.Context, in DrainRequest) (next []Pod, err er
 		if err == nil && len(held)+len(next) == 0 {
 			held, err = s.attachedVolumes(ctx, in.Name, pods)
 		}
-		if err != nil || len(held) > 0 {
+		if err != nil || len(held) > 0 || in.Stays {
 			return text.Few(held, 5), err
 		}
 		// A drain can take hours, so a volume may have come to this node since the plan.

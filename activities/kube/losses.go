@@ -148,6 +148,11 @@ func (c *Client) checkRemoval(ctx context.Context, in RemovalRequest) ([]Losses,
 	read := s.holdings
 	if in.Consent.Volumes == nil {
 		read = s.persistentVolumes
+	} else if in.Stays {
+		read = func(ctx context.Context) (h holdings, err error) {
+			h.stores, err = s.stores(ctx)
+			return h, err
+		}
 	}
 	h, err := read(ctx)
 	if err != nil {

@@ -20,10 +20,6 @@ import (
 var (
 	// Survey lists the Nodes, if need be through the given control planes. A cluster that cannot is no error, but has Trouble.
 	Survey = task.Read(Tasks, "KubeSurvey", "List the Kubernetes Nodes", (*Client).survey)
-	// Cordon marks a Node unschedulable in this run's name, unless someone else has already.
-	Cordon = task.Change(Tasks, "KubeCordon", "Cordon the Node", (*Client).cordon)
-	// Uncordon lifts this run's own cordon, and no other, and gives up its turn at the storage.
-	Uncordon = task.Change(Tasks, "KubeUncordon", "Lift the cordon", (*Client).uncordon)
 	// DeleteNode deletes the Node of the target's installation. It returns true once that is gone.
 	DeleteNode = task.Change(Tasks, "KubeDeleteNode", "Delete the Node", (*Client).deleteNode)
 	// AwaitDeleted waits out a Node's finalizers.
@@ -37,7 +33,12 @@ var (
 // CordonAnnotation names the run that cordoned a Node.
 const CordonAnnotation = "slipway.dev/cordoned-by"
 
-const nodesPath = "/api/v1/nodes"
+const (
+	nodesPath         = "/api/v1/nodes"
+	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+	// talosCordon makes Talos lift a cordon early in its next boot, whoever has set that.
+	talosCordon = "talos.dev/cordoned"
+)
 
 // Node is what identifies a Kubernetes Node.
 type Node struct {
@@ -94,24 +95,28 @@ func (c *Client) survey(ctx context.Context, via []string) (Cluster, error) {
 	}
 	found := Cluster{Trouble: task.Report(ctx, err)}
 	for _, node := range nodes {
-		described := Node{
-			Name: node.Name, UID: string(node.UID), MachineID: node.Status.NodeInfo.MachineID, SystemUUID: node.Status.NodeInfo.SystemUUID,
-			ControlPlane: metav1.HasLabel(node.ObjectMeta, "node-role.kubernetes.io/control-plane"),
-			Ready:        readiness(&node).Status == corev1.ConditionTrue, Cordoned: node.Spec.Unschedulable,
-			Tainted:    slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }),
-			CSIDrivers: csiDrivers(&node),
-			Plain:      node.Status.NodeInfo.OSImage != "" && !strings.Contains(node.Status.NodeInfo.OSImage, "Talos"),
-		}
-		for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
-			for _, address := range node.Status.Addresses {
-				if address.Type == kind {
-					described.Addresses = append(described.Addresses, reach.Canonical(address.Address))
-				}
-			}
-		}
-		found.Nodes = append(found.Nodes, described)
+		found.Nodes = append(found.Nodes, describe(&node))
 	}
 	return found, ctx.Err()
+}
+
+func describe(node *corev1.Node) Node {
+	described := Node{
+		Name: node.Name, UID: string(node.UID), MachineID: node.Status.NodeInfo.MachineID, SystemUUID: node.Status.NodeInfo.SystemUUID,
+		ControlPlane: metav1.HasLabel(node.ObjectMeta, controlPlaneLabel),
+		Ready:        readiness(node).Status == corev1.ConditionTrue, Cordoned: node.Spec.Unschedulable,
+		Tainted:    slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }),
+		CSIDrivers: csiDrivers(node),
+		Plain:      node.Status.NodeInfo.OSImage != "" && !strings.Contains(node.Status.NodeInfo.OSImage, "Talos"),
+	}
+	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
+		for _, address := range node.Status.Addresses {
+			if address.Type == kind {
+				described.Addresses = append(described.Addresses, reach.Canonical(address.Address))
+			}
+		}
+	}
+	return described
 }
 
 // node returns the Node of that name, or nil.
@@ -137,68 +142,13 @@ func (s *session) own(ctx context.Context, t Target) (*corev1.Node, error) {
 	return node, nil
 }
 
-// nodePatch names the UID and the version, so that one which arrives late changes nothing.
-type nodePatch struct {
-	Metadata struct {
-		UID             string             `json:"uid"`
-		ResourceVersion string             `json:"resourceVersion"`
-		Annotations     map[string]*string `json:"annotations"`
-	} `json:"metadata"`
-	Spec struct {
-		Unschedulable *bool `json:"unschedulable,omitempty"`
-	} `json:"spec,omitzero"`
-}
-
-// setAnnotations sets a Node's annotations, or removes those that are nil. The cordon goes with CordonAnnotation.
-// It returns the Node as it was stored, which a webhook may have changed.
-func (s *session) setAnnotations(ctx context.Context, node *corev1.Node, annotations map[string]*string) (*corev1.Node, error) {
-	var patch nodePatch
-	patch.Metadata.UID, patch.Metadata.ResourceVersion, patch.Metadata.Annotations = string(node.UID), node.ResourceVersion, annotations
-	if mark, changes := annotations[CordonAnnotation]; changes {
-		patch.Spec.Unschedulable = new(mark != nil)
-	}
-	stored := new(corev1.Node)
-	reply, err := send(ctx, s, request{method: http.MethodPatch, path: nodesPath + "/" + node.Name}, patch)
-	if err == nil {
-		err = json.Unmarshal(reply, stored)
-	}
-	return stored, classify(err, "change Node "+node.Name)
-}
-
-func (c *Client) cordon(ctx context.Context, t Target) (task.None, error) {
-	s := c.via(t.Via)
+// present is own for a Node that must still be there.
+func (s *session) present(ctx context.Context, t Target) (*corev1.Node, error) {
 	node, err := s.own(ctx, t)
-	if node != nil && !node.Spec.Unschedulable {
-		_, err = s.setAnnotations(ctx, node, map[string]*string{CordonAnnotation: new(task.ScopeOf(ctx).Owner.Mark())})
+	if node == nil && err == nil {
+		err = api.Errorf(api.ChangedMeanwhile, "Node %s has been deleted by someone else", t.Name).WithHint("a kubelet registers it again when it restarts")
 	}
-	return task.None{}, err
-}
-
-func (c *Client) uncordon(ctx context.Context, t Target) (task.None, error) {
-	s, mark := c.via(t.Via), task.ScopeOf(ctx).Owner.Mark()
-	node, err := s.node(ctx, t.Name)
-	if err != nil || node == nil {
-		return task.None{}, err
-	}
-	own := map[string]*string{}
-	for _, name := range []string{CordonAnnotation, TurnAnnotation} {
-		if node.Annotations[name] == mark {
-			own[name] = nil
-		}
-	}
-	if len(own) == 0 {
-		return task.None{}, nil
-	}
-	stored, err := s.setAnnotations(ctx, node, own)
-	if _, lifts := own[CordonAnnotation]; err != nil || !lifts || !stored.Spec.Unschedulable {
-		return task.None{}, err
-	}
-	// Without the annotation, a retry would take the cordon for someone else's.
-	if _, err := s.setAnnotations(ctx, stored, map[string]*string{CordonAnnotation: &mark}); err != nil {
-		return task.None{}, err
-	}
-	return task.None{}, api.Errorf(api.RequestRejected, "Kubernetes took the change, but Node %s is still cordoned", t.Name).
-		WithHint("check whether an admission webhook undoes changes to the Node")
+	return node, err
 }
 
 func (c *Client) deleteNode(ctx context.Context, t Target) (gone bool, err error) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -109,11 +110,17 @@ func get[T any](ctx context.Context, s *session, path string, query url.Values) 
 
 // list reads every page of a collection.
 func list[T any](ctx context.Context, s *session, path, fieldSelector string) ([]T, error) {
-	var all []T
-	query := url.Values{"limit": {"500"}}
+	query := url.Values{}
 	if fieldSelector != "" {
 		query.Set("fieldSelector", fieldSelector)
 	}
+	return listBy[T](ctx, s, path, query)
+}
+
+// listBy is list for any selectors.
+func listBy[T any](ctx context.Context, s *session, path string, query url.Values) ([]T, error) {
+	var all []T
+	query.Set("limit", "500")
 	for {
 		page, err := get[struct {
 			Metadata metav1.ListMeta `json:"metadata"`
@@ -126,7 +133,8 @@ func list[T any](ctx context.Context, s *session, path, fieldSelector string) ([
 			return all, nil
 		}
 		// A copy, since a slower read of the last page may still be using it.
-		query = url.Values{"limit": query["limit"], "fieldSelector": {fieldSelector}, "continue": {page.Metadata.Continue}}
+		query = maps.Clone(query)
+		query.Set("continue", page.Metadata.Continue)
 	}
 }
 

@@ -72,7 +72,7 @@ func isGone(err error) bool {
 }
 
 // powerOps reach the BMC after their transaction has committed.
-var powerOps = []string{"query_power_state", "commission", "test", "abort", "deploy", "release", "power_off"}
+var powerOps = []string{"query_power_state", "commission", "test", "abort", "deploy", "release", "power_off", "power_on"}
 
 func (c *Client) classify(ctx context.Context, r request, err error) error {
 	reply, ok := errors.AsType[gomaasapi.ServerError](err)

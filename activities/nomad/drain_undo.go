@@ -24,19 +24,25 @@ func (c *Client) undoDrain(ctx context.Context, in Found) (task.None, error) {
 	if err := c.endDrain(ctx, in); err != nil {
 		return task.None{}, err
 	}
-	// Nomad 1.11.2 does not place again a system job that has run on the node before.
 	absent, err := c.absentSystemJobs(ctx, in)
 	for _, a := range absent {
-		err := c.write(ctx, a.Namespace, func(w *nomadapi.WriteOptions) error {
-			_, _, err := c.api.Jobs().ForceEvaluate(a.JobID, w)
-			return err
-		})
-		// Other versions need no such right, and the wait that follows finds out.
-		if err != nil && statusOf(err) != http.StatusForbidden {
-			return task.None{}, classify("evaluate job "+a.JobID, err)
+		if err := c.evaluate(ctx, a.Namespace, a.JobID); err != nil {
+			return task.None{}, err
 		}
 	}
 	return task.None{}, err
+}
+
+// evaluate is for Nomad 1.11.2, which does not place again a system job that has run on the node before.
+func (c *Client) evaluate(ctx context.Context, namespace, id string) error {
+	err := c.write(ctx, namespace, func(w *nomadapi.WriteOptions) error {
+		_, _, err := c.api.Jobs().ForceEvaluate(id, w)
+		return err
+	})
+	if statusOf(err) == http.StatusForbidden {
+		return nil // other versions need no such right, and the wait that follows finds out
+	}
+	return classify("evaluate job "+id, err)
 }
 
 // endDrain touches the node only while the latest word on it is this run's.

@@ -27,10 +27,9 @@ var (
 	})
 )
 
-// Joiner is the machine, or else the ID of the client that it is known to be.
+// Joiner is the machine to look for.
 type Joiner struct {
 	Machine identity.Marks `json:"machine,omitzero"`
-	ID      string         `json:"id,omitempty"`
 }
 
 func (c *Client) lookForJoined(ctx context.Context, in Joiner) (_ topology.Joined, seen string, _ error) {
@@ -40,11 +39,9 @@ func (c *Client) lookForJoined(ctx context.Context, in Joiner) (_ topology.Joine
 	}
 	var candidates []topology.Candidate
 	for _, h := range hosts {
-		if in.ID == "" || in.ID == h.ID {
-			candidates = append(candidates, topology.Candidate{
-				Node: h.Node(), Known: in.ID != "", Ready: h.Status == nomadapi.NodeStatusReady, State: h.Status, OutOfService: !h.Eligible,
-			})
-		}
+		candidates = append(candidates, topology.Candidate{
+			Node: h.Node(), Ready: h.Status == nomadapi.NodeStatusReady, State: h.Status, OutOfService: !h.Eligible,
+		})
 	}
 	joined, seen := topology.FindJoined(in.Machine, candidates)
 	return joined, seen, nil

@@ -25,7 +25,11 @@ func (c *Client) findNode(ctx context.Context, name string) (NodeRef, error) {
 	if err != nil {
 		return NodeRef{}, err
 	}
-	return pickNode(name, nodes)
+	ref, err := pickNode(name, nodes)
+	if api.IsType(err, api.NotFound) {
+		err = api.AsError(err).WithHint("%s (if it may be gone already, set missing_ok)", api.AsError(err).Hint)
+	}
+	return ref, err
 }
 
 // shortID is how much of an ID `nomad node status` prints.
@@ -42,7 +46,7 @@ func pickNode(name string, nodes []*nomadapi.NodeListStub) (NodeRef, error) {
 	case 0:
 		names := distinct(describe(nodes, func(n *nomadapi.NodeListStub) string { return n.Name }))
 		return NodeRef{}, api.Errorf(api.NotFound, "there is no Nomad client %q", name).
-			WithHint("%s (if it may be gone already, set missing_ok)", text.SuggestNode(name, names))
+			WithHint("%s", text.SuggestNode(name, names))
 	}
 	found := describe(matches, func(n *nomadapi.NodeListStub) string { return fmt.Sprintf("%s (%s, %s)", n.ID, n.Name, n.Status) })
 	return NodeRef{}, api.Errorf(api.AmbiguousNode, "%q could be any of %s", name, text.Few(distinct(found), 5)).WithHint("give the node's whole ID")

@@ -67,8 +67,8 @@ type HostQuery struct {
 
 // hostStub has the fields of a listed node that Nomad's Go package leaves out.
 type hostStub struct {
-	ID, Name, Address, Status, SchedulingEligibility string
-	Drain                                            bool
+	ID, Name, Address, Datacenter, Status, SchedulingEligibility string
+	Drain                                                        bool
 
 	NodeResources struct {
 		NodeNetworks []struct {
@@ -78,8 +78,25 @@ type hostStub struct {
 	}
 }
 
-func (c *Client) listHosts(ctx context.Context, in HostQuery) ([]Host, error) {
-	stubs, err := read(ctx, c, "the nodes", "", func(q *nomadapi.QueryOptions) (stubs []hostStub, meta *nomadapi.QueryMeta, err error) {
+func (h hostStub) host() Host {
+	host := Host{ID: h.ID, Status: h.Status, Draining: h.Drain, Eligible: h.SchedulingEligibility == nomadapi.NodeSchedulingEligible}
+	host.Name, host.Addresses = h.Name, []string{h.Address}
+	for _, network := range h.NodeResources.NodeNetworks {
+		// The others are bridges and CNI networks, which are alike on every client.
+		if network.Mode != "host" {
+			continue
+		}
+		host.MACs = append(host.MACs, network.MacAddress)
+		for _, address := range network.Addresses {
+			host.Addresses = append(host.Addresses, address.Address)
+		}
+	}
+	host.MACs, host.Addresses = distinct(host.MACs), distinct(host.Addresses)
+	return host
+}
+
+func (c *Client) hostStubs(ctx context.Context) ([]hostStub, error) {
+	return read(ctx, c, "the nodes", "", func(q *nomadapi.QueryOptions) (stubs []hostStub, meta *nomadapi.QueryMeta, err error) {
 		q.Params = map[string]string{"resources": "true"}
 		meta, err = c.api.Raw().Query("/v1/nodes", &stubs, q)
 		if statusOf(err) == http.StatusNotFound {
@@ -88,22 +105,13 @@ func (c *Client) listHosts(ctx context.Context, in HostQuery) ([]Host, error) {
 		}
 		return stubs, meta, err
 	})
+}
+
+func (c *Client) listHosts(ctx context.Context, in HostQuery) ([]Host, error) {
+	stubs, err := c.hostStubs(ctx)
 	hosts := make([]Host, len(stubs))
 	for i, stub := range stubs {
-		host := Host{ID: stub.ID, Status: stub.Status, Draining: stub.Drain, Eligible: stub.SchedulingEligibility == nomadapi.NodeSchedulingEligible}
-		host.Name, host.Addresses = stub.Name, []string{stub.Address}
-		for _, network := range stub.NodeResources.NodeNetworks {
-			// The others are bridges and CNI networks, which are alike on every client.
-			if network.Mode != "host" {
-				continue
-			}
-			host.MACs = append(host.MACs, network.MacAddress)
-			for _, address := range network.Addresses {
-				host.Addresses = append(host.Addresses, address.Address)
-			}
-		}
-		host.MACs, host.Addresses = distinct(host.MACs), distinct(host.Addresses)
-		hosts[i] = host
+		hosts[i] = stub.host()
 	}
 	hosts = slices.DeleteFunc(hosts, func(h Host) bool {
 		return in.Like.Name != "" && h.Node().Compare(in.Like) == identity.Match{} && !h.Node().AnswersTo(in.Named)
@@ -127,15 +135,16 @@ func (c *Client) awaitDown(ctx context.Context, ref NodeRef) (task.None, error) 
 func (s nodeSurvey) nodePlugins() []string {
 	ids := slices.Collect(maps.Keys(s.node.CSINodePlugins))
 	for _, a := range s.allocs {
-		group := a.Job.LookupTaskGroup(a.TaskGroup)
-		if group == nil {
-			continue
-		}
-		for _, t := range group.Tasks {
-			if config := t.CSIPluginConfig; config != nil && config.Type != nomadapi.CSIPluginTypeController {
-				ids = append(ids, config.ID)
-			}
-		}
+		ids = append(ids, nodePluginsOf(a)...)
 	}
 	return distinct(ids)
+}
+
+func nodePluginsOf(a *nomadapi.Allocation) (ids []string) {
+	for _, t := range cmp.Or(a.Job.LookupTaskGroup(a.TaskGroup), &nomadapi.TaskGroup{}).Tasks {
+		if config := t.CSIPluginConfig; config != nil && config.Type != nomadapi.CSIPluginTypeController {
+			ids = append(ids, config.ID)
+		}
+	}
+	return ids
 }

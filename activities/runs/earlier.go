@@ -125,3 +125,13 @@ func (c *Client) ReportOf(ctx context.Context, e Earlier) (api.Report, error) {
 	}
 	return Result(ctx, c.Temporal.GetWorkflow(ctx, e.ID(), e.RunID()))
 }
+
+// ReportOfID is ReportOf for the latest run with an ID.
+func (c *Client) ReportOfID(ctx context.Context, id string) (api.Report, error) {
+	info, err := c.describe(ctx, id, "")
+	if info == nil {
+		return api.Report{}, err
+	}
+	mirror, open := MemoOf(info)
+	return c.ReportOf(ctx, Earlier{Info: info, Memo: mirror, Open: open})
+}

@@ -12,6 +12,7 @@ import (
 // besideTheGoal are the fields of a row that say which machine is meant, or how to get there, but not where to.
 var besideTheGoal = []string{
 	"machine", "expect", "serial", "adopt", "evacuate", "keep_on_failure", "missing_ok",
+	"node", "system", "maas_machine", "soak", "return_timeout", "max_unavailable", "window", "deadline", "keep_system_jobs",
 	"dry_run", "connection", "timeout", "wait_for_lock",
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/budget"
 )
 
 // ReadWork returns the rows of a page that have changes to make, with what was approved for each.
@@ -38,6 +39,8 @@ type Ticket struct {
 	Approved Approved `json:"approved"`
 	// Locks are the IDs of those that it takes.
 	Locks []string `json:"locks,omitempty"`
+	// Turn is set in a roll.
+	Turn *budget.Turn `json:"turn,omitempty"`
 }
 
 // Approved is a plan as an approval binds it.
@@ -46,6 +49,8 @@ type Approved struct {
 	// Steps holds a digest of each step, and Losses one of each volume that may be given up.
 	Steps  []string `json:"steps,omitempty"`
 	Losses []string `json:"losses,omitempty"`
+	// Earlier is the work that the plan leaves out, because an unfinished fleet has done it.
+	Earlier api.WorkDone `json:"earlier,omitzero"`
 }
 
 // storedPlans is a FleetPage's input. Like machines have like plans, which compress to little.

@@ -25,6 +25,9 @@ type Member struct {
 	Leader  bool   `json:"leader,omitempty"`
 	// MachineID is that of the machine whose etcd answered with this ID.
 	MachineID string `json:"machine_id,omitempty"`
+
+	// applied is the index of the last entry that it has applied.
+	applied uint64
 }
 
 func (m Member) String() string { return cmp.Or(m.Name, "the unstarted member "+m.ID) }
@@ -166,3 +169,28 @@ func SameName(a, b string) bool {
 
 // Nodename is the name that Talos gives the Node of a host.
 func Nodename(hostname string) string { return strings.ReplaceAll(strings.ToLower(hostname), "_", "-") }
+
+// Spare says why a voter must not go down for a while, if it must not. It may be unhealthy itself.
+func (e Etcd) Spare(id string, allowOutage bool) error {
+	if err := e.Sound(); err != nil {
+		return err
+	}
+	if unhealthy := e.without(id).unhealthy(); unhealthy != "" {
+		return api.Errorf(api.QuorumAtRisk, "a control plane goes down only while every other etcd voter is healthy; not healthy: %s", unhealthy).
+			WithHint("repair that member, or replace it with `slipway cluster replace`")
+	}
+	if i := slices.IndexFunc(e.Members, func(m Member) bool { return m.Learner && m.ID != id }); i >= 0 {
+		return api.Errorf(api.QuorumAtRisk, "%s is still joining etcd", e.Members[i]).WithHint("wait for its promotion, or remove it")
+	}
+	if voters := e.Voters(); voters < 3 && !allowOutage {
+		return api.Errorf(api.QuorumAtRisk, "etcd has %s, so it and Kubernetes's API stop while this one is down", text.Count(voters, "voter")).
+			WithHint("grow it to three, or accept the outage with allow_etcd_outage")
+	}
+	return nil
+}
+
+// Voters counts them.
+func (e Etcd) Voters() int {
+	voters, _ := e.count()
+	return voters
+}

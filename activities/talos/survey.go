@@ -218,6 +218,7 @@ type probed struct {
 func (m Member) probe(ctx context.Context, talos *client.Client) (probed, error) {
 	found := probed{Member: m}
 	status, err := localStatus(ctx, talos)
+	found.applied = status.GetRaftAppliedIndex()
 	if err != nil {
 		return found, err
 	}

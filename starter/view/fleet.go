@@ -1,8 +1,10 @@
 package view
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,12 +31,15 @@ type fleetPace struct {
 	since  time.Time
 	logged string
 	logAt  time.Time
+	// stages are the lines of a roll, and told those that a pipe has had.
+	stages, told []string
 }
 
 func ended(p api.FleetProgress) int { return p.Total - p.Running - p.NotStarted }
 
-func (p *fleetPace) observe(progress api.FleetProgress) {
-	p.now = progress
+func (p *fleetPace) observe(output api.FleetOutput) {
+	progress := output.FleetProgress
+	p.now, p.stages = progress, stageLines(output)
 	if p.since.IsZero() || ended(progress) < p.before {
 		p.before, p.since = ended(progress), time.Now()
 	}
@@ -66,7 +71,7 @@ func (p *fleetPace) bar() []string {
 		return nil
 	}
 	full := ended(p.now) * barWidth / p.now.Total
-	return []string{"[" + strings.Repeat("#", full) + strings.Repeat("-", barWidth-full) + "] " + p.describe(), p.now.String()}
+	return append([]string{"[" + strings.Repeat("#", full) + strings.Repeat("-", barWidth-full) + "] " + p.describe(), p.now.String()}, p.stages...)
 }
 
 // logLine is the line to add in a pipe, or "". A fleet that is over has its counts in the report.
@@ -78,9 +83,36 @@ func (p *fleetPace) logLine(over bool) string {
 	return p.describe() + ": " + p.logged
 }
 
+// shownStages keeps a wide roll within a terminal.
+const shownStages = 8
+
+// stageLines says what each node of a roll is at, and what holds it.
+func stageLines(output api.FleetOutput) (lines []string) {
+	for _, stage := range output.InHand[:min(len(output.InHand), shownStages)] {
+		lines = append(lines, stage.Name+": "+cmp.Or(stage.Step, "starting"))
+		if wait := stage.Waiting; wait != nil {
+			lines = append(lines, stage.Name+": waiting for "+strings.TrimSuffix(wait.For+": "+wait.Seen, ": "))
+		}
+	}
+	if !output.WindowOpens.IsZero() {
+		lines = append(lines, "the next node waits for the window, which opens on "+output.WindowOpens.Format(api.WindowTime))
+	}
+	return lines
+}
+
+// newStages are the lines to add in a pipe.
+func (p *fleetPace) newStages() []string {
+	fresh := slices.DeleteFunc(slices.Clone(p.stages), func(line string) bool { return slices.Contains(p.told, line) })
+	p.told = p.stages
+	return fresh
+}
+
 // fleet writes the counts, and the failures by cause.
 func (p *Printer) fleet(output api.FleetOutput) {
 	p.line(bold, "%s: %s", text.Count(output.Total, "machine"), output.FleetProgress)
+	for _, line := range stageLines(output) {
+		p.line(plain, "  %s", line)
+	}
 	for _, group := range output.Failures {
 		cause, names := string(group.Error.Type), text.FewOf(group.Machines, group.Count)
 		if group.Error.Step != "" {

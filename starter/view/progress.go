@@ -52,7 +52,7 @@ func (v *Progress) Show(report api.Report, trouble string) {
 	}
 	v.timeSteps(report.Steps)
 	if fleet, ok := fleetOutput(report); ok && slices.ContainsFunc(report.Steps, hasBegun) {
-		v.pace.observe(fleet.FleetProgress)
+		v.pace.observe(fleet)
 		if report.Waiting != nil && !report.Waiting.Proceed {
 			report.Waiting = nil
 		}
@@ -134,6 +134,9 @@ func (v *Progress) log(report api.Report, trouble string) {
 		v.p.Note("         %s", describeWait(&wait))
 	}
 	if line := v.pace.logLine(report.Outcome != ""); line != "" {
+		v.p.Note("         %s", line)
+	}
+	for _, line := range v.pace.newStages() {
 		v.p.Note("         %s", line)
 	}
 	if trouble != "" && trouble != v.trouble {

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-dev/slipway/client"
 	"github.com/slipway-dev/slipway/worker"
 	"github.com/slipway-dev/slipway/workflows"
+	"github.com/slipway-dev/slipway/workflows/run"
 )
 
 // workers implements client.Workers. On the embedded engine each run has a task queue of its own,
@@ -47,16 +48,13 @@ func (w workers) pinsFor(in api.Input, required bool) (api.Pins, error) {
 	if !known {
 		return nil, api.Errorf(api.InvalidInput, "there is no workflow %s", in.Workflow())
 	}
-	systems, name := workflow.Systems(in), in.Common().ConnectionName()
-	configured := slices.ContainsFunc(systems, func(system string) bool {
-		key := api.PinKey(system, name)
-		return w.Connections.Open[key] != nil || w.Connections.Broken[key] != nil
-	})
+	systems, anyOf, name := workflow.Systems(in), workflow.AnyOf(in), in.Common().ConnectionName()
+	configured := len(w.Connections.Has(name, slices.Concat(systems, anyOf))) > 0
 	pins, err := w.Connections.Searched(workflow.Searches(in))
 	if err != nil || !configured && !required {
 		return pins, err
 	}
-	needed, err := w.Connections.Pins(systems, name)
+	needed, err := w.Connections.Pins(systems, anyOf, name)
 	maps.Copy(pins, needed)
 	return pins, err
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/slipway-dev/slipway/internal/topology"
 )
 
+// byWord stands for a proof where there is only the operator's word.
+const byWord = "name, as given in evacuate.node"
+
 // choice is what the operator has said about which node a machine is.
 type choice struct {
 	// named is evacuate.node.
@@ -63,7 +66,7 @@ func (c choice) takeWord(machine identity.Marks, all, proven topology.Findings) 
 		case f.Contradicted:
 			objection = api.Errorf(api.IdentityMismatch, "%s is not %s: their hardware UUIDs are %s and %s", machine.Name, f.Node, machine.UUID, f.Node.UUID)
 		default:
-			f.Kind, f.Proof = topology.Proven, "name, as given in evacuate.node"
+			f.Kind, f.Proof = topology.Proven, byWord
 			possible = append(possible, f)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/maas"
 	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/workflows/machine"
 	"github.com/slipway-dev/slipway/workflows/node"
 	"github.com/slipway-dev/slipway/workflows/node/find"
 	"github.com/slipway-dev/slipway/workflows/run"
@@ -26,18 +25,18 @@ type Evacuation struct {
 	stillOut []run.Work
 }
 
-// PlanEvacuation checks every cluster's guards.
-func (n Nodes) PlanEvacuation(r *run.Run, retirement *machine.Retirement, out *api.Evacuated) (e Evacuation, err error) {
-	power := retirement.Found.Power
+// PlanEvacuation checks every cluster's guards. erases is true if the run goes on to destroy what is on the machine's disks.
+func (n Nodes) PlanEvacuation(r *run.Run, found maas.RetirementPlan, erases bool, out *api.Evacuated) (e Evacuation, err error) {
+	power := found.Power
 	if e.Drain, e.LeaveClusters, err = n.fence(r, power); err != nil {
 		return e, err
 	}
-	erase := erasure{nodes: n, found: retirement.Found, out: out}
-	wipes := retirement.Erases()
+	erase := erasure{nodes: n, found: found, out: out}
+	wipes := erases
 	for _, f := range n.found {
 		removal, err := find.Open(f.Node).Remove(r, node.Request{
 			Options: *n.in.Evacuate, Hostname: n.machine.Hostname, Report: out,
-			Off: power == maas.Off, WillStop: power != "" || retirement.Erases(), WillErase: retirement.Erases(),
+			Off: power == maas.Off, WillStop: power != "" || erases, WillErase: erases,
 		})
 		if err != nil {
 			return e, err

@@ -27,6 +27,8 @@ type Action struct {
 	// CheckTogether judges the rows for which Together is true, a page at a time, for what no one row's plan can see.
 	// It returns the volumes that they give up between them. Such a fleet takes one machine at a time by default.
 	CheckTogether Check[api.Row]
+	// Pick, if set, applies a row to what a selection finds, where that is not MAAS's machines.
+	Pick func(r *run.Run, selection api.Selection, row api.Row) ([]api.Row, error)
 }
 
 // Check judges rows of one type.
@@ -63,6 +65,13 @@ func Define(actions ...Action) run.Workflow {
 		SystemsOf: func(in *api.FleetInput) []string {
 			w := actionOf(in.Action()).Workflow
 			return w.Systems(w.NewInput())
+		},
+		AnyOf: func(in *api.FleetInput) []string {
+			w := actionOf(in.Action()).Workflow
+			if in.Select != nil {
+				return w.AnyOf(in.Rows()[0])
+			}
+			return w.AnyOf(w.NewInput())
 		},
 		Searches: func(in *api.FleetInput) []string {
 			w := actionOf(in.Action()).Workflow
@@ -115,7 +124,7 @@ func (f *fleet) Plan(r *run.Run) ([]run.Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	job := f.job(r, pages, found.Changing)
+	job := f.job(r, cmp.Or(found.Sorted, pages), found.Changing)
 	job.Plans, job.Settled, job.LeftAlone = found.Plans, found.Settled, found.LeftAlone.Count
 	f.begin(job, found.Refusals)
 	for _, warning := range found.Warnings {
@@ -139,14 +148,17 @@ func (f *fleet) Plan(r *run.Run) ([]run.Step, error) {
 
 // job settles the pace for the rows that get a run.
 func (f *fleet) job(r *run.Run, pages api.Pages, rows plan.Survey) window.Job {
-	parallel := api.DefaultParallel
+	parallel, maxFailures := cmp.Or(f.in.Parallel, api.DefaultParallel), f.in.MaxFailures
 	if len(rows.Together) > 0 {
-		parallel = 1
+		parallel = cmp.Or(f.in.Parallel, 1)
+	}
+	if rows.Limit > 0 {
+		parallel, maxFailures = min(cmp.Or(f.in.Parallel, rows.Limit), rows.Limit), cmp.Or(maxFailures, "1")
 	}
 	return window.Job{
 		Fleet: r.Owner(), Action: pages.Action, Pages: pages, Total: rows.Total, Options: f.in.Options,
-		Parallel: cmp.Or(f.in.Parallel, parallel), Canary: min(*cmp.Or(f.in.Canary, new(1)), rows.Total),
-		MaxFailures: f.in.MaxFailures.Of(rows.Total),
+		Rolls: rows.Limit > 0, Parallel: parallel, Canary: min(*cmp.Or(f.in.Canary, new(1)), rows.Total),
+		MaxFailures: maxFailures.Of(rows.Total),
 	}
 }
 

@@ -36,6 +36,17 @@ func (f *fleet) pages(r *run.Run) (api.Pages, error) {
 }
 
 func (f *fleet) pick(r *run.Run) (pages []api.FleetPageInput, err error) {
+	if f.action.Pick != nil {
+		rows, err := f.action.Pick(r, *f.in.Select, f.in.Rows()[0])
+		if err != nil {
+			return nil, err
+		}
+		var picked api.Inventory
+		for _, row := range rows {
+			picked.Add(row)
+		}
+		return picked.Paginate()
+	}
 	for request := (maas.Picking{Selection: *f.in.Select}); ; {
 		found, err := run.Do(r, maas.Pick, request)
 		if err != nil {

@@ -34,6 +34,9 @@ func (f *fleet) steps(found plan.Summary, losses []Loss) []run.Step {
 	for _, loss := range losses {
 		details.Add("lost for good with "+loss.Node, loss.Description)
 	}
+	if f.state.Rolls {
+		details.Add("order", names(found.Changing, 0, f.state.Total))
+	}
 	details = append(details, f.effects(found.Changing)...)
 	if n := found.Settled[api.Unchanged] - found.LeftAlone.Count; n > 0 {
 		details.Add("nothing to do", text.Count(n, "machine"))

@@ -40,6 +40,9 @@ func (m *Machine) PlanDeployment(r *run.Run, in *api.DeployInput, out *api.Deplo
 // Needed is false for a machine that runs what was asked.
 func (d *Deployment) Needed() bool { return d.found.Deploy }
 
+// Found is the machine as the plan found it.
+func (d *Deployment) Found() maas.RetirementPlan { return d.found.RetirementPlan }
+
 // PlanLayout plans the input's layout, and makes sure that the machine can be deployed with what it will have.
 func (d *Deployment) PlanLayout(r *run.Run) ([]run.Step, error) {
 	if !d.Needed() && d.in.Layout == nil {

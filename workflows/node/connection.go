@@ -1,8 +1,6 @@
 package node
 
-import (
-	"github.com/slipway-dev/slipway/workflows/run"
-)
+import "github.com/slipway-dev/slipway/workflows/run"
 
 // OnConnection returns the node with all its locks, reads and steps on a connection, which need not be the input's.
 func OnConnection(connection string, n Node) Node { return connected{n, connection} }
@@ -14,16 +12,6 @@ type connected struct {
 
 func (c connected) Locks() []run.Lock { return run.LocksOn(c.connection, c.node.Locks()) }
 
-func (c connected) DrainForMaintenance(r *run.Run, request Request) (Drain, error) {
-	drain, err := c.node.DrainForMaintenance(r.On(c.connection), request)
-	c.move(drain.Cordon, drain.Workloads, drain.SystemJobs)
-	return drain, err
-}
-
-func (c connected) ReturnToService() []run.Step {
-	return run.StepsOn(c.connection, c.node.ReturnToService())
-}
-
 func (c connected) Remove(r *run.Run, request Request) (Removal, error) {
 	removal, err := c.node.Remove(r.On(c.connection), request)
 	c.move(removal.Cordon, removal.Workloads, removal.Prepare, removal.SystemJobs, removal.Leave, removal.Purge)
@@ -31,10 +19,6 @@ func (c connected) Remove(r *run.Run, request Request) (Removal, error) {
 		removal.RequireStillOut = func(r *run.Run) error { return check(r.On(c.connection)) }
 	}
 	return removal, err
-}
-
-func (c connected) AwaitJoined(r *run.Run, limit ...run.Limit) error {
-	return c.node.AwaitJoined(r.On(c.connection), limit...)
 }
 
 func (c connected) move(phases ...[]run.Step) {

@@ -6,18 +6,12 @@ import (
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
-// Node is a node of any scheduler. Package find gives the Node of a machine.
+// Node is a node of any scheduler, on its way out for good. Package find gives the Node of a machine.
 type Node interface {
 	// Locks are those that a run needs before it changes the node.
 	Locks() []run.Lock
-	// DrainForMaintenance plans to empty a node that will come back, and so keeps its volumes.
-	DrainForMaintenance(r *run.Run, request Request) (Drain, error)
-	// ReturnToService ends the drain that DrainForMaintenance has planned.
-	ReturnToService() []run.Step
 	// Remove plans to take the node out for good.
 	Remove(r *run.Run, request Request) (Removal, error)
-	// AwaitJoined waits until a node that is new, or has restarted, takes work.
-	AwaitJoined(r *run.Run, limit ...run.Limit) error
 }
 
 // Request is what the operator allows, and what the run knows of the machine beneath the node.

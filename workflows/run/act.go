@@ -15,6 +15,8 @@ type stepRun struct {
 	state api.StepState
 	// started is true once Do has been called, and so Undo is owed.
 	started bool
+	// admitted is true once Admit has passed, which holds until the run ends.
+	admitted bool
 	// locks are those that the step has asked for.
 	locks []*stepLock
 	// writes are those of a change that has failed, for its retry or its undo.
@@ -143,6 +145,12 @@ func (r *Run) attempt(step *stepRun) error {
 	r.showProgress()
 	if err := handle.retakeLocks(); err != nil {
 		return Hold(err)
+	}
+	if step.Admit != nil && !step.admitted && r.Since(SecondEdition) {
+		if err := step.Admit(handle); err != nil {
+			return err
+		}
+		step.admitted = true
 	}
 	if err := handle.Lock(step.Lock); err != nil {
 		return err

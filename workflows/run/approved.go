@@ -18,6 +18,9 @@ func (r *Run) Bind(target api.Target) {
 	}
 }
 
+// BindNode is Bind for a plan about a node, beside any machine that is bound already.
+func (r *Run) BindNode(name, id string) { r.target.Hostname, r.target.Node = name, id }
+
 // ApprovedTarget returns the machine that the run's supervisor has planned it for, if it has.
 func (r *Run) ApprovedTarget() (target api.Target, planned bool) {
 	if r.setup.Approved == nil {
@@ -94,6 +97,8 @@ func (r *Run) targetDifference() string {
 		}
 	}
 	switch {
+	case was.Node != now.Node:
+		return "another installation has taken its name since"
 	case was.Deployment != now.Deployment:
 		return "it has been deployed since"
 	case was.BMC != "" && now.BMC != "" && was.BMC != now.BMC:

@@ -21,7 +21,7 @@ func (e entry) pins(given api.Pins, in api.Input) (api.Pins, error) {
 		return !slices.Contains(searches, system)
 	})
 	if !named {
-		own, err := e.env.Pins(e.Systems(in), name)
+		own, err := e.env.Pins(e.Systems(in), e.AnyOf(in), name)
 		if err != nil {
 			return nil, err
 		}
@@ -58,6 +58,9 @@ func (r *Run) Pin(system string) string { return r.setup.Pins[api.PinKey(system,
 // Connection names the handle's connection.
 func (r *Run) Connection() string { return cmp.Or(r.connection, r.options.ConnectionName()) }
 
+// MaxUnavailable is the limit that the worker's config sets for the handle's connection, or 0.
+func (r *Run) MaxUnavailable() int { return r.setup.Budgets[r.Connection()] }
+
 // On returns a handle whose activities and locks use another connection than the input's.
 func (r *Run) On(connection string) *Run {
 	handle := *r
@@ -77,7 +80,7 @@ func LocksOn(connection string, locks []Lock) []Lock {
 func StepsOn(connection string, steps []Step) []Step {
 	for i := range steps {
 		s := &steps[i]
-		wrap(func(r *Run, part Work) error { return part(r.On(connection)) }, &s.Guard, &s.Refresh, &s.Resolve, &s.Do, &s.Undo)
+		wrap(func(r *Run, part Work) error { return part(r.On(connection)) }, &s.Admit, &s.Guard, &s.Refresh, &s.Resolve, &s.Do, &s.Undo)
 		if s.Lock != (Lock{}) {
 			s.Lock.Connection = connection
 		}

@@ -4,7 +4,6 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-dev/slipway/activities/runs"
-	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 )
 
@@ -19,9 +18,6 @@ type Delegator interface {
 
 // Delegating is a Delegator's handle on its run.
 type Delegating struct{ *Run }
-
-// Timing is the timing that the run began with.
-func (d Delegating) Timing() task.Timing { return d.setup.Timing }
 
 // Detached is a context that a cancellation does not end.
 func (d Delegating) Detached() workflow.Context { return d.detached().ctx }

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"go.temporal.io/sdk/workflow"
 	"strings"
 	"time"
+
+	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/text"
@@ -41,6 +42,9 @@ func (r *Run) listen() error {
 		r.listenFor(api.UpdateRetry, r.canRetry, r.decide(retry)),
 		r.listenFor(api.UpdateAbandon, r.canAbandon, r.decide(abandon)),
 	)
+	if r.holds {
+		return errors.Join(err, r.listenFor(api.UpdateProceed, r.canProceed, r.endHold))
+	}
 	if !r.pausable {
 		return err
 	}
@@ -116,5 +120,18 @@ func (r *Run) canAbandon() error {
 	if r.canRetry() != nil && !r.awaitsApproval() {
 		return errors.New("the run is not stuck; to stop it and undo its work, cancel it")
 	}
+	return nil
+}
+
+// canProceed turns down an early proceed, which would end a hold that nobody has made use of.
+func (r *Run) canProceed() error {
+	if !r.holding {
+		return errors.New("the run is not holding its node")
+	}
+	return nil
+}
+
+func (r *Run) endHold(workflow.Context) error {
+	r.holding = false
 	return nil
 }

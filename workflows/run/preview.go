@@ -8,18 +8,20 @@ import (
 	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/budget"
 )
 
 // Basis is what a preview takes over from the run that it is made for.
 type Basis struct {
-	Owner   task.Owner `json:"owner"`
-	Pins    api.Pins   `json:"pins"`
-	Indexed bool       `json:"indexed,omitempty"`
+	Owner   task.Owner     `json:"owner"`
+	Pins    api.Pins       `json:"pins"`
+	Indexed bool           `json:"indexed,omitempty"`
+	Budgets map[string]int `json:"budgets,omitempty"`
 }
 
 // Basis is for previews on the run's behalf.
 func (r *Run) Basis() Basis {
-	return Basis{Owner: r.setup.Owner, Pins: r.setup.Pins, Indexed: r.setup.Indexed}
+	return Basis{Owner: r.setup.Owner, Pins: r.setup.Pins, Indexed: r.setup.Indexed, Budgets: r.setup.Budgets}
 }
 
 // Preview is the plan that a run would make.
@@ -39,11 +41,22 @@ type Preview struct {
 // Switches tells a fleet which machine the run's power settings reach, so that no two of its rows reach one.
 func (r *Run) Switches(target api.PowerTarget) { r.switches = target }
 
+// TakesTurn tells a fleet where in a roll the run's node comes.
+func (r *Run) TakesTurn(turn budget.Turn) { r.turn = &turn }
+
+// EarlierWork is what an unfinished fleet, which the run's own continues, has done to the node.
+func (r *Run) EarlierWork() api.WorkDone {
+	if r.setup.Approved != nil {
+		return r.setup.Approved.Earlier
+	}
+	return r.earlier
+}
+
 // Preview plans a valid input inside an activity, with no run and no lock. It is the run's own code
 // that plans, so that the run will come to the same plan unless the systems have changed.
-func (w Workflow) Preview(in api.Input, basis Basis, direct task.Direct, now time.Time) Preview {
-	r := &Run{state: &state{name: w.Name, input: in, options: *in.Common(), direct: direct, plannedAt: now, setup: setup{
-		Owner: basis.Owner, Pins: basis.Pins, Indexed: basis.Indexed, Edition: latest,
+func (w Workflow) Preview(in api.Input, basis Basis, earlier api.WorkDone, direct task.Direct, now time.Time) Preview {
+	r := &Run{state: &state{name: w.Name, input: in, options: *in.Common(), direct: direct, plannedAt: now, earlier: earlier, setup: setup{
+		Owner: basis.Owner, Pins: basis.Pins, Indexed: basis.Indexed, Budgets: basis.Budgets, Edition: latest,
 		Timeout: cmp.Or(time.Duration(in.Common().Timeout), w.timeout), Profile: Profile{Supervisor: basis.Owner.ID},
 	}}}
 	preview := Preview{Busy: r.busy}
@@ -64,7 +77,7 @@ func (w Workflow) Preview(in api.Input, basis Basis, direct task.Direct, now tim
 		}
 	}
 	preview.Steps, preview.Warnings, preview.Approved = r.plan(), r.warnings, r.binding()
-	preview.Switches = r.switches
+	preview.Switches, preview.Turn, preview.Approved.Earlier = r.switches, r.turn, earlier
 	return preview
 }
 

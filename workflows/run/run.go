@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/budget"
 	"github.com/slipway-dev/slipway/internal/memo"
 	"github.com/slipway-dev/slipway/internal/text"
 )
@@ -54,6 +55,9 @@ type state struct {
 	// target is the machine that the plan is for, if it is for one.
 	target   api.Target
 	switches api.PowerTarget
+	// turn and earlier matter only in a preview.
+	turn     *budget.Turn
+	earlier  api.WorkDone
 	planHash string
 	// plannedAt is when the plan began to read. It is zero once its age no longer matters.
 	plannedAt time.Time
@@ -70,7 +74,9 @@ type state struct {
 	left             []string
 	pausePassedOn    func() bool
 	pausable, paused bool
-	inMemo           memo.Fields
+	// holds is as in Spec, and holding is true while the run waits for proceed.
+	holds, holding bool
+	inMemo         memo.Fields
 
 	approvedBy string
 	orders     []api.OrderGiven
@@ -98,6 +104,8 @@ type setup struct {
 	// Systems are the pins as people know them.
 	Systems  map[string]string  `json:"systems,omitempty"`
 	Approval api.ApprovalPolicy `json:"approval,omitempty"`
+	// Budgets has max_unavailable for each connection that sets it.
+	Budgets map[string]int `json:"budgets,omitempty"`
 	// EndsWaits is true if the run shows that a wait in a step's checks is over. That adds an event.
 	EndsWaits bool `json:"ends_waits,omitempty"`
 	// Receipt is true if the run saves one when it is stuck or ends.
@@ -108,7 +116,7 @@ type setup struct {
 }
 
 func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (*Run, error) {
-	r := &Run{ctx: ctx, state: &state{root: ctx, name: e.Name, input: in, options: *in.Common(), subject: in.Subject(), pausable: e.pausable}}
+	r := &Run{ctx: ctx, state: &state{root: ctx, name: e.Name, input: in, options: *in.Common(), subject: in.Subject(), pausable: e.pausable, holds: e.holds}}
 	info := workflow.GetInfo(ctx)
 	var err error
 	r.setup, err = record(ctx, "Check the input and settings", func() setup {
@@ -121,7 +129,7 @@ func begin(ctx workflow.Context, e entry, in api.Input, problems api.Problems) (
 			Invalid:   api.AsError(problems.First(task.MaxProblems).Err()),
 			StartedBy: text.Clip(memo.Read(info.Memo).StartedBy, maxName),
 			Indexed:   e.env.Indexed, Webhook: e.env.Webhook,
-			Profile: profileOf(info), Edition: latest, Approval: e.env.Approval, EndsWaits: true,
+			Profile: profileOf(info), Edition: latest, Approval: e.env.Approval, Budgets: e.env.Budgets, EndsWaits: true,
 		}
 		if s.Invalid == nil {
 			s.Receipt = e.receipt(in)
@@ -169,6 +177,9 @@ func (r *Run) proceed(op Operation, err error) (api.Outcome, *api.Error) {
 
 // Owner names this run in the marks that it leaves.
 func (r *Run) Owner() task.Owner { return r.setup.Owner }
+
+// Timing is the timing that the run began with.
+func (r *Run) Timing() task.Timing { return r.setup.Timing }
 
 // Indexed reports whether the namespace has the search attributes.
 func (r *Run) Indexed() bool { return r.setup.Indexed }

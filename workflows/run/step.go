@@ -30,8 +30,10 @@ type Step struct {
 	// are past their point of no return.
 	Parallel int
 
-	// Lock, Guard, Refresh, Resolve and Do come in this order, and any may be left out. The step starts at Do.
+	// Admit, Lock, Guard, Refresh, Resolve and Do come in this order, and any may be left out. The step starts at Do.
 
+	// Admit waits until the cluster can spare the node.
+	Admit Work
 	// Lock covers only this step; see Run.Lock.
 	Lock Lock
 	// Guard checks once more that the step is safe.
@@ -48,8 +50,8 @@ type Step struct {
 	Leftover string
 }
 
-// inOrder runs the parts that are not nil, until one fails.
-func inOrder(parts ...Work) Work {
+// InOrder runs the parts that are not nil, until one fails.
+func InOrder(parts ...Work) Work {
 	parts = slices.DeleteFunc(parts, func(part Work) bool { return part == nil })
 	if len(parts) == 0 {
 		return nil
@@ -65,7 +67,7 @@ func inOrder(parts ...Work) Work {
 }
 
 // beforeStart is all that comes before Do, or nil.
-func (s Step) beforeStart() Work { return inOrder(s.Guard, s.Refresh, s.Resolve) }
+func (s Step) beforeStart() Work { return InOrder(s.Guard, s.Refresh, s.Resolve) }
 
 // wrap puts around round each of the parts that is not nil.
 func wrap(around func(r *Run, part Work) error, parts ...*Work) {
@@ -86,7 +88,7 @@ func AfterLast(steps []Step, note func()) []Step {
 	if last.Do == nil {
 		part = &last.Resolve
 	}
-	*part = inOrder(*part, func(*Run) error {
+	*part = InOrder(*part, func(*Run) error {
 		note()
 		return nil
 	})
@@ -96,7 +98,7 @@ func AfterLast(steps []Step, note func()) []Step {
 // GuardPointOfNoReturn adds a guard to the first irreversible step, ahead of its own.
 func GuardPointOfNoReturn(guard Work, steps []Step) []Step {
 	if i := slices.IndexFunc(steps, func(s Step) bool { return s.Irreversible }); i >= 0 {
-		steps[i].Guard = inOrder(guard, steps[i].Guard)
+		steps[i].Guard = InOrder(guard, steps[i].Guard)
 	}
 	return steps
 }
@@ -110,7 +112,7 @@ func GuardFirstChange(guard Work, steps []Step) []Step {
 		return guard(r)
 	}
 	if i := slices.IndexFunc(steps, func(s Step) bool { return s.Do != nil }); i >= 0 {
-		steps[i].Guard = inOrder(untilStarted, steps[i].Guard)
+		steps[i].Guard = InOrder(untilStarted, steps[i].Guard)
 	}
 	return steps
 }
@@ -128,6 +130,17 @@ func HoldOnFailure(steps []Step) []Step {
 func InUnit(unit string, steps []Step) []Step {
 	for i := range steps {
 		steps[i].Unit = unit
+	}
+	return steps
+}
+
+// AdmitFirst gives the steps one Admit, at the first of them, in place of any of their own.
+func AdmitFirst(steps []Step, admit Work) []Step {
+	for i := range steps {
+		steps[i].Admit = nil
+	}
+	if len(steps) > 0 {
+		steps[0].Admit = admit
 	}
 	return steps
 }

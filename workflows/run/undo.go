@@ -3,8 +3,6 @@ package run
 import (
 	"slices"
 
-	"go.temporal.io/sdk/workflow"
-
 	"github.com/slipway-dev/slipway/api"
 )
 
@@ -83,9 +81,7 @@ func (r *Run) settle() error {
 	if pause <= 0 {
 		return nil
 	}
-	const what = "a request that got no answer to take effect"
-	defer r.waitingFor(api.Wait{For: what})()
-	return workflow.NewTimerWithOptions(r.ctx, pause, workflow.TimerOptions{Summary: "Wait for " + what}).Get(r.ctx, nil)
+	return r.Sleep("a request that got no answer to take effect", pause)
 }
 
 // leftovers says what a stuck run has left: work that is not undone and, unless it is rolling back, work that is not done.

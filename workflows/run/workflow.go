@@ -34,12 +34,16 @@ type Spec[In api.Input, Out any] struct {
 	Systems []string
 	// SystemsOf takes the place of Systems where they depend on the input, which is valid.
 	SystemsOf func(in In) []string
+	// AnyOf, if set, takes the place of both. The run is pinned to those that its connection has, of which it needs one.
+	AnyOf func(in In) []string
 	// Searches, if set, names the systems that a valid input's run is also pinned to, on every connection that has them.
 	Searches func(in In) []string
 	// Timeout applies when the input gives none.
 	Timeout time.Duration
 	// Pausable is true for a Delegator that heeds a pause.
 	Pausable bool
+	// Holds is true for an operation that may call AwaitProceed.
+	Holds bool
 	// Receipt, if set, is true for a valid input whose run leaves one.
 	Receipt func(in In) bool
 	// New makes the operation for a valid input. It fills out as it goes.
@@ -49,39 +53,43 @@ type Spec[In api.Input, Out any] struct {
 // Workflow is a Spec without its type parameters.
 type Workflow struct {
 	Name string
-	// Systems and Searches are never nil.
-	Systems, Searches func(api.Input) []string
+	// Systems, AnyOf and Searches are never nil.
+	Systems, AnyOf, Searches func(api.Input) []string
 	// NewInput returns an empty input.
 	NewInput func() api.Input
 
-	timeout  time.Duration
-	pausable bool
-	receipt  func(api.Input) bool
-	begin    func(in api.Input) (op Operation, output func() ([]byte, error))
+	timeout         time.Duration
+	pausable, holds bool
+	receipt         func(api.Input) bool
+	begin           func(in api.Input) (op Operation, output func() ([]byte, error))
 }
 
 // Define turns a Spec into a Workflow. In is a pointer to the input's struct.
 func Define[In api.Input, Out any](spec Spec[In, Out]) Workflow {
 	newInput := func() api.Input { return reflect.New(reflect.TypeFor[In]().Elem()).Interface().(In) }
 	return Workflow{
-		Name: newInput().Workflow(), NewInput: newInput, timeout: spec.Timeout, pausable: spec.Pausable,
+		Name: newInput().Workflow(), NewInput: newInput, timeout: spec.Timeout, pausable: spec.Pausable, holds: spec.Holds,
 		Systems: func(in api.Input) []string {
 			if spec.SystemsOf == nil {
 				return spec.Systems
 			}
 			return spec.SystemsOf(in.(In))
 		},
-		Searches: func(in api.Input) []string {
-			if spec.Searches == nil {
-				return nil
-			}
-			return spec.Searches(in.(In))
-		},
+		AnyOf: systemsOf(spec.AnyOf), Searches: systemsOf(spec.Searches),
 		receipt: func(in api.Input) bool { return spec.Receipt != nil && spec.Receipt(in.(In)) },
 		begin: func(in api.Input) (Operation, func() ([]byte, error)) {
 			out := new(Out)
 			return spec.New(in.(In), out), func() ([]byte, error) { return json.Marshal(out) }
 		},
+	}
+}
+
+func systemsOf[In api.Input](list func(In) []string) func(api.Input) []string {
+	return func(in api.Input) []string {
+		if list == nil {
+			return nil
+		}
+		return list(in.(In))
 	}
 }
 
@@ -92,12 +100,14 @@ type Env struct {
 	// Indexed is true if the namespace has the search attributes, and Webhook if the worker has one to call.
 	Indexed, Webhook bool
 	// Pins returns the pins of a connection's systems, or says how to set the connection up.
-	Pins func(systems []string, connection string) (api.Pins, error)
+	Pins func(all, anyOf []string, connection string) (api.Pins, error)
 	// Searched returns the pins of these systems on every connection that has them.
 	Searched func(systems []string) (api.Pins, error)
 	// Names returns the pins as people know them.
 	Names    func(api.Pins) map[string]string
 	Approval api.ApprovalPolicy
+	// Budgets has max_unavailable for each connection that sets it.
+	Budgets map[string]int
 }
 
 // Register adds workflows, and the lock that they share, to a worker.

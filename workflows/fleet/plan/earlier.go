@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/input"
+	"github.com/slipway-dev/slipway/workflows/run"
 )
 
 // The keys under which a fleet keeps in its memo what later fleets need of it.
@@ -32,6 +33,8 @@ type earlierFleet struct {
 type goal struct {
 	digest string
 	sealed []api.Secret
+	// begun is set for a row that was not finished, although its work was done or may have been.
+	begun api.WorkDone
 }
 
 func (g goal) isThatOf(ctx context.Context, r *row) bool {
@@ -55,6 +58,9 @@ func (fleets earlierFleets) spare(ctx context.Context, r *row) {
 		for _, name := range namesOf(r.PlannedRow) {
 			switch reached, done := fleet.done[name]; {
 			case r.Outcome == api.Unchanged:
+				return
+			case done && reached.begun != api.WorkDone{} && reached.isThatOf(ctx, r):
+				r.earlier = reached.begun
 				return
 			case done && reached.isThatOf(ctx, r):
 				r.leaveAlone("left alone, because fleet %s has done it; --again does it again", fleet.id)
@@ -89,6 +95,10 @@ func (fleets earlierFleets) runIDs() (ids []string) {
 }
 
 func namesOf(r runs.PlannedRow) []string {
+	if r.Approved.Target.Node != "" {
+		// Unlike MAAS's names, those of nodes may differ only in their domain.
+		return []string{strings.ToLower(r.Name), strings.ToLower(r.Approved.Target.Hostname)}
+	}
 	names := []string{api.MachineKey(r.Name), strings.ToLower(r.Approved.Target.Hostname), r.Approved.Target.SystemID}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
@@ -103,7 +113,7 @@ func (p *planner) findEarlierFleets(ctx context.Context, pages [][]*row, digest 
 	}
 	var names []string
 	for _, r := range slices.Concat(pages...) {
-		names = append(names, api.MachineKey(r.Name))
+		names = append(names, api.MachineKey(r.Name), strings.ToLower(r.Name))
 	}
 	// finished and inherited hold run IDs, and finished also the digests of lists.
 	finished, inherited := map[string]bool{}, map[string]bool{}
@@ -188,10 +198,19 @@ func (p *planner) readEarlier(ctx context.Context, run runs.Earlier, names []str
 				return fleet, err
 			}
 		}
+		reached := goal{digest: r.Goal, sealed: sealed[r.Name]}
+		if outcome != api.Done && outcome != api.Unchanged && outcome != "" && r.Outcome == api.Planned && p.action.WorkOf != nil {
+			report, err := p.temporal.ReportOfID(ctx, stored.MachineRunID(r.Name))
+			if err != nil {
+				return fleet, err
+			}
+			reached.begun = p.action.WorkOf(report)
+		}
 		for _, name := range namesOf(r) {
-			if outcome == api.Done {
-				fleet.done[name] = goal{r.Goal, sealed[r.Name]}
-			} else if outcome != api.Unchanged {
+			if outcome == api.Done || reached.begun != (api.WorkDone{}) {
+				fleet.done[name] = reached
+			}
+			if outcome != api.Done && outcome != api.Unchanged {
 				fleet.unfinished[name] = true
 			}
 		}

@@ -31,7 +31,7 @@ func (p *planner) planPage(ctx context.Context, page []*row) error {
 	if err := p.excuseRemoved(ctx, where(page, (*row).missing)); err != nil {
 		return err
 	}
-	if err := p.preview(look, where(page, (*row).missing)); err != nil {
+	if err := p.preview(look, where(page, func(r *row) bool { return r.missing() || r.earlier != api.WorkDone{} })); err != nil {
 		return err
 	}
 	if p.Options.DryRun {
@@ -49,7 +49,7 @@ func (p *planner) preview(ctx context.Context, rows []*row) error {
 	for _, r := range rows {
 		planning.Go(func() {
 			r.input.Common().Under(p.Options)
-			r.preview = p.action.Workflow.Preview(r.input, p.Basis, direct, time.Now())
+			r.preview = p.action.Workflow.Preview(r.input, p.Basis, r.earlier, direct, time.Now())
 			r.Steps, r.Warnings, r.Error, r.Ticket = r.preview.Steps, r.preview.Warnings, nil, r.preview.Ticket
 			switch {
 			case r.preview.Error != nil:

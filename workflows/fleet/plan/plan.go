@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -27,6 +28,10 @@ type Action struct {
 	// Removed, if set, tells from a run's report that its machine is gone. A row whose machine this
 	// installation has removed so has nothing to do, where any other missing machine is refused.
 	Removed func(api.Report) bool
+	// WorkOf, if set, tells how far a run came that did not end well. A fleet that continues it hands that to the row's plan.
+	WorkOf func(api.Report) api.WorkDone
+	// Sites are the systems, beside those that the workflow needs, in which an earlier fleet must have been the same.
+	Sites []string
 }
 
 // Activities plan the fleets of some actions.
@@ -68,6 +73,8 @@ type row struct {
 	preview run.Preview
 	// finishedBy is the ID of the unfinished fleet that has done this row, if one has.
 	finishedBy string
+	// earlier is what such a fleet has done of a row that it did not finish.
+	earlier api.WorkDone
 }
 
 type planner struct {
@@ -103,10 +110,14 @@ func (p *planner) plan(ctx context.Context) (Summary, error) {
 		}
 	}
 
-	summary := summarize(pages, p.action)
-	summary.List, summary.Continues = survey.Digest, p.earlier.runIDs()
 	// Each attempt has a prefix of its own, since the next may find the site otherwise.
-	summary.Plans = "fleet-plan/" + strings.ToLower(rand.Text())
+	prefix := "fleet-plan/" + strings.ToLower(rand.Text())
+	pages, sorted, err := p.sortRoll(ctx, pages, prefix+"/rows")
+	if err != nil {
+		return Summary{}, err
+	}
+	summary := summarize(pages, p.action)
+	summary.List, summary.Continues, summary.Plans, summary.Sorted = survey.Digest, p.earlier.runIDs(), prefix, sorted
 	for n, page := range pages {
 		stored := make([]runs.PlannedRow, len(page))
 		for i, r := range page {
@@ -121,8 +132,10 @@ func (p *planner) plan(ctx context.Context) (Summary, error) {
 
 // sites are the pins of the systems that every row's run needs.
 func (p *planner) sites() (pins []string) {
-	for _, system := range p.action.Workflow.Systems(p.action.Workflow.NewInput()) {
-		pins = append(pins, p.Pins[api.PinKey(system, p.Options.ConnectionName())])
+	for _, system := range slices.Concat(p.action.Workflow.Systems(p.action.Workflow.NewInput()), p.action.Sites) {
+		if pin := p.Pins[api.PinKey(system, p.Options.ConnectionName())]; pin != "" {
+			pins = append(pins, pin)
+		}
 	}
 	return pins
 }
@@ -132,18 +145,18 @@ func refuseRepeats(pages [][]*row) {
 	byMachine := map[string][]*row{}
 	for _, page := range pages {
 		for _, r := range page {
-			if id := r.Approved.Target.SystemID; id != "" {
+			if id := cmp.Or(r.Approved.Target.SystemID, r.Approved.Target.Node); id != "" {
 				byMachine[id] = append(byMachine[id], r)
 			}
 		}
 	}
-	for _, same := range byMachine {
+	for id, same := range byMachine {
 		if len(same) == 1 {
 			continue
 		}
 		for i, r := range same {
 			other, target := same[(i+1)%len(same)], r.Approved.Target
-			r.refuse(api.Errorf(api.MachineConflict, "it is the same machine as %s: %s (%s)", other.label(), target.Hostname, target.SystemID).
+			r.refuse(api.Errorf(api.MachineConflict, "it is the same machine as %s: %s (%s)", other.label(), target.Hostname, id).
 				WithHint("keep one of those rows"))
 		}
 	}

@@ -29,6 +29,8 @@ type Summary struct {
 	// Plans is the prefix of the stored plans, and Digest covers those that have changes to make.
 	Plans  string `json:"plans"`
 	Digest string `json:"digest"`
+	// Sorted has the rows of a roll in their order, in place of the pages of the request.
+	Sorted api.Pages `json:"sorted,omitzero"`
 	// List is the digest of the rows, and Continues holds the run IDs of the unfinished fleets that this one continues.
 	List      string   `json:"list"`
 	Continues []string `json:"continues,omitempty"`
@@ -197,6 +199,9 @@ func (s *Summary) nameIrreversible(rows []*row) {
 // describe says which machine a row means.
 func (r *row) describe() string {
 	target := r.Approved.Target
+	if target.SystemID == "" && target.Node != "" {
+		return r.Name
+	}
 	if target.SystemID == "" {
 		return r.Name + " (new)"
 	}

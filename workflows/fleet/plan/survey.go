@@ -26,6 +26,8 @@ type Survey struct {
 	First []string `json:"first"`
 	// Effects counts the rows that do each of the things that an approver should know of.
 	Effects []Effect `json:"effects,omitempty"`
+	// Limit is the most that may go side by side in a roll, and 0 in any other fleet.
+	Limit int `json:"limit,omitempty"`
 	// Together lists the pages that have a row which must be judged beside the others.
 	Together []int `json:"evacuating,omitempty"`
 }
@@ -37,7 +39,9 @@ type Effect struct {
 }
 
 func (s *Survey) add(page int, r *row, action Action) {
-	s.Total++
+	if s.Total++; r.Turn != nil {
+		s.Limit = max(s.Limit, r.Turn.Limit)
+	}
 	if len(s.First) < shownNames {
 		s.First = append(s.First, r.Name)
 	}

@@ -29,6 +29,8 @@ func (w *window) startNext() {
 		switch {
 		case w.turns == nil:
 			w.prepare(w.readPage)
+		case w.Rolls && !w.isDue(w.turns[w.Offset]):
+			return
 		case w.Plans != "" && w.reserved == 0:
 			w.prepare(w.reserve)
 		default:
@@ -80,6 +82,9 @@ func (w *window) readUnplannedPage(ctx workflow.Context) error {
 // is started without, and its run then waits for them or ends busy.
 func (w *window) reserve(ctx workflow.Context) error {
 	free := w.Parallel - w.busy()
+	if w.Rolls {
+		free = 1 // the next one's turn may be days away
+	}
 	if w.Started < w.Canary {
 		free = min(free, w.Canary-w.Started)
 	}
@@ -98,6 +103,9 @@ func (w *window) reserve(ctx workflow.Context) error {
 
 func (w *window) start(t turn) {
 	m := &OpenRun{Name: t.name, Canary: w.Started < w.Canary, starting: true}
+	if w.Rolls {
+		m.Group = t.ticket.Turn.Group
+	}
 	w.Open = append(w.Open, m)
 	t.input.Common().Under(w.Options)
 	memo := Inherited(w.ctx)

@@ -40,6 +40,8 @@ type Job struct {
 	MaxFailures int         `json:"max_failures"`
 	Options     api.Options `json:"options"`
 	Timing      task.Timing `json:"timing"`
+	// Rolls is true if the rows are nodes, which take turns.
+	Rolls bool `json:"rolls,omitempty"`
 	// Indexed is true if the namespace has the search attributes.
 	Indexed bool `json:"indexed,omitempty"`
 }
@@ -78,6 +80,8 @@ type State struct {
 type OpenRun struct {
 	Name   string `json:"name"`
 	Canary bool   `json:"canary,omitempty"`
+	// Group is that of its turn, in a roll.
+	Group string `json:"group,omitempty"`
 	// Stuck frees the machine's slot. Failed stays set while it tries again.
 	Stuck  bool `json:"stuck,omitempty"`
 	Failed bool `json:"failed,omitempty"`

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
@@ -46,6 +47,8 @@ type window struct {
 	preparing bool
 	// follows makes the ID of each Follow activity unique. The ID starts with that of the machine's run, for the command line.
 	follows int
+	// opens is set while a roll waits for its window, and shownOpens once the memo says so.
+	opens, shownOpens time.Time
 	// changed wakes the main loop.
 	changed     bool
 	shown, told api.FleetProgress
@@ -78,7 +81,7 @@ func runWindow(root workflow.Context, state State) (State, error) {
 		if !long {
 			w.fill()
 		}
-		if w.busy() == 0 && !w.preparing && (!w.Paused || !w.hasMore()) {
+		if w.busy() == 0 && !w.preparing && (!w.Paused && w.opens.IsZero() || !w.hasMore()) {
 			if w.lookAgain() {
 				continue
 			}
@@ -201,9 +204,9 @@ func (w *window) noteStuck(notice run.StuckNotice) {
 // show keeps the memo up to date for the command line, and now and then tells the fleet.
 func (w *window) show() {
 	now := w.Progress()
-	if now.String() != w.shown.String() {
-		w.shown = now
-		if err := workflow.UpsertMemo(w.ctx, map[string]any{runs.MemoProgress: w.Output(now)}); err != nil {
+	if now.String() != w.shown.String() || !w.opens.Equal(w.shownOpens) {
+		w.shown, w.shownOpens = now, w.opens
+		if err := workflow.UpsertMemo(w.ctx, map[string]any{runs.MemoProgress: w.withRoll(w.Output(now))}); err != nil {
 			workflow.GetLogger(w.ctx).Warn("cannot mirror the progress in the memo", "error", err)
 		}
 	}

@@ -72,7 +72,7 @@ func (n *Node) EvictAll(r *run.Run) error {
 		what = "any new pods to leave " + n.target.Name
 	}
 	for call := 1; ; call++ {
-		request := kube.DrainRequest{Target: n.target, Consent: n.consent, Pods: n.evicting, Evicted: n.controllers, Last: call == drainCalls}
+		request := kube.DrainRequest{Target: n.target, Consent: n.consent, Pods: n.evicting, Evicted: n.controllers, Stays: n.stays, Last: call == drainCalls}
 		next, err := run.Wait(r, kube.Drain, what, request)
 		if err != nil {
 			if api.IsType(err, api.Cancelled) && len(n.evicting) > 0 {

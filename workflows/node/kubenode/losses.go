@@ -40,15 +40,16 @@ func PlanLosses(r *run.Run, leaving, withData []*Node, options api.ScaleDownOpti
 	return stores, err
 }
 
-// PlanMaintenance is PlanLosses for a node that comes back. Its volumes stay, so only its pods need consent.
-func (n *Node) PlanMaintenance(r *run.Run, options api.ScaleDownOptions) error {
+// planAbsence is PlanLosses for a node that comes back. Its volumes stay, so only its pods need consent.
+func (n *Node) planAbsence(r *run.Run, options api.PodConsent) (stores []string, _ error) {
 	n.stays = true
 	n.consent = kube.Consent{UnmanagedPods: options.AllowUnmanagedPods, LocalData: options.AllowLocalData, Volumes: &kube.VolumeConsent{Any: true}}
 	all, err := run.Do(r, kube.CheckRemoval, n.alone())
 	for _, losses := range all {
 		n.warnOfLosses(r, losses)
+		stores = losses.Stores
 	}
-	return err
+	return stores, err
 }
 
 // alone asks what the node would lose if it were the only one to go.

@@ -7,7 +7,9 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/kube"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/budget"
 	"github.com/slipway-dev/slipway/workflows/node"
+	"github.com/slipway-dev/slipway/workflows/node/turn"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
@@ -48,6 +50,7 @@ func (n *Node) Cordon() []run.Step {
 	return []run.Step{{
 		Name: "cordon", Summary: "Cordon " + name,
 		Leftover: "Node " + name + " may be cordoned; `kubectl uncordon " + name + "` lifts that",
+		Admit:    turn.Take(turn.Request{System: api.Kubernetes, Via: n.target.Via, Claim: budget.Claim{Node: budget.Node{ID: name, Name: name}}}),
 		Do:       run.Call(kube.Cordon, n.target),
 		Undo:     run.Call(kube.Uncordon, n.target),
 	}}
@@ -67,11 +70,6 @@ func (n *Node) RequireCordoned(r *run.Run) error {
 	default:
 		return run.Call(kube.CheckRemoval, n.alone())(r)
 	}
-}
-
-// Uncordon lifts the run's own cordon.
-func (n *Node) Uncordon() []run.Step {
-	return []run.Step{{Name: "uncordon", Summary: "Put " + n.target.Name + " back in service", Do: run.Call(kube.Uncordon, n.target)}}
 }
 
 // AwaitReady waits until the installation has a Node that is Ready.

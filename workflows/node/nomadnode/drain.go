@@ -7,8 +7,10 @@ import (
 
 	"github.com/slipway-dev/slipway/activities/nomad"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/budget"
 	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/workflows/node"
+	"github.com/slipway-dev/slipway/workflows/node/turn"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
@@ -57,6 +59,7 @@ func (n *Node) drainWork() run.Step {
 	return run.Step{
 		Name: "drain-node", Summary: "Drain " + n.ref.Name + ", keeping its system jobs", Details: details, Unbound: details[1:],
 		Leftover: fmt.Sprintf("node %s may be drained or draining; `%s` puts it back in service", n.ref.Name, reverse),
+		Admit:    turn.Take(turn.Request{System: api.Nomad, Claim: budget.Claim{Node: budget.Node{ID: n.ref.ID, Name: n.ref.Name}}}),
 		Do: func(r *run.Run) error {
 			n.out.MakeEligible = reverse
 			return run.Call(nomad.StartDrain, n.phase(nomad.PhaseWork))(r)

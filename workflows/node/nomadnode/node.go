@@ -59,31 +59,18 @@ func Lock(kind, name string) run.Lock {
 // Locks is the client's ID.
 func (n *Node) Locks() []run.Lock { return []run.Lock{Lock("node", n.ref.ID)} }
 
-func (n *Node) drainInto(r *run.Run, request node.Request) (node.Drain, error) {
+func (n *Node) drainInto(r *run.Run, options api.DrainOptions, report *api.Evacuated) (node.Drain, error) {
 	out := &api.DrainNodeOutput{}
-	drain, err := n.PlanDrain(r, request.Options.DrainOptions, false, out)
+	drain, err := n.PlanDrain(r, options, false, out)
 	if err == nil {
-		request.Report.Nomad = append(request.Report.Nomad, out)
+		report.Nomad = append(report.Nomad, out)
 	}
 	return drain, err
 }
 
-// DrainForMaintenance is the same drain as for a removal, since Nomad's gives up no volume.
-func (n *Node) DrainForMaintenance(r *run.Run, request node.Request) (node.Drain, error) {
-	return n.drainInto(r, request)
-}
-
-// ReturnToService makes the client eligible, if it was so before, and waits for its system jobs.
-func (n *Node) ReturnToService() []run.Step {
-	if n.plan.Drained {
-		return nil // someone else has taken it out
-	}
-	return []run.Step{{Name: "return-node", Summary: "Put " + n.ref.Name + " back in service", Do: n.endDrain}}
-}
-
 // Remove drains the client, and purges it once its machine is off.
 func (n *Node) Remove(r *run.Run, request node.Request) (node.Removal, error) {
-	drain, err := n.drainInto(r, request)
+	drain, err := n.drainInto(r, request.Options.DrainOptions, request.Report)
 	if err != nil {
 		return node.Removal{}, err
 	}
@@ -98,11 +85,6 @@ func (n *Node) Remove(r *run.Run, request node.Request) (node.Removal, error) {
 		r.Warn("%s is drained but not purged, since slipway cannot power it off; once it is off, run `slipway node drain %s --purge`", n.seen, n.ref.ID)
 	}
 	return removal, nil
-}
-
-// AwaitJoined waits until Nomad has the client as ready.
-func (n *Node) AwaitJoined(r *run.Run, limit ...run.Limit) error {
-	return run.Await(nomad.AwaitJoined, "Nomad to have "+n.ref.Name+" as ready", nomad.Joiner{ID: n.ref.ID}, limit...)(r)
 }
 
 func (n *Node) requireDrained(r *run.Run) error {

@@ -90,9 +90,13 @@ func (l *Leaver) moveLeadership() []run.Step {
 	if !l.alive() {
 		return nil
 	}
+	return moveLeadership(l.Result.Name, l.target)
+}
+
+func moveLeadership(name string, target talos.Target) []run.Step {
 	return []run.Step{{
-		Name: "move-leadership", Summary: "Make sure that " + l.Result.Name + " is not etcd's leader", Lock: EtcdLock,
-		Do: run.Call(talos.MoveLeadership, l.target),
+		Name: "move-leadership", Summary: "Make sure that " + name + " is not etcd's leader", Lock: EtcdLock,
+		Do: run.Call(talos.MoveLeadership, target),
 	}}
 }
 

@@ -13,11 +13,7 @@ import (
 )
 
 // Node is one node of a Talos cluster.
-type Node struct {
-	seen *topology.Node
-	// kube is set once a drain for maintenance has been planned.
-	kube *kubenode.Node
-}
+type Node struct{ seen *topology.Node }
 
 // Open returns the node that a survey has seen.
 func Open(seen *topology.Node) *Node { return &Node{seen: seen} }
@@ -41,31 +37,6 @@ func (n *Node) findInKubernetes(r *run.Run) (*kubenode.Node, *api.ClusterOutput,
 	result := &api.ClusterNode{Name: e.name, Address: e.address(), ControlPlane: e.controlPlane, State: api.ClusterNodeJoined}
 	target := kube.Target{Node: *e.node, Via: c.controlPlanes([]*entry{e})}
 	return kubenode.New(target, &result.Evicted), &api.ClusterOutput{Cluster: c.Name, Nodes: []*api.ClusterNode{result}}, nil
-}
-
-// DrainForMaintenance cordons the node and evicts its pods. Its local volumes stay, and need no consent.
-func (n *Node) DrainForMaintenance(r *run.Run, request node.Request) (node.Drain, error) {
-	found, out, err := n.findInKubernetes(r)
-	if err == nil {
-		err = found.PlanMaintenance(r, request.Options.ScaleDownOptions)
-	}
-	if err != nil {
-		return node.Drain{}, err
-	}
-	n.kube, request.Report.Clusters = found, append(request.Report.Clusters, out)
-	return node.Drain{Cordon: found.Cordon(), Workloads: found.Drain()}, nil
-}
-
-// ReturnToService lifts the cordon.
-func (n *Node) ReturnToService() []run.Step { return n.kube.Uncordon() }
-
-// AwaitJoined waits until Kubernetes has the node as Ready.
-func (n *Node) AwaitJoined(r *run.Run, limit ...run.Limit) error {
-	found, _, err := n.findInKubernetes(r)
-	if err != nil {
-		return err
-	}
-	return found.AwaitReady(r, limit...)
 }
 
 // Remove takes the node out as a scale-down does. One that does not answer must be off, or about to be.

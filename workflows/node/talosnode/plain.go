@@ -3,7 +3,6 @@ package talosnode
 import (
 	"slices"
 
-	"github.com/slipway-dev/slipway/activities/kube"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/topology"
 	"github.com/slipway-dev/slipway/workflows/node"
@@ -11,7 +10,7 @@ import (
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
-// PlainNode is a Kubernetes worker that runs another system. It is found, drained and returned as a Talos node is.
+// PlainNode is a Kubernetes worker that runs another system. It is found and drained as a Talos node is.
 type PlainNode struct{ *Node }
 
 // OpenPlain returns the worker that a survey has seen.
@@ -19,7 +18,7 @@ func OpenPlain(seen *topology.Node) PlainNode { return PlainNode{Open(seen)} }
 
 // Locks are Kubernetes's, since the connection may have no Talos.
 func (n PlainNode) Locks() []run.Lock {
-	return []run.Lock{{System: kube.System, Kind: "node", Name: n.seen.Name}}
+	return []run.Lock{kubenode.Lock(n.seen.Name)}
 }
 
 // Remove drains the worker. Its Node goes once the machine is off, since a kubelet that runs would register it again.

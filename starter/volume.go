@@ -25,23 +25,3 @@ func (a *app) volume() *cobra.Command {
 		}),
 	)
 }
-
-func (a *app) node() *cobra.Command {
-	return group("node", "Drain Nomad clients",
-		a.start(verb{
-			workflow: workflows.DrainNode,
-			use:      "drain [NODE]", short: "Empty a Nomad client without stranding its volumes",
-			example: "  slipway node drain n-1 --deadline 10m\n" +
-				"  slipway node drain 5f2c81d0 --purge",
-			args: "node",
-			flags: []flag{
-				{field: "deadline"},
-				{field: "keep_system_jobs"},
-				{field: "allow_only_controller"},
-				{field: "allow_unplaced"},
-				{field: "purge"},
-				{field: "missing_ok"},
-			},
-		}),
-	)
-}
