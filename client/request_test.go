@@ -91,6 +91,14 @@ layout:
 		api.ConfigureMachine, "{machine: node01, layout: {storage_layout: lvm}}",
 		"configure-machine/node01", "154ebf0e83b40c45b87c5b04ea6ab10276e230e2414433180ca74f893feca44c",
 	},
+	"a machine's update": {
+		api.UpdateMachine, "{machine: node01, new_hostname: web1, zone: rack1, tags: [web], remove_tags: [spare], power_parameters: {power_pass: {secret: BMC}}}",
+		"update-machine/node01", "c2901f54b849edd61057039f7fe6b5388fa1c3b7d9c9da7fd23f82493516e417",
+	},
+	"a reinstall": {
+		api.DeployMachine, "{machine: node01, reinstall: true, deploy: {distro_series: noble, user_data: {secret: INIT}}, layout: {storage_layout: lvm}}",
+		"deploy-machine/node01", "9b196609a7235ad96d05de4a470822f4f8280a9345e2774aa25380ae2477af44",
+	},
 	"a decommission": {
 		api.DecommissionMachine, "{machine: node01, erase: secure, allow_deployed: true}",
 		"decommission-machine/node01", "e60c5d6ec89a2c56cb3fff68c203017eae1c3577edd1f943cea30a394fe2a1f6",

@@ -31,6 +31,14 @@ func TestLockIDsStayAsReleased(t *testing.T) {
 			`{"machine": "node01", "recommission": true}`,
 			[]string{"lock/maas/<maas>/hostname/node01", "lock/maas/<maas>/machine/<node01>"},
 		},
+		api.UpdateMachine: {
+			`{"machine": "node01", "new_hostname": "WEB1"}`,
+			[]string{"lock/maas/<maas>/hostname/node01", "lock/maas/<maas>/hostname/web1", "lock/maas/<maas>/machine/<node01>"},
+		},
+		api.DeployMachine: {
+			`{"machine": "node01"}`,
+			[]string{"lock/maas/<maas>/hostname/node01", "lock/maas/<maas>/machine/<node01>"},
+		},
 		api.DecommissionMachine: {
 			`{"machine": "node01"}`,
 			[]string{"lock/maas/<maas>/hostname/node01", "lock/maas/<maas>/machine/<node01>"},

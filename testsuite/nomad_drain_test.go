@@ -156,7 +156,7 @@ var nomadDrainScenarios = map[string]func(nomadSite){
 		s.under(`namespace "default" { policy = "write" }`, rest).refuses(nomadDrain(nt.Node1), api.PermissionDenied, "read-job in namespace *")
 		s.under(`namespace "*" { policy = "write" }`, `namespace "team-*" { policy = "deny" }`, rest).
 			refuses(nomadDrain(nt.Node1), api.PermissionDenied, "read-job in namespace team-*")
-		s.refuses(nomadDrain("n1"), api.NotFound, `did you mean "n-1"?`)
+		s.refuses(nomadDrain("n1"), api.NotFound, "the nearest names are n-1")
 		s.expect(&api.DrainNodeInput{Node: "n1", MissingOK: true}, api.Unchanged)
 	},
 	"only a down node with no claims is purged": func(s nomadSite) {

@@ -46,7 +46,11 @@ func newScript(t *testing.T) *script {
 	var suite testsuite.WorkflowTestSuite
 	suite.SetLogger(log.NewStructuredLogger(slog.New(slog.DiscardHandler)))
 	s := &script{TestWorkflowEnvironment: suite.NewTestWorkflowEnvironment(), t: t, failures: map[string]error{}}
-	env := run.Env{Timing: task.Timing{Approval: time.Hour, Request: time.Minute}, Pins: func([]string, string) (api.Pins, error) { return nil, nil }}
+	env := run.Env{
+		Timing: task.Timing{Approval: time.Hour, Request: time.Minute},
+		Pins:   func([]string, string) (api.Pins, error) { return nil, nil },
+		Names:  func(api.Pins) map[string]string { return nil },
+	}
 	run.Register(s, env, run.Define(run.Spec[*scriptInput, task.None]{New: func(*scriptInput, *task.None) run.Operation { return s }}))
 	return s
 }
