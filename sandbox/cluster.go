@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-dev/slipway/sandbox/etcd"
 	"github.com/slipway-dev/slipway/sandbox/kube"
+	"github.com/slipway-dev/slipway/sandbox/rack"
 	"github.com/slipway-dev/slipway/sandbox/talos"
 )
 
@@ -23,18 +24,24 @@ type Cluster struct {
 	APIServers map[string]string
 }
 
-// AddClusterNodes racks cp-1 to cp-3 at 198.19.250.1 and up, and w-1 to w-3 at 198.19.250.11 and up.
-func (s *Sandbox) AddClusterNodes() []talos.Seed {
-	var seeds []talos.Seed
-	for _, kind := range []struct {
-		prefix string
-		role   talos.Role
-		base   int
-	}{{"cp", talos.ControlPlane, 0}, {"w", talos.Worker, 10}} {
-		for i := 1; i <= 3; i++ {
-			server, _ := s.AddNode(fmt.Sprintf("%s-%d", kind.prefix, i))
-			seeds = append(seeds, talos.Seed{Server: server.Index, Role: kind.role, Address: fmt.Sprintf("198.19.250.%d", kind.base+i)})
-		}
+// addClusterNodes racks cp-1 to cp-3 at 198.19.250.1 and up, the workers at 198.19.250.11 and up, and two spares, which MAAS does not know.
+func (s *Sandbox) addClusterNodes() (seeds []talos.Seed) {
+	add := func(name string, role talos.Role, address string) {
+		server, _ := s.AddNode(name)
+		seeds = append(seeds, talos.Seed{Server: server.Index, Role: role, Address: address})
+	}
+	for i := 1; i <= 3; i++ {
+		add(fmt.Sprint("cp-", i), talos.ControlPlane, fmt.Sprint("198.19.250.", i))
+	}
+	for i := 1; i <= 3; i++ {
+		add(fmt.Sprint("w-", i), talos.Worker, fmt.Sprint("198.19.250.", 10+i))
+	}
+	for i := range s.options.MoreWorkers {
+		add(fmt.Sprint("w-", 4+i), talos.Worker, fmt.Sprintf("198.19.%d.%d", 240+i/250, 1+i%250))
+	}
+	for i := 1; i <= 2; i++ {
+		server := s.Rack.Add(rack.Named(fmt.Sprint("spare-", i)))
+		seeds = append(seeds, talos.Seed{Server: server.Index, Address: fmt.Sprint("198.19.250.", 20+i), Spare: true})
 	}
 	return seeds
 }
@@ -48,15 +55,16 @@ func (s *Sandbox) startCluster(context.Context) (err error) {
 	s.APIServers = map[string]string{}
 	addresses := map[string]string{}
 	// Workers listen too, since one may be added again as a control plane.
-	for _, name := range s.Talos.Names() {
+	names := slices.Concat(s.Talos.Names(), s.Talos.Spares())
+	for _, name := range names {
 		if s.APIServers[name], err = s.Kube.Listen(func() kube.Health { return s.apiServerHealth(name) }); err != nil {
 			return err
 		}
 		addresses[s.Talos.Machine(name).Address] = s.APIServers[name]
 	}
 	balancer, err := s.Kube.Listen(func() (best kube.Health) {
-		for _, name := range s.Talos.Names() {
-			best = max(best, s.apiServerHealth(name))
+		for i := 0; i < len(names) && best != kube.Up; i++ {
+			best = max(best, s.apiServerHealth(names[i]))
 		}
 		return best
 	})
@@ -75,7 +83,7 @@ func (s *Sandbox) startCluster(context.Context) (err error) {
 // It writes the talosconfig, and a machine config for each role and each node.
 func (s *Sandbox) StartTalos(e talos.Etcd, kubelets talos.Kubelets) (err error) {
 	s.Talos, err = talos.New(talos.Options{
-		Name: "sandbox", Rack: s.Rack, Machines: s.AddClusterNodes(), Etcd: e, Kubelets: kubelets, Phase: s.options.Phase, Tap: s.options.Tap,
+		Name: "sandbox", Rack: s.Rack, Machines: s.addClusterNodes(), Etcd: e, Kubelets: kubelets, Phase: s.options.Phase, Tap: s.options.Tap,
 	})
 	if err != nil {
 		return err
@@ -127,7 +135,7 @@ func joinAddresses(addresses map[string]string) string {
 }
 
 func (s *Sandbox) isClusterNode(name string) bool {
-	return s.Talos != nil && slices.Contains(s.Talos.Names(), name)
+	return s.Talos != nil && slices.Contains(slices.Concat(s.Talos.Names(), s.Talos.Spares()), name)
 }
 
 func inTalos(name, summary string, apply func(s *Sandbox, node string)) Fault {

@@ -35,6 +35,7 @@ var Faults = []Fault{
 	inTalos("hang", "Make a Talos node stop answering, with its power still on", func(s *Sandbox, node string) { s.Talos.Hang(node) }),
 	inTalos("freeze-etcd", "Make a control plane's etcd hang", func(s *Sandbox, node string) { s.Talos.FreezeEtcd(node, true) }),
 	inTalos("fail-wipe", "Make a Talos node return from a reset unwiped", func(s *Sandbox, node string) { s.Talos.SetFaults(node, talos.Faults{WipeFails: true}) }),
+	inTalos("fail-upgrade", "Make a Talos node return from an upgrade on its old version", func(s *Sandbox, node string) { s.Talos.SetFaults(node, talos.Faults{BootsOldImage: true}) }),
 	inTalos("hold-drain", "Start a pod on a Talos node that a disruption budget will not let go", (*Sandbox).holdDrain),
 	onServer("mend", "Clear a server's faults", func(s *Sandbox, i int) {
 		s.Rack.Update(i, func(server *rack.Server) { server.BMC.Dead = false })

@@ -28,6 +28,8 @@ type Options struct {
 	Phase time.Duration
 	// Machines is the number of servers that are racked but not enrolled. Cluster nodes come after them.
 	Machines int
+	// MoreWorkers are added to the Talos cluster's three.
+	MoreWorkers int
 	// Tap may be nil.
 	Tap *wire.Tap
 	// Systems picks simulators by name; none means all. MAAS is always there, since the others' nodes are its machines.

@@ -1,14 +1,10 @@
 package topology
 
-import (
-	"github.com/slipway-dev/slipway/internal/identity"
-)
+import "github.com/slipway-dev/slipway/internal/identity"
 
 // Candidate is a node that a machine may have become.
 type Candidate struct {
 	Node *Node
-	// Known is true if the caller has proved before that it is the machine.
-	Known bool
 	// Ready is the scheduler's own word, and State says what the node is instead.
 	Ready bool
 	State string
@@ -31,7 +27,7 @@ func FindJoined(machine identity.Marks, candidates []Candidate) (joined Joined, 
 	missing = "no node has its MAC or hardware UUID yet"
 	for _, c := range candidates {
 		switch match := c.Node.Compare(machine); {
-		case match.Proof == "" && !c.Known:
+		case match.Proof == "":
 			if match.Doubt != "" && c.Ready {
 				missing = "node " + c.Node.Name + " " + match.Doubt
 			}

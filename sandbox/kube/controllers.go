@@ -66,7 +66,7 @@ func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-// replace is the ReplicaSet controller and the scheduler, which tries once.
+// replace is the ReplicaSet controller.
 func (s *Server) replace(old *corev1.Pod) {
 	owner := metav1.GetControllerOf(old)
 	if owner == nil || owner.Kind != "ReplicaSet" || s.options.NoControllers {
@@ -76,16 +76,51 @@ func (s *Server) replace(old *corev1.Pod) {
 		Name: fmt.Sprintf("%s-%d", owner.Name, s.version), Namespace: old.Namespace, Labels: old.Labels, OwnerReferences: old.OwnerReferences,
 	}}
 	pod.Spec.NodeName = ""
+	s.put(pod)
+	s.unscheduled = append(s.unscheduled, pod)
+	s.schedule()
+}
+
+// schedule gives the pods that wait another try.
+func (s *Server) schedule() {
+	s.unscheduled = slices.DeleteFunc(s.unscheduled, func(pod *corev1.Pod) bool {
+		pod, ok := current(s, pod)
+		return !ok || s.place(pod)
+	})
+}
+
+func (s *Server) place(pod *corev1.Pod) (placed bool) {
+	load := map[string]int{}
+	for _, other := range all[*corev1.Pod](s) {
+		load[other.Spec.NodeName]++
+	}
 	tolerant := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
 		return t.Key == corev1.TaintNodeUnschedulable || t.Key == "" && t.Operator == corev1.TolerationOpExists
 	})
 	for _, node := range all[*corev1.Node](s) {
 		selected := labels.SelectorFromSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels))
 		fits := s.kubelets[node.Name] && selected && (tolerant || !node.Spec.Unschedulable) && !metav1.HasLabel(node.ObjectMeta, controlPlaneLabel)
-		if fits && (pod.Spec.NodeName == "" || len(s.podsOn(node.Name)) < len(s.podsOn(pod.Spec.NodeName))) {
+		if fits && (pod.Spec.NodeName == "" || load[node.Name] < load[pod.Spec.NodeName]) {
 			pod.Spec.NodeName = node.Name
 		}
 	}
+	if pod.Spec.NodeName != "" {
+		s.startPod(pod)
+	}
+	return pod.Spec.NodeName != ""
+}
+
+// restoreDaemons is the DaemonSet controller, for a Node that had been deleted.
+func (s *Server) restoreDaemons(node string) {
+	for _, old := range s.daemons[node] {
+		s.startPod(&corev1.Pod{Spec: old.Spec, Status: corev1.PodStatus{Phase: corev1.PodPending}, ObjectMeta: metav1.ObjectMeta{
+			Name: old.Name, Namespace: old.Namespace, Labels: old.Labels, OwnerReferences: old.OwnerReferences,
+		}})
+	}
+	delete(s.daemons, node)
+}
+
+func (s *Server) startPod(pod *corev1.Pod) {
 	s.put(pod)
 	s.later(func() {
 		if pod, ok := current(s, pod); ok && s.kubelets[pod.Spec.NodeName] {
@@ -130,6 +165,9 @@ func (s *Server) collectPods(node string) {
 	s.later(func() {
 		if _, back := find[*corev1.Node](s, "", node); !back {
 			for _, pod := range s.podsOn(node) {
+				if owner := metav1.GetControllerOf(pod); owner != nil && owner.Kind == "DaemonSet" {
+					s.daemons[node] = append(s.daemons[node], pod)
+				}
 				s.deletePod(pod, &metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
 			}
 		}

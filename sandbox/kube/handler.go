@@ -125,6 +125,9 @@ func (s *Server) serve(r request, state Health) (code int, reply any, err error)
 	case r.sub == "eviction" && s.terminating[r.namespace]:
 		return 0, nil, namespaceTerminating(r)
 	}
+	if r.resource == "leases" {
+		s.renewLease(r.name)
+	}
 	o, ok := s.objects[key{kinds[i], r.namespace, r.name}]
 	pod, isPod := o.(*corev1.Pod)
 	switch {

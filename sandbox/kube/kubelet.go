@@ -2,12 +2,21 @@ package kube
 
 import (
 	"cmp"
+	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+const (
+	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+	// talosCordon marks a cordon that Talos lifts with its next boot, whoever has set it since.
+	talosCordon = "talos.dev/cordoned"
+)
+
+// StaleAnnotation keeps a pod from starting again after a reboot, and leaves it its old status.
+const StaleAnnotation = "sandbox.slipway.dev/stale"
 
 // Kubelet is what a machine reports of itself.
 type Kubelet struct {
@@ -24,7 +33,7 @@ func (k Kubelet) Node() *corev1.Node {
 		ObjectMeta: metav1.ObjectMeta{Name: k.Name, Labels: map[string]string{corev1.LabelHostname: k.Name}},
 		Status: corev1.NodeStatus{
 			Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: k.Address}, {Type: corev1.NodeHostName, Address: k.Name}},
-			NodeInfo:   corev1.NodeSystemInfo{MachineID: k.MachineID, BootID: k.BootID, SystemUUID: k.SystemUUID, OSImage: cmp.Or(k.OS, "Talos (v1.13.9)")},
+			NodeInfo:   corev1.NodeSystemInfo{MachineID: k.MachineID, BootID: k.BootID, SystemUUID: k.SystemUUID, OSImage: cmp.Or(k.OS, "Talos (v1.13.9)"), KubeletVersion: "v1.34.3"},
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now()}},
 		},
 	}
@@ -42,15 +51,39 @@ func (s *Server) StartKubelet(k Kubelet) {
 		old.Status = node.Status
 		node = old
 	}
+	if metav1.HasAnnotation(node.ObjectMeta, talosCordon) {
+		node.Spec.Unschedulable = false
+		delete(node.Annotations, talosCordon)
+	}
 	s.put(node)
 	s.kubelets[k.Name] = true
+	s.restoreDaemons(k.Name)
 	for _, pod := range s.podsOn(k.Name) {
 		if pod.DeletionTimestamp != nil {
 			s.stopPod(pod)
 		} else if pod.Status.Phase == corev1.PodRunning {
 			setReady(pod, true)
 			s.put(pod)
+			s.restartContainers(pod, k.BootID)
 		}
+	}
+}
+
+// restartContainers takes a phase, during which the pod has the status of the last boot.
+func (s *Server) restartContainers(pod *corev1.Pod, boot string) {
+	s.later(func() {
+		if pod, ok := current(s, pod); ok && s.kubelets[pod.Spec.NodeName] && !metav1.HasAnnotation(pod.ObjectMeta, StaleAnnotation) {
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: pod.Labels["app"], ContainerID: "containerd://" + boot}}
+			s.put(pod)
+		}
+	})
+}
+
+// renewLease stands for the kubelet's heartbeat, and is called when someone looks.
+func (s *Server) renewLease(node string) {
+	if s.kubelets[node] {
+		renewed := metav1.NewMicroTime(time.Now().Truncate(s.options.Phase))
+		s.put(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: node, Namespace: corev1.NamespaceNodeLease}, Spec: coordinationv1.LeaseSpec{RenewTime: &renewed}})
 	}
 }
 
@@ -58,6 +91,7 @@ func (s *Server) StartKubelet(k Kubelet) {
 func (s *Server) StopKubelet(name string) {
 	defer s.lock()()
 	delete(s.kubelets, name)
+	s.noteOutages()
 	s.later(func() {
 		node, ok := find[*corev1.Node](s, "", name)
 		if !ok || s.kubelets[name] {
@@ -79,9 +113,11 @@ func (s *Server) Drain(name string) bool {
 	if !ok {
 		return true
 	}
-	node.Spec.Unschedulable = true
-	metav1.SetMetaDataAnnotation(&node.ObjectMeta, "talos.dev/cordoned", "true")
-	s.put(node)
+	if !node.Spec.Unschedulable {
+		node.Spec.Unschedulable = true
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, talosCordon, "true")
+		s.put(node)
+	}
 	drained := true
 	for _, pod := range s.podsOn(name) {
 		if owner := metav1.GetControllerOf(pod); owner != nil && owner.Kind != "DaemonSet" {

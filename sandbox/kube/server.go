@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-dev/slipway/sandbox/pki"
@@ -50,6 +51,11 @@ type Server struct {
 	installed     map[schema.GroupVersion]bool
 	forbidden     []string
 	cordonsPinned bool
+	out           []string
+	outages       [][]string
+	unscheduled   []*corev1.Pod
+	// daemons has the DaemonSet pods of each Node that was deleted.
+	daemons map[string][]*corev1.Pod
 }
 
 // New makes an empty cluster. Listen gives it an address.
@@ -58,6 +64,7 @@ func New(o Options) *Server {
 	return &Server{
 		options: o, ca: pki.NewCA("kubernetes"), admin: rand.Text(), viewer: rand.Text(),
 		objects: map[key]Object{}, kubelets: map[string]bool{}, terminating: map[string]bool{}, installed: map[schema.GroupVersion]bool{},
+		daemons: map[string][]*corev1.Pod{},
 	}
 }
 
@@ -133,7 +140,9 @@ func (s *Server) lock() (unlock func()) {
 	before := s.version
 	return func() {
 		if s.version != before && !s.options.NoControllers {
+			s.schedule()
 			s.countBudgets()
+			s.noteOutages()
 		}
 		s.mu.Unlock()
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -38,6 +39,7 @@ var kinds = []*kind{
 	{corev1.SchemeGroupVersion, "persistentvolumeclaims", "pvc", true, reflect.TypeFor[*corev1.PersistentVolumeClaim]()},
 	{policyv1.SchemeGroupVersion, "poddisruptionbudgets", "pdb", true, reflect.TypeFor[*policyv1.PodDisruptionBudget]()},
 	{storagev1.SchemeGroupVersion, "volumeattachments", "va", false, reflect.TypeFor[*storagev1.VolumeAttachment]()},
+	{coordinationv1.SchemeGroupVersion, "leases", "lease", true, reflect.TypeFor[*coordinationv1.Lease]()},
 	{longhorn, "volumes", "lhv", true, reflect.TypeFor[*Volume]()},
 	{longhorn, "replicas", "lhr", true, reflect.TypeFor[*Replica]()},
 	{rook, "cephclusters", "ceph", true, reflect.TypeFor[*CephCluster]()},

@@ -75,6 +75,9 @@ func (t target) name() string {
 }
 
 func (s *Server) serve(r *http.Request) reply {
+	if r.URL.Path == userDataPath {
+		return s.serveUserData(r.Header.Get("Authorization"))
+	}
 	t := targetOf(r)
 	if err := r.ParseMultipartForm(maxBody); err != nil && !errors.Is(err, http.ErrNotMultipart) {
 		return replyFor(badRequest("Bad Request"))

@@ -28,6 +28,9 @@ func (r reply) Error() string { return fmt.Sprintf("%d %s", r.status, r.body) }
 
 func (r reply) write(w http.ResponseWriter) {
 	w.Header().Set("Content-Type", cmp.Or(r.media, "text/plain")+"; charset=utf-8")
+	if r.media == binaryMedia {
+		w.Header().Set("Content-Type", binaryMedia)
+	}
 	if r.retryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(r.retryAfter))
 	}

@@ -82,6 +82,7 @@ var routes = map[string]route{
 	"PUT " + machinePath:                                        {admin, onMachine((*Server).updateMachine)},
 	"DELETE " + machinePath:                                     {admin, (*Server).deleteMachine},
 	"GET " + machinePath + " power_parameters":                  {adminRead, (*Server).readPowerParameters},
+	"GET " + machinePath + " get_token":                         {adminRead, (*Server).getToken},
 	"GET " + machinePath + " query_power_state":                 {view, (*Server).queryPowerState},
 	"POST " + machinePath + " power_on":                         {edit, onMachine((*Server).powerOn)},
 	"POST " + machinePath + " power_off":                        {edit, (*Server).powerOff},

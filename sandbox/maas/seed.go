@@ -30,7 +30,8 @@ type Seed struct {
 	Owner  string
 	Locked bool
 	// Series is the image of a deployed machine; the default is the site's.
-	Series string
+	Series   string
+	UserData string
 }
 
 // Seed adds a machine at once, and switches and fills its server to match. Like
@@ -103,7 +104,7 @@ func (s *Server) fastForward(n *node, seed Seed) {
 	if s.acquire(&request{node: n, who: &account{name: owner}}); want == Allocated {
 		return
 	}
-	must(s.startDeployment(n, form{"distro_series": {seed.Series}}))
+	must(s.startDeployment(n, form{"distro_series": {seed.Series}, "user_data": {seed.UserData}}))
 	must(s.claimAutoAddresses(n))
 	// The server is switched on here, since the seed's power settings may not reach it.
 	n.job.steps = n.job.steps[1:]

@@ -53,6 +53,7 @@ type Server struct {
 	violations []string
 
 	byID         map[string]*node
+	machineKeys  map[string]*account
 	byHostname   map[string]*node
 	byMAC        map[string]*node
 	byIP         map[netip.Addr]*node
@@ -69,22 +70,23 @@ func New(o Options) *Server {
 	s := &Server{
 		name: "sandbox-" + strings.ToLower(rand.Text()[:8]),
 
-		rack:       o.Rack,
-		phase:      cmp.Or(o.Phase, time.Second),
-		tap:        o.Tap,
-		onInstall:  o.OnInstall,
-		admin:      newAccount("admin", true),
-		user:       newAccount("user", false),
-		timers:     map[*time.Timer]struct{}{},
-		site:       defaultSite(),
-		settings:   Settings{SecureErase: true, DefaultOS: ubuntu, DefaultSeries: noble, NodeTimeout: 30 * time.Minute},
-		faults:     map[int]Faults{},
-		answers:    map[string][]Answer{},
-		byID:       map[string]*node{},
-		byHostname: map[string]*node{},
-		byMAC:      map[string]*node{},
-		byIP:       map[netip.Addr]*node{},
-		bmcs:       map[string]*bmc{},
+		rack:        o.Rack,
+		phase:       cmp.Or(o.Phase, time.Second),
+		tap:         o.Tap,
+		onInstall:   o.OnInstall,
+		admin:       newAccount("admin", true),
+		user:        newAccount("user", false),
+		timers:      map[*time.Timer]struct{}{},
+		site:        defaultSite(),
+		settings:    Settings{SecureErase: true, DefaultOS: ubuntu, DefaultSeries: noble, NodeTimeout: 30 * time.Minute},
+		faults:      map[int]Faults{},
+		answers:     map[string][]Answer{},
+		byID:        map[string]*node{},
+		machineKeys: map[string]*account{},
+		byHostname:  map[string]*node{},
+		byMAC:       map[string]*node{},
+		byIP:        map[netip.Addr]*node{},
+		bmcs:        map[string]*bmc{},
 	}
 	s.stopWatch = s.rack.Watch(func(c rack.PowerChange) {
 		if c.On {

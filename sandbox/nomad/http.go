@@ -53,6 +53,7 @@ var routes = []route{
 	{"GET", "nodes", nodeTable, (*Sim).listNodes},
 	{"GET", "node/{id}", nodeTable, (*Sim).readNode},
 	{"GET", "node/{id}/allocations", allocTable, (*Sim).nodeAllocs},
+	{"GET", "client/stats", otherTable, (*Sim).clientStats},
 	{"PUT", "node/{id}/drain", nodeTable, (*Sim).drainNode},
 	{"PUT", "node/{id}/eligibility", nodeTable, (*Sim).setEligibility},
 	{"PUT", "node/{id}/purge", nodeTable, (*Sim).purgeNode},

@@ -3,6 +3,7 @@ package nomad
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,7 @@ type node struct {
 	lastDrain   *api.DrainMetadata
 	createIndex uint64
 	purged      bool
+	events      []*api.NodeEvent
 	// unevaluated are the system jobs that the scheduler has not been asked to place on it again.
 	unevaluated []*job
 
@@ -99,6 +101,7 @@ func (s *Sim) readNode(r *request) reply {
 		ID: n.id, Name: n.Name, Datacenter: "dc1", NodePool: "default", Attributes: map[string]string{"unique.hostname": n.Name},
 		Status: n.status, SchedulingEligibility: eligibility(n), Drain: n.drain != nil, DrainStrategy: n.drain, LastDrain: n.lastDrain,
 		CSIControllerPlugins: map[string]*api.CSIInfo{}, CSINodePlugins: map[string]*api.CSIInfo{}, CreateIndex: n.createIndex,
+		Meta: n.Meta, Events: n.events,
 	}
 	maps.Copy(out.Attributes, n.Attributes)
 	for _, a := range s.allocsWhere(func(a *alloc) bool { return a.node == n && pluginOf(a.group) != nil && a.process != nil }) {
@@ -111,6 +114,18 @@ func (s *Sim) readNode(r *request) reply {
 		}
 	}
 	return answer(out)
+}
+
+// clientStats is answered by the client itself.
+func (s *Sim) clientStats(r *request) reply {
+	switch n := s.nodeByID(r.param("node_id")); {
+	case !r.readsNodes():
+		return denied
+	case n == nil || n.silent:
+		return fail(http.StatusNotFound, "No path to node")
+	default:
+		return answer(api.HostStats{})
+	}
 }
 
 // nodeAllocs silently leaves out the namespaces that the token cannot read.
@@ -173,6 +188,7 @@ func (s *Sim) startDrain(n *node, spec api.DrainSpec) {
 		drain.StartedAt = n.drain.StartedAt
 	} else {
 		n.lastDrain = &api.DrainMetadata{StartedAt: now.Truncate(time.Second), Status: api.DrainStatusDraining}
+		n.events = append(n.events, &api.NodeEvent{Message: "Node drain strategy set"})
 	}
 	n.drain, n.eligible, n.lastDrain.UpdatedAt = drain, false, now.Truncate(time.Second)
 	if spec.Deadline > 0 {
@@ -228,6 +244,9 @@ func (s *Sim) setEligibility(r *request) reply {
 		eligible := body.Eligibility == api.NodeSchedulingEligible
 		if eligible && n.drain != nil {
 			return fmt.Errorf("can not set node's scheduling eligibility to %s while it is draining", body.Eligibility)
+		}
+		if eligible != n.eligible {
+			n.events = append(n.events, &api.NodeEvent{Message: "Node marked as " + body.Eligibility + " for scheduling"})
 		}
 		if eligible {
 			s.makeEligible(n)

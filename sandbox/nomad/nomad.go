@@ -37,6 +37,7 @@ type Client struct {
 	MAC string
 	// Attributes are added to the node's fingerprint.
 	Attributes map[string]string
+	Meta       map[string]string
 }
 
 // Sim is a simulated cluster. It starts with clients and no jobs; see Seed.

@@ -1,5 +1,5 @@
 // Package talos simulates the machines of a Talos 1.13 cluster: the gRPC API
-// with its roles and forwarding, maintenance mode, joining, and the reset with
+// with its roles and forwarding, maintenance mode, joining, upgrades, and the reset with
 // all its traps. It drives an etcd and kubelets, which may be real ones.
 package talos
 
@@ -65,6 +65,8 @@ type Seed struct {
 	Server  int
 	Address string
 	Role    Role
+	// Spare marks one that has never been in the cluster.
+	Spare bool
 }
 
 // Options configure a Cluster.
@@ -94,6 +96,7 @@ type Cluster struct {
 	machines    []*machine
 	ports       []*port
 	noDiscovery bool
+	mishaps     []string
 }
 
 // New starts the machines, with etcd bootstrapped and every node registered.

@@ -32,6 +32,18 @@ type Faults struct {
 	NeverPromoted bool
 	// KubeletFails keeps the kubelet from starting.
 	KubeletFails bool
+	// EtcdStaysDown keeps etcd from starting with a boot.
+	EtcdStaysDown bool
+	// IgnoredReboots is how many reboots are accepted and never run.
+	IgnoredReboots int
+	// UnmountHangs holds a shutdown, and NeverBoots the firmware, until the fault is cleared.
+	UnmountHangs, NeverBoots bool
+	// LosesConfig brings the machine back in maintenance mode, with nothing wiped.
+	LosesConfig bool
+	// ImageMissing fails each pull, and InstallerFails each installer, before it has written anything.
+	ImageMissing, InstallerFails bool
+	// BootsOldImage has the firmware start the old entry after an upgrade. With KeepsSchematic only the version changes.
+	BootsOldImage, KeepsSchematic bool
 }
 
 // SetFaults replaces a machine's faults.
@@ -52,10 +64,13 @@ type Machine struct {
 	Maintenance, Running bool
 	// Resets counts the resets that began.
 	Resets int
+	// Boots and Installs count those since the start.
+	Boots, Installs int
+	BootID          string
 	// Partitions are the labels of those on the system disk that hold data.
-	Partitions []string
-	Version    string
-	Etcd       etcd.Host
+	Partitions         []string
+	Version, Schematic string
+	Etcd               etcd.Host
 }
 
 // Machine describes a machine.
@@ -64,6 +79,7 @@ func (c *Cluster) Machine(name string) Machine {
 	m := c.named(name)
 	described := Machine{
 		Name: name, Address: m.address, On: m.on, Resets: m.resets, Etcd: m.host(), Partitions: slices.Clone(m.partitions), Version: m.version(),
+		Schematic: m.traits.Schematic, Boots: m.boots, Installs: m.installs, BootID: m.bootID,
 		Maintenance: m.api != nil && m.stage == runtime.MachineStageMaintenance, Running: m.api != nil && m.stage == runtime.MachineStageRunning,
 	}
 	if m.install != nil {
@@ -72,13 +88,25 @@ func (c *Cluster) Machine(name string) Machine {
 	return described
 }
 
-// Names lists the machines.
-func (c *Cluster) Names() []string {
-	names := make([]string, len(c.machines))
+// Names lists the machines, without the spares.
+func (c *Cluster) Names() []string { return c.names(false) }
+
+// Spares lists those.
+func (c *Cluster) Spares() []string { return c.names(true) }
+
+func (c *Cluster) names(spares bool) (names []string) {
 	for i, m := range c.machines {
-		names[i] = m.server.Name
+		if c.Machines[i].Spare == spares {
+			names = append(names, m.server.Name)
+		}
 	}
 	return names
+}
+
+// Mishaps lists the calls that would have damaged a machine's system.
+func (c *Cluster) Mishaps() []string {
+	defer c.lock()()
+	return slices.Clone(c.mishaps)
 }
 
 // PowerOff cuts a machine's power, and returns once it is dead.

@@ -56,6 +56,9 @@ type machine struct {
 	// listedUntil is when discovery forgets a machine that fell silent.
 	listedUntil time.Time
 	resets      int
+	// boots and installs count those since the start. next is an image that is installed, and has not been started.
+	boots, installs int
+	next            *image
 
 	// life ends when the machine reboots or loses power. The rest belongs to one boot.
 	life      context.Context
@@ -66,8 +69,10 @@ type machine struct {
 	kubelet   string
 	etcdState string
 	// busy is true during a sequence that a reset cannot interrupt.
-	busy   bool
-	events []*machineapi.Event
+	busy       bool
+	installing bool
+	pulled     []string
+	events     []*machineapi.Event
 }
 
 func (m *machine) host() etcd.Host {
@@ -89,6 +94,7 @@ func (m *machine) renew() {
 	}
 	m.life, m.endLife = context.WithCancel(context.Background())
 	m.bootID, m.stage, m.etcdState, m.busy, m.events = randomUUID(), runtime.MachineStageBooting, serviceWaiting, false, nil
+	m.installing, m.pulled = false, nil
 }
 
 // sequence is a piece of work that takes time and ends with the machine's boot.
@@ -130,6 +136,16 @@ func (s sequence) pause(phases float64) bool {
 	})
 }
 
+// outlast waits until a fault has been cleared.
+func (s sequence) outlast(fault *bool) bool {
+	for *fault {
+		if !s.pause(0.5) {
+			return false
+		}
+	}
+	return true
+}
+
 func (c *Cluster) powerChanged(change rack.PowerChange) {
 	defer c.lock()()
 	i := slices.IndexFunc(c.machines, func(m *machine) bool { return m.server.Index == change.Index })
@@ -155,12 +171,16 @@ func (m *machine) stopServices() {
 func (m *machine) reboot() {
 	m.stopServices()
 	m.renew()
+	m.boots++
 	m.run("", sequence.boot)
 }
 
 func (s sequence) boot() {
-	if !s.pause(1) {
+	if !s.pause(1) || !s.outlast(&s.faults.NeverBoots) {
 		return
+	}
+	if s.startInstalled(); s.faults.LosesConfig {
+		s.install = nil
 	}
 	if disks := s.cluster.Rack.Server(s.server.Index).Disks; len(disks) == 0 || !disks[0].HasData {
 		// With its system disk erased, the machine has nothing to boot.
@@ -177,7 +197,7 @@ func (s sequence) boot() {
 	if s.startAPI(); s.install == nil {
 		return
 	}
-	if s.inCluster() && s.isControlPlane() && !s.startEtcd() {
+	if s.inCluster() && s.isControlPlane() && !s.faults.EtcdStaysDown && !s.startEtcd() {
 		return
 	}
 	if s.inCluster() {
@@ -195,7 +215,7 @@ func (m *machine) startKubelet() {
 	m.kubelet = m.install.nodename()
 	m.cluster.Kubelets.StartKubelet(kube.Kubelet{
 		Name: m.kubelet, Address: m.address, ControlPlane: m.isControlPlane(),
-		MachineID: m.install.machineID, BootID: m.bootID, SystemUUID: m.uuid(),
+		MachineID: m.install.machineID, BootID: m.bootID, SystemUUID: m.uuid(), OS: "Talos (" + m.version() + ")",
 	})
 }
 

@@ -64,13 +64,8 @@ func (m *machine) checkReset(request *machineapi.ResetRequest) error {
 
 func (s sequence) reset(request *machineapi.ResetRequest) {
 	s.publish(s.actor, &machineapi.SequenceEvent{Sequence: "reset", Action: machineapi.SequenceEvent_START})
-	if request.GetGraceful() && s.kubelet != "" {
-		s.announce("drain", "cordonAndDrainNode")
-		for pass := 0; pass < drainPasses && !s.cluster.Kubelets.Drain(s.kubelet); pass++ {
-			if !s.pause(1) {
-				return
-			}
-		}
+	if request.GetGraceful() && !s.drain() {
+		return
 	}
 	s.announce("cleanup", "stopAllPods")
 	s.stopKubelet()
@@ -104,6 +99,20 @@ func (s sequence) reset(request *machineapi.ResetRequest) {
 	} else {
 		s.cluster.Rack.PowerOff(s.server.Index)
 	}
+}
+
+// drain is Talos's own, which gives up on a budget.
+func (s sequence) drain() bool {
+	if s.kubelet == "" {
+		return true
+	}
+	s.announce("drain", "cordonAndDrainNode")
+	for pass := 0; pass < drainPasses && !s.cluster.Kubelets.Drain(s.kubelet); pass++ {
+		if !s.pause(1) {
+			return false
+		}
+	}
+	return true
 }
 
 // fail ends a sequence with a reboot, whatever was asked for.
@@ -142,32 +151,4 @@ func (s sequence) wipe(request *machineapi.ResetRequest) (ok bool) {
 		}
 	})
 	return ok
-}
-
-// Reboot interrupts anything, a reset too.
-func (service) Reboot(ctx context.Context, _ *machineapi.RebootRequest) (*machineapi.RebootResponse, error) {
-	actor := target(ctx).shutDown(runtime.MachineStageRebooting, (*machine).reboot)
-	return &machineapi.RebootResponse{Messages: []*machineapi.Reboot{{ActorId: actor}}}, nil
-}
-
-// Shutdown switches the server off.
-func (service) Shutdown(ctx context.Context, _ *machineapi.ShutdownRequest) (*machineapi.ShutdownResponse, error) {
-	actor := target(ctx).shutDown(runtime.MachineStageShuttingDown, func(m *machine) {
-		m.stopServices()
-		m.cluster.Rack.PowerOff(m.server.Index)
-	})
-	return &machineapi.ShutdownResponse{Messages: []*machineapi.Shutdown{{ActorId: actor}}}, nil
-}
-
-func (m *machine) shutDown(stage runtime.MachineStage, then func(*machine)) (actor string) {
-	defer m.cluster.lock()()
-	m.endLife()
-	m.life, m.endLife = context.WithCancel(context.Background())
-	m.busy, m.stage, actor = true, stage, randomUUID()
-	m.run(actor, func(s sequence) {
-		if s.announce("stopEverything", "stopAllServices"); s.pause(0.5) {
-			then(m)
-		}
-	})
-	return actor
 }

@@ -31,6 +31,7 @@ var definitions = func() (all []resource.Resource) {
 		&meta.ResourceDefinition{}, &hardware.SystemInformation{}, &runtime.MachineStatus{}, &config.MachineType{}, &k8s.Nodename{},
 		&network.HostnameStatus{}, &network.LinkStatus{}, &network.NodeAddress{}, &cluster.Identity{}, &cluster.Info{}, &cluster.Member{},
 		&network.OperatorSpec{}, &runtime.Version{}, &runtime.ExtensionStatus{}, &block.Disk{}, &block.DiscoveredVolume{}, &block.SystemDisk{}, &block.VolumeStatus{},
+		&runtime.SecurityState{}, &config.MachineConfig{},
 	} {
 		definition, err := meta.NewResourceDefinition(kind.ResourceDefinition())
 		if err != nil {
@@ -72,6 +73,10 @@ func (resources) List(request *cosiapi.ListRequest, stream cosiapi.State_ListSer
 func lookUp(ctx context.Context, namespace, kind string) ([]*cosiapi.Resource, error) {
 	m := target(ctx)
 	unlock := m.cluster.lock()
+	if kind == config.MachineConfigType {
+		defer unlock()
+		return m.configResources(), nil
+	}
 	all := slices.Concat(definitions, m.hardwareResources(), m.imageResources(), m.blockResources(), m.clusterResources())
 	tooNew := kind == runtime.VersionType && m.between(0, 9)
 	unlock()

@@ -32,7 +32,7 @@ var (
 		"os:operator":    slices.Concat(reads, []string{"Reboot", "Shutdown", "EtcdSnapshot"}),
 		"os:etcd:backup": slices.Concat(etcdReads, []string{"EtcdSnapshot"}),
 	}
-	writes = []string{"Reset", "Reboot", "Shutdown", "ApplyConfiguration", "EtcdForfeitLeadership", "EtcdLeaveCluster", "EtcdRemoveMemberByID"}
+	writes = []string{"Reset", "Reboot", "Shutdown", "Upgrade", "ApplyConfiguration", "EtcdForfeitLeadership", "EtcdLeaveCluster", "EtcdRemoveMemberByID"}
 )
 
 func describe(method string) wire.Call {

@@ -6,8 +6,12 @@ import (
 	"strconv"
 	"strings"
 
+	cosiapi "github.com/cosi-project/runtime/api/v1alpha1"
 	"github.com/cosi-project/runtime/pkg/resource"
+	configpb "github.com/siderolabs/talos/pkg/machinery/api/resource/config"
+	"github.com/siderolabs/talos/pkg/machinery/resources/config"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+	"google.golang.org/protobuf/proto"
 )
 
 // Traits are the ways in which sound machines differ. The zero value is bare metal with Talos 1.13.9 on its first disk.
@@ -33,6 +37,8 @@ type Traits struct {
 	DisksReordered bool
 	// NoClusterID is 1.14 without a DiscoveryIdentityConfig, which publishes no cluster.Info.
 	NoClusterID bool
+	// StagedConfig is one that the next boot would activate. NewDocuments gives the config one that only Talos 1.14 knows.
+	StagedConfig, NewDocuments bool
 	// SecondAddress is known to discovery but not to the kubelet, and no firewall covers it. VIP is a shared address that the machine holds.
 	SecondAddress, VIP string
 }
@@ -86,7 +92,7 @@ func (m *machine) installImage(image string) {
 func (m *machine) imageResources() []resource.Resource {
 	release := runtime.NewVersion()
 	*release.TypedSpec() = runtime.VersionSpec{Name: "Talos", Version: m.version()}
-	all := []resource.Resource{release}
+	all := []resource.Resource{release, runtime.NewSecurityStateSpec(runtime.NamespaceName)}
 	extension := func(id, name, version string) {
 		status := runtime.NewExtensionStatus(runtime.NamespaceName, id)
 		status.TypedSpec().Metadata.Name, status.TypedSpec().Metadata.Version = name, version
@@ -97,6 +103,28 @@ func (m *machine) imageResources() []resource.Resource {
 	}
 	if m.traits.EmbeddedConfig {
 		extension("1", "embedded-config", "1.0.0")
+	}
+	return all
+}
+
+// configResources are the active config and the saved one, as bytes, since they may hold documents that the library does not know.
+func (m *machine) configResources() (all []*cosiapi.Resource) {
+	if m.install == nil {
+		return nil
+	}
+	for _, id := range []string{config.ActiveID, config.PersistentID} {
+		text := m.cluster.MachineConfig(m.install.role, m.install.hostname)
+		if m.traits.NewDocuments {
+			text = append(text, "---\napiVersion: v1alpha1\nkind: DiscoveryIdentityConfig\nclusterID: "+m.cluster.id+"\n"...)
+		}
+		if id == config.PersistentID && m.traits.StagedConfig {
+			text = append(text, "---\napiVersion: v1alpha1\nkind: TimeSyncConfig\nenabled: false\n"...)
+		}
+		spec, _ := proto.Marshal(&configpb.MachineConfigSpec{YamlMarshalled: text}) // bytes always encode
+		all = append(all, &cosiapi.Resource{
+			Metadata: &cosiapi.Metadata{Namespace: config.NamespaceName, Type: config.MachineConfigType, Id: id, Version: "1", Phase: "running"},
+			Spec:     &cosiapi.Spec{ProtoSpec: spec, YamlSpec: string(text)},
+		})
 	}
 	return all
 }

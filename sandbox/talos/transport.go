@@ -108,6 +108,8 @@ func (m *machine) startAPI() {
 	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(config)),
 		grpc.ChainUnaryInterceptor(tapUnary(tap), a.routeUnary), grpc.ChainStreamInterceptor(tap.Stream(describe), a.routeStream))
 	machineapi.RegisterMachineServiceServer(server, service{})
+	machineapi.RegisterImageServiceServer(server, images{})
+	machineapi.RegisterLifecycleServiceServer(server, lifecycle{})
 	storageapi.RegisterStorageServiceServer(server, storage{})
 	cosiapi.RegisterStateServer(server, resources{})
 	go func() { _ = server.Serve(a) }() // ends with the API

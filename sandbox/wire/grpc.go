@@ -29,9 +29,10 @@ func (t *Tap) Unary(describe func(method string) Call) grpc.UnaryServerIntercept
 }
 
 // Stream puts the tap in front of streams that only read: any fate but Deliver breaks them at the start.
+// The handler of one that writes calls Carry itself.
 func (t *Tap) Stream(describe func(method string) Call) grpc.StreamServerInterceptor {
 	return func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-		if !t.Carry(describe(info.FullMethod), func() {}) {
+		if call := describe(info.FullMethod); !call.Write && !t.Carry(call, func() {}) {
 			return errBroken
 		}
 		return handler(server, stream)

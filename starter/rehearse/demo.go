@@ -36,6 +36,7 @@ var stories = []story{
 	{"fleet", "A rack is enrolled from a spreadsheet, and one bad row costs one machine", tellFleet},
 	{"evacuate", "One run takes a server out of its cluster, wipes it and removes it", tellEvacuate},
 	{"volume", "A volume is deleted only once it has detached", tellVolume},
+	{"roll", "A cluster is upgraded one node at a time, and a dead control plane is replaced", tellRoll},
 	{"cluster", "A cluster shrinks without losing etcd, and is destroyed only on purpose", tellCluster},
 	{"deployment", "A no-op is called a no-op, and nothing is reverted", tellDeployment},
 }
@@ -129,8 +130,10 @@ func (s *stage) run(command string, expected api.Outcome) {
 	}
 	s.printer.Note("$ slipway %s --yes", command)
 	args := append(strings.Fields(command), "--yes", "--json")
-	if i := slices.Index(args, "-f"); i >= 0 {
-		args[i+1] = filepath.Join(s.dir, args[i+1])
+	for i, arg := range args {
+		if arg == "-f" || arg == "--config" {
+			args[i+1] = filepath.Join(s.dir, args[i+1])
+		}
 	}
 	var stdout, stderr bytes.Buffer
 	starter.Main(s.ctx, starter.Process{Args: args, Getenv: func(name string) string { return s.Env[name] }, Stdout: &stdout, Stderr: &stderr})

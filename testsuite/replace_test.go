@@ -1,0 +1,63 @@
+package testsuite_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/sandbox/talos"
+	"github.com/slipway-dev/slipway/testsuite/harness"
+)
+
+func (w talosWorld) replacement(old string, role talos.Role, hostname string) *api.ReplaceInput {
+	return &api.ReplaceInput{Node: old, With: "198.19.250.21", Config: w.Seal(string(w.Talos.MachineConfig(role, hostname)))}
+}
+
+func TestReplaceRemovesADeadControlPlaneFirstAndGivesTheSpareItsName(t *testing.T) {
+	w := newTalosWorld(t)
+	w.Talos.PowerOff("cp-2")
+	in := w.replacement("cp-2", talos.ControlPlane, "cp-2")
+	in.AllowDead = true
+	harness.Expect(t, w.RunAndRecord("dead", in), api.Done)
+	assert.ElementsMatch(t, []string{"cp-1", "cp-2", "cp-3"}, w.members())
+	assert.Equal(t, "198.19.250.21", w.member("cp-2").Address)
+	assert.False(t, w.member("cp-2").Learner)
+	assert.Equal(t, w.Talos.Machine("spare-1").MachineID, w.node("cp-2").Status.NodeInfo.MachineID)
+
+	harness.Expect(t, w.Run(in), api.Unchanged)
+	w.assertHarmless()
+	assert.Zero(t, w.Talos.Machine("spare-1").Resets)
+}
+
+func TestReplaceRemovesALiveControlPlaneOnceItsSuccessorVotes(t *testing.T) {
+	w := newTalosWorld(t)
+	w.before("KubeCordon", func() { assert.False(t, w.member("cp-4").Learner) })
+	harness.Expect(t, w.RunAndRecord("live", w.replacement("cp-1", talos.ControlPlane, "cp-4")), api.Done)
+	assert.ElementsMatch(t, []string{"cp-2", "cp-3", "cp-4"}, w.members())
+	w.assertRemoved("cp-1")
+}
+
+func TestReplaceGivesTheSpareTheNameOfALiveWorker(t *testing.T) {
+	w := newTalosWorld(t)
+	harness.Expect(t, w.Run(w.replacement("w-1", talos.Worker, "w-1")), api.Done)
+	assert.True(t, w.Talos.Machine("w-1").Maintenance)
+	assert.Equal(t, w.Talos.Machine("spare-1").MachineID, w.node("w-1").Status.NodeInfo.MachineID)
+	assert.False(t, w.node("w-1").Spec.Unschedulable)
+}
+
+func TestReplaceChecksTheSpareBeforeItTouchesAnything(t *testing.T) {
+	w := newTalosWorld(t)
+	w.assertRefused(w.replacement("cp-1", talos.ControlPlane, "cp-1"), api.NameTaken, "another hostname")
+	w.assertRefused(w.replacement("cp-1", talos.Worker, "w-4"), api.InvalidInput, "same type")
+	w.assertRefused(w.replacement("w-1", talos.Worker, "w-2"), api.NameTaken)
+	w.assertRefused(w.replacement("w-9", talos.Worker, "w-4"), api.NotFound)
+
+	inUse := w.replacement("w-1", talos.Worker, "w-4")
+	inUse.With = w.Talos.Machine("w-2").Address
+	assert.NotEqual(t, api.Done, w.Run(inUse).Outcome)
+
+	w.Talos.PowerOff("spare-1")
+	w.assertRefused(w.replacement("w-1", talos.Worker, "w-1"), api.MachineUnreachable)
+	assert.Empty(t, w.Writes(0))
+}
