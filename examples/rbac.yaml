@@ -13,3 +13,5 @@ rules:
   # Needed only where Longhorn or Rook is installed.
   - {apiGroups: [longhorn.io], resources: [volumes, replicas], verbs: [list]}
   - {apiGroups: [ceph.rook.io], resources: [cephclusters], verbs: [list]}
+  # Needed only for a task or a hold on a worker that does not run Talos, whose kubelet's lease shows that it is back.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}

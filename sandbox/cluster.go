@@ -24,7 +24,8 @@ type Cluster struct {
 	APIServers map[string]string
 }
 
-// addClusterNodes racks cp-1 to cp-3 at 198.19.250.1 and up, the workers at 198.19.250.11 and up, and two spares, which MAAS does not know.
+// addClusterNodes racks cp-1 to cp-3 at 198.19.250.1 and up, the workers at 198.19.250.11 and up, and two spares.
+// Those do not boot from the network, so MAAS does not know them.
 func (s *Sandbox) addClusterNodes() (seeds []talos.Seed) {
 	add := func(name string, role talos.Role, address string) {
 		server, _ := s.AddNode(name)
@@ -40,7 +41,7 @@ func (s *Sandbox) addClusterNodes() (seeds []talos.Seed) {
 		add(fmt.Sprint("w-", 4+i), talos.Worker, fmt.Sprintf("198.19.%d.%d", 240+i/250, 1+i%250))
 	}
 	for i := 1; i <= 2; i++ {
-		server := s.Rack.Add(rack.Named(fmt.Sprint("spare-", i)))
+		server := s.Rack.Add(rack.Named(fmt.Sprint("spare-", i)), func(server *rack.Server) { server.NICs[0].PXE = false })
 		seeds = append(seeds, talos.Seed{Server: server.Index, Address: fmt.Sprint("198.19.250.", 20+i), Spare: true})
 	}
 	return seeds

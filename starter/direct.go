@@ -26,7 +26,7 @@ func withSystem[C task.Connection](ctx context.Context, a *app, system, connecti
 	}
 	connections := settings.Connections()
 	defer connections.Close()
-	if _, err := connections.Pins([]string{system}, connection); err != nil {
+	if _, err := connections.Pins([]string{system}, nil, connection); err != nil {
 		return err
 	}
 	vault, err := settings.Vault()

@@ -2,6 +2,7 @@ package testsuite_test
 
 import (
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -66,7 +67,7 @@ var maintenanceSituations = map[string]func(w talosWorld){
 	},
 	"the old version returns": func(w talosWorld) {
 		w.Talos.SetFaults("w-1", talos.Faults{BootsOldImage: true})
-		run := w.stuckOn(upgradeOf("w-1", newTalos), api.UpgradeFailed, "has come back with "+oldTalos)
+		run := w.stuckOn(upgradeOf("w-1", newTalos), api.UpgradeFailed, "has come back with Talos "+oldTalos)
 		assert.Equal(w.T, 1, w.Talos.Machine("w-1").Installs)
 		w.mendAndRetry(run, "w-1")
 		w.assertBack(2, newTalos, "w-1")
@@ -74,7 +75,7 @@ var maintenanceSituations = map[string]func(w talosWorld){
 	"the old version returns before 1.13": func(w talosWorld) {
 		w.Talos.SetTraits("w-1", talos.Traits{Version: "v1.12.6"})
 		w.Talos.SetFaults("w-1", talos.Faults{InstallerFails: true})
-		harness.Expect(w.T, w.stuckOn(upgradeOf("w-1", newTalos), api.UpgradeFailed, "has come back with v1.12.6").Abandon(), api.Abandoned)
+		harness.Expect(w.T, w.stuckOn(upgradeOf("w-1", newTalos), api.UpgradeFailed, "has come back with Talos v1.12.6").Abandon(), api.Abandoned)
 		harness.Expect(w.T, w.Run(&api.ReturnInput{Node: "w-1"}), api.Done)
 		w.assertBack(1, "v1.12.6", "w-1")
 	},
@@ -166,7 +167,13 @@ var maintenanceSituations = map[string]func(w talosWorld){
 		w.stuckOn(briefly(rebootOf("w-1")), api.NotBack, "logs has no ready pod there, CSI driver csi.example has not registered")
 	},
 	"a pod returns to the cordoned node": func(w talosWorld) {
-		w.before("TalosVerify", func() { w.Kube.Put(kube.Pod("late", "late", "w-1", kube.ControlledBy("ReplicaSet"))) })
+		arrive := sync.OnceFunc(func() { w.Kube.Put(kube.Pod("late", "late", "w-1", kube.ControlledBy("ReplicaSet"))) })
+		around(w.World, "KubeLocate", func(run func()) {
+			if len(w.Kube.Evictions()) > 0 {
+				arrive()
+			}
+			run()
+		})
 		harness.Expect(w.T, w.Run(rebootOf("w-1")), api.Done)
 		assert.Contains(w.T, w.Kube.Evictions(), "default/late")
 		w.assertBack(1, oldTalos, "w-1")
@@ -185,7 +192,7 @@ var maintenanceSituations = map[string]func(w talosWorld){
 		longhorn("degraded")
 		w.before("TalosReboot", func() { longhorn("degraded") })
 		run := w.Start(rebootOf("w-1"))
-		run.UntilWaitingFor("Longhorn")
+		run.UntilWaitingFor("the storage")
 		assert.Empty(w.T, w.Kube.Evictions())
 		longhorn("healthy")
 		run.UntilWaitingFor("to recover")
@@ -238,7 +245,7 @@ func TestMaintenanceSituations(t *testing.T) {
 
 func TestMaintainRestartsTheSystemJobsThatNomadForgets(t *testing.T) {
 	w := newClustersWorld(t)
-	w.Nomad.Configure(nomad.Settings{Version: "1.11.2"})
+	w.Nomad.Configure(func(s *nomad.Settings) { s.Version = "1.11.2" })
 	harness.Expect(t, w.Run(rebootOf("n-1")), api.Done)
 	assert.ElementsMatch(t, []string{"n-1", "n-2"}, w.nomad.Running(nomad.Plugin))
 	assert.Equal(t, []string{"n-2"}, w.volume().Attached)

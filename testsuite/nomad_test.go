@@ -27,7 +27,7 @@ const (
 // nomadScenarios run on the simulator here, and on real agents under the tag real.
 var nomadScenarios = nt.Scenarios{
 	Shared: onNomadSites(volumeScenarios, volumeGuardScenarios),
-	Alone:  onNomadSites(nomadOutageScenarios, nomadDrainScenarios, evacuationScenarios),
+	Alone:  onNomadSites(nomadOutageScenarios, nomadDrainScenarios, evacuationScenarios, nomadRollScenarios),
 }
 
 func TestNomad(t *testing.T) { nomadScenarios.OnSimulator(t) }

@@ -3,17 +3,13 @@
 package testsuite_test
 
 import (
-	"context"
 	"fmt"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox/etcd"
@@ -90,6 +86,8 @@ func TestRealCluster(t *testing.T) {
 		{"Longhorn is installed", realLonghornIsInstalled},
 		{"a member freezes", realMemberFreezes},
 		{"a member is killed, removed and added again", realMemberIsKilled},
+		{"a disruption budget holds a reboot", realBudgetHoldsAReboot},
+		{"a roll under writes", realRollUnderWrites},
 		{"three members become one under writes", realShrinkUnderWrites},
 	} {
 		began := time.Now()
@@ -192,60 +190,17 @@ func realShrinkUnderWrites(w realTalosWorld) {
 		_ = w.etcd.MoveLeader(w.T.Context(), w.host(name), first.ID) // only the leader can
 	}
 
-	var mu sync.Mutex
-	var acknowledged []string
-	var stall time.Duration
-	soFar := func() []string {
-		mu.Lock()
-		defer mu.Unlock()
-		return slices.Clone(acknowledged)
-	}
-	writing, stop := context.WithCancel(w.T.Context())
-	var writer sync.WaitGroup
-	writer.Go(func() {
-		for n, last := 0, time.Now(); writing.Err() == nil; n++ {
-			ctx, cancel := context.WithTimeout(writing, time.Second)
-			key := fmt.Sprintf("/written/%06d", n)
-			// Through every member in turn, those that leave included.
-			if _, err := w.etcd.KV(w.host(fmt.Sprintf("cp-%d", n%3+1))).Put(ctx, &pb.PutRequest{Key: []byte(key)}); err == nil {
-				mu.Lock()
-				acknowledged, stall, last = append(acknowledged, key), max(stall, time.Since(last)), time.Now()
-				mu.Unlock()
-			}
-			cancel()
-			time.Sleep(5 * time.Millisecond)
-		}
-	})
-	defer writer.Wait()
-	defer stop()
-	harness.Eventually(w.T, "writes flow", func() bool { return len(soFar()) > 10 })
-	early := soFar()
-
-	report := w.Run(scaleDownOf("cp-1", "cp-2"))
+	var report api.Report
+	early := w.underWrites("/written/", func() { report = w.Run(scaleDownOf("cp-1", "cp-2")) })
 	harness.Expect(w.T, report, api.Done)
-	during := len(soFar())
-	harness.Eventually(w.T, "writes go on", func() bool { return len(soFar()) > during+10 })
-	stop()
-	writer.Wait()
 	w.expect("cp-3", "cp-3 w-2 w-3")
 	harness.Expect(w.T, w.Run(scaleDownOf("cp-3")), api.Refused, api.LastControlPlane)
-
-	keys := func(kv pb.KVClient, prefix string) (found []string) {
-		reply, err := kv.Range(w.T.Context(), &pb.RangeRequest{Key: []byte(prefix), RangeEnd: []byte(prefix + "~"), KeysOnly: true})
-		require.NoError(w.T, err)
-		for _, pair := range reply.Kvs {
-			found = append(found, string(pair.Key))
-		}
-		return found
-	}
-	assert.Subset(w.T, keys(w.etcd.KV(w.host("cp-3")), "/written/"), acknowledged)
-	w.T.Logf("%d acknowledged writes, none lost; the longest gap between two was %s", len(acknowledged), stall.Round(time.Millisecond))
 
 	saved := clusterOutput(w.T, report).Snapshots[0]
 	assertSnapshotFile(w.T, saved)
 	restored := w.etcd.Restore(saved.Path)
-	assert.Subset(w.T, keys(restored, "/written/"), early)
-	assert.Contains(w.T, keys(restored, "/registry/minions/"), "/registry/minions/cp-1")
+	assert.Subset(w.T, w.keys(restored, "/written/"), early)
+	assert.Contains(w.T, w.keys(restored, "/registry/minions/"), "/registry/minions/cp-1")
 }
 
 func TestRealTalosctlAndKubectlWorkOnTheSandbox(t *testing.T) {

@@ -1,6 +1,7 @@
 package testsuite_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/client"
 	"github.com/slipway-dev/slipway/sandbox"
 	"github.com/slipway-dev/slipway/sandbox/talos"
 	"github.com/slipway-dev/slipway/testsuite/harness"
@@ -132,8 +134,7 @@ func TestRollStopsAtTheFirstFailureAndIsContinuedWithNoSecondReboot(t *testing.T
 	fleet := w.Start(in)
 	expectFleet(t, fleet.Wait(), api.Stuck, counts{api.Done: 1, api.Stuck: 1}, 1)
 	w.assertBack(0, oldTalos, "w-3")
-	harness.Expect(t, fleet.Machine(api.MaintainNode, "w-2").Abandon(), api.Abandoned)
-	fleet.Until("the fleet has ended", func(api.Report) bool { return false })
+	harness.Expect(t, fleet.Abandon(), api.Abandoned)
 
 	w.Talos.SetFaults("w-2", talos.Faults{})
 	harness.Eventually(t, "w-2 runs", func() bool { return w.Talos.Machine("w-2").Running })
@@ -168,12 +169,16 @@ func TestRollStartsNoNodeOutsideItsWindow(t *testing.T) {
 	in.Maintain[0].Window, in.Maintain[1].Window = window(-time.Hour, time.Hour), window(2*time.Hour, 3*time.Hour)
 	fleet, alone := w.Start(in), w.Start(&api.MaintainInput{Node: "w-3", Reboot: true, Window: in.Maintain[1].Window})
 	alone.UntilWaitingFor("its window")
-	report := fleet.Until("the roll waits for its window", func(report api.Report) bool { return strings.Contains(string(report.Output), "window_opens") })
-	assert.WithinDuration(t, time.Now().Add(2*time.Hour), harness.Output[api.FleetOutput](t, report).WindowOpens, 5*time.Minute)
+	var shown api.FleetOutput
+	harness.Eventually(t, "the roll waits for its window", func() bool {
+		status, err := client.New(w.Client(), client.Options{}).Describe(t.Context(), fleet.ID, "")
+		return err == nil && json.Unmarshal(status.Output, &shown) == nil && !shown.WindowOpens.IsZero()
+	})
+	assert.WithinDuration(t, time.Now().Add(2*time.Hour), shown.WindowOpens, 5*time.Minute)
 	recordFleet(w.World, fleet, "roll-waits-for-its-window")
 
 	alone.Cancel()
-	harness.Expect(t, alone.Wait(), api.Refused, api.Cancelled)
+	harness.Expect(t, alone.Wait(), api.RolledBack, api.Cancelled)
 	fleet.Cancel()
 	expectFleet(t, fleet.Wait(), api.Partial, counts{api.Done: 1}, 1)
 	w.assertBack(1, oldTalos, "w-1")

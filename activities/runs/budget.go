@@ -53,7 +53,7 @@ func (c *Client) BudgetClaims(ctx context.Context, cluster string) (held []budge
 	}
 	for i, entry := range entries {
 		holder := holders.of(entry)
-		if claims[i].Holder = "run " + holder.ID; holder.Stuck {
+		if claims[i].Holder, claims[i].Stuck = "run "+holder.ID, holder.Stuck; holder.Stuck {
 			claims[i].Holder = "the stuck run " + holder.ID
 		}
 		if holder.ID != "" {

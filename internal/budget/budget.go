@@ -30,6 +30,8 @@ type Claim struct {
 	Returns bool `json:"returns,omitempty"`
 	// Holder describes the run.
 	Holder string `json:"-"`
+	// Stuck is true while the run waits for a person. Its limit then gives way to one that a later run was given.
+	Stuck bool `json:"-"`
 }
 
 // absent is a node that takes no work, or is about to.
@@ -50,7 +52,7 @@ func Obstacle(wanted Claim, cluster []Node, held []Claim) string {
 		if claim.Node.ID == wanted.Node.ID || !listed && !claim.Returns {
 			continue
 		}
-		if claim.Limit > 0 && (limit == 0 || claim.Limit < limit) {
+		if claim.Limit > 0 && (limit == 0 || claim.Limit < limit && !(claim.Stuck && wanted.Limit > 0)) {
 			limit = claim.Limit
 		}
 		out = append(out, absent{n, "is in the hands of " + claim.Holder})

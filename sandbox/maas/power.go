@@ -106,7 +106,7 @@ func (s *Server) switchPower(n *node, on bool) error {
 		return s.powerFailure(n, http.StatusInternalServerError, exitError)
 	}
 	if on {
-		if n.status.in(Commissioning, Testing, DiskErasing, Releasing, EnteringRescue) {
+		if n.status.in(Commissioning, Testing, Deploying, DiskErasing, Releasing, EnteringRescue) {
 			s.rack.Netboot(server.Index)
 		} else {
 			s.rack.PowerOn(server.Index)

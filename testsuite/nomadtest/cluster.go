@@ -28,6 +28,8 @@ type Cluster interface {
 	Storage() *nomad.Storage
 	// Silence cuts a client off from the server, or lets it back. It reports whether it could.
 	Silence(node string, silent bool) bool
+	// SetPower kills a client's agent, or starts it again with its data. It reports whether it could.
+	SetPower(node string, on bool) bool
 }
 
 type simulated struct {

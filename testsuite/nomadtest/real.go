@@ -39,6 +39,19 @@ func (c *agents) Silence(node string, silent bool) bool {
 	return ok && a.Process.Signal(signal) == nil
 }
 
+// SetPower kills the client's agent, or starts another in its place.
+func (c *agents) SetPower(node string, on bool) bool {
+	a, ok := c.clients[node]
+	if !ok {
+		return false
+	}
+	if !on {
+		return a.Process.Kill() == nil && a.Wait() != nil
+	}
+	a.Cmd = &exec.Cmd{Path: a.Path, Args: a.Args, Env: a.Env, Stdout: a.Stdout, Stderr: a.Stderr, SysProcAttr: a.SysProcAttr}
+	return a.Start() == nil
+}
+
 // Real starts a real server and two real clients on loopback, which last as long as the test.
 func Real(tb testing.TB) Cluster {
 	tb.Helper()

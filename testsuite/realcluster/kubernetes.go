@@ -22,6 +22,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -127,7 +128,7 @@ func (k *Kubernetes) sync(ctx context.Context, heartbeat bool) {
 		if !k.registered[kubelet.BootID] {
 			_, err := k.Core.Nodes().Create(ctx, kubelet.Node(), metav1.CreateOptions{})
 			k.mu.Lock()
-			if err == nil {
+			if err == nil || apierrors.IsAlreadyExists(err) {
 				k.registered[kubelet.BootID] = true
 			}
 			k.mu.Unlock()

@@ -14,7 +14,6 @@ import (
 	"github.com/slipway-dev/slipway/client"
 	"github.com/slipway-dev/slipway/worker"
 	"github.com/slipway-dev/slipway/workflows"
-	"github.com/slipway-dev/slipway/workflows/run"
 )
 
 // workers implements client.Workers. On the embedded engine each run has a task queue of its own,

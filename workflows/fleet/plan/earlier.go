@@ -10,7 +10,6 @@ import (
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/input"
-	"github.com/slipway-dev/slipway/workflows/run"
 )
 
 // The keys under which a fleet keeps in its memo what later fleets need of it.
