@@ -114,6 +114,13 @@ var maintenanceSituations = map[string]func(w talosWorld){
 		assert.Equal(w.T, 1, w.Talos.Machine("w-1").Installs)
 		w.assertBack(1, newTalos, "w-1")
 	},
+	"an installer's call never arrives": func(w talosWorld) {
+		w.Tap.Once("Upgrade", wire.Drop)
+		run := w.stuckOn(upgradeOf("w-1", newTalos), api.UpgradeFailed, "has come back with Talos "+oldTalos)
+		assert.Zero(w.T, w.Talos.Machine("w-1").Installs)
+		w.mendAndRetry(run, "w-1")
+		w.assertBack(2, newTalos, "w-1")
+	},
 	"the node upgraded although its step failed": func(w talosWorld) {
 		w.Talos.SetFaults("w-1", talos.Faults{NeverBoots: true})
 		harness.Expect(w.T, w.stuckOn(briefly(upgradeOf("w-1", newTalos)), api.NotBack, "").Abandon(), api.Abandoned)

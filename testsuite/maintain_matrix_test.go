@@ -37,9 +37,12 @@ func TestMatrixReboot(t *testing.T) {
 }
 
 func TestMatrixUpgrade(t *testing.T) {
-	matrix.Run(t, matrix.Scenario{Name: "leader", Systems: []string{"talos"}, Composite: true, InFleet: true, Prepare: func(world *harness.World) matrix.Case {
-		return talosMaintenance(withTalos(world), upgradeOf("cp-1", newTalos), newTalos)
-	}})
+	matrix.Run(t, matrix.Scenario{
+		Name: "leader", Systems: []string{"talos"}, Composite: true, InFleet: true, Unrepeatable: []string{"TalosInstall", "Upgrade"},
+		Prepare: func(world *harness.World) matrix.Case {
+			return talosMaintenance(withTalos(world), upgradeOf("cp-1", newTalos), newTalos)
+		},
+	})
 }
 
 func TestMatrixPowerCycle(t *testing.T) {

@@ -28,6 +28,9 @@ type Scenario struct {
 	InFleet bool
 	// Composite is true if other scenarios have all its steps. The short matrix then tries only its writes, and the seams between systems.
 	Composite bool
+	// Unrepeatable names the activities and writes that a run never repeats unasked. One that has no effect without
+	// the run's knowing is no passing fault, and needs a test of its own.
+	Unrepeatable []string
 	// Prepare seeds a new world for one case.
 	Prepare func(w *harness.World) Case
 	// Interruptions add undos to the one that the matrix finds by itself, which is that of the last failure that rolls back.
@@ -137,7 +140,9 @@ func (r result) faults(from int) []fault {
 
 // pick is all the faults from a point on, or under -short those that keep the cost from growing with the square of a scenario's length.
 func (s Scenario) pick(r result, from int) []fault {
-	all := r.faults(from)
+	all := slices.DeleteFunc(r.faults(from), func(f fault) bool {
+		return slices.Contains(s.Unrepeatable, f.name) && (f.kind == dropped || f.kind == failBefore)
+	})
 	if !testing.Short() {
 		return all
 	}
