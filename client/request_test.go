@@ -103,6 +103,18 @@ layout:
 		api.DecommissionMachine, "{machine: node01, erase: secure, allow_deployed: true}",
 		"decommission-machine/node01", "e60c5d6ec89a2c56cb3fff68c203017eae1c3577edd1f943cea30a394fe2a1f6",
 	},
+	"an upgrade": {
+		api.MaintainNode, "{node: w-1, upgrade: v1.13.10, soak: 5m, max_unavailable: 2, window: 'Sat 02:00-06:00 Europe/Berlin'}",
+		"maintain-node/w-1", "AAA",
+	},
+	"a return": {
+		api.ReturnNode, "{node: w-1}",
+		"return-node/w-1", "BBB",
+	},
+	"a replacement": {
+		api.ReplaceNode, "{node: cp-2, with: 198.19.250.21, config: {secret: SPARE}, allow_dead: true}",
+		"replace-node/cp-2", "CCC",
+	},
 	"an evacuation": {
 		api.DecommissionMachine, "{machine: n-1, evacuate: {deadline: 10m, allow_dead: true}, allow_unchecked_erase: true}",
 		"decommission-machine/n-1", "6a8f9401f3258b0cde968762fe6f99971691eaf9bce327e90ad410ceef485350",

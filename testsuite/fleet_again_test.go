@@ -178,3 +178,14 @@ func TestARenamedMachineIsNotMissing(t *testing.T) {
 	gone := api.Expected{MAC: api.MAC(rack.MAC(3, 0)), SystemID: "abc234"}
 	harness.Expect(t, w.Run(&api.DecommissionInput{Machine: "node03", Expect: gone, MissingOK: true}), api.Unchanged)
 }
+
+func TestAMachineThatWasRemovedUnerasedDoesNotPassForErased(t *testing.T) {
+	w := newWorld(t)
+	seedReady(w, 1)
+	sh := w.Shell()
+	list := sh.File("rack.csv", "hostname\nnode01\n")
+	sh.Run("machine", "decommission", "node01", "--record-only", "--yes").Expect(0)
+	sh.Run("fleet", "decommission", "-f", list, "--erase", "secure", "--yes").Expect(api.ExitRefused, "has removed it without erasing its disks")
+	sh.Run("fleet", "decommission", "-f", list, "--missing-ok", "--yes").Expect(0, "already removed without erasing its disks")
+	sh.Run("fleet", "decommission", "-f", list, "--record-only", "--yes").Expect(0, "1 unchanged")
+}

@@ -31,7 +31,7 @@ var Fleet = fleet.Define(
 		Verb:   "Deploy", Harm: "to have the disks overwritten",
 	},
 	fleet.Action{
-		Action: plan.Action{Workflow: Decommission, Together: evacuates, Removed: recordDeleted},
+		Action: plan.Action{Workflow: Decommission, Together: evacuates, Removed: recordDeleted, LeftUndone: unerased},
 		Verb:   "Decommission", Harm: "to be erased or removed", CheckTogether: fleet.OfRows(evacuation.CheckList),
 	},
 	fleet.Action{
@@ -45,6 +45,14 @@ func evacuates(row api.Row) bool { return row.(*api.DecommissionInput).Evacuate.
 func recordDeleted(report api.Report) bool {
 	var receipt api.DecommissionOutput
 	return json.Unmarshal(report.Output, &receipt) == nil && receipt.RecordDeleted
+}
+
+func unerased(report api.Report, row api.Row) string {
+	var receipt api.DecommissionOutput
+	if json.Unmarshal(report.Output, &receipt) == nil && receipt.EraseAsked == api.EraseNone && row.(*api.DecommissionInput).Erasure() != api.EraseNone {
+		return "without erasing its disks"
+	}
+	return ""
 }
 
 func workOf(report api.Report) api.WorkDone {

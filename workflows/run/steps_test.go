@@ -48,7 +48,7 @@ func newScript(t *testing.T) *script {
 	s := &script{TestWorkflowEnvironment: suite.NewTestWorkflowEnvironment(), t: t, failures: map[string]error{}}
 	env := run.Env{
 		Timing: task.Timing{Approval: time.Hour, Request: time.Minute},
-		Pins:   func([]string, string) (api.Pins, error) { return nil, nil },
+		Pins:   func([]string, []string, string) (api.Pins, error) { return nil, nil },
 		Names:  func(api.Pins) map[string]string { return nil },
 	}
 	run.Register(s, env, run.Define(run.Spec[*scriptInput, task.None]{New: func(*scriptInput, *task.None) run.Operation { return s }}))

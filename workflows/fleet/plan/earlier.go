@@ -250,7 +250,7 @@ func (p *planner) excuseRemoved(ctx context.Context, missing []*row) error {
 		if err != nil {
 			return err
 		}
-		removedBy := map[string]string{}
+		removedBy := map[string]api.Report{}
 		for _, run := range slices.Backward(found) {
 			if run.Memo.Outcome != api.Done {
 				continue
@@ -259,17 +259,30 @@ func (p *planner) excuseRemoved(ctx context.Context, missing []*row) error {
 			if err != nil {
 				return err
 			}
-			if p.action.Removed(report) {
+			if report.ID = run.ID(); p.action.Removed(report) {
 				for _, name := range run.Names() {
-					removedBy[api.MachineKey(name)] = run.ID()
+					removedBy[api.MachineKey(name)] = report
 				}
 			}
 		}
 		for _, r := range some {
-			if by := removedBy[api.MachineKey(r.Name)]; by != "" {
-				r.leaveAlone("already removed, by run %s", by)
+			if by, removed := removedBy[api.MachineKey(r.Name)]; removed {
+				r.excuse(by.ID, p.action.LeftUndone(by, r.input))
 			}
 		}
 	}
 	return nil
+}
+
+// excuse is for a row whose machine a run has removed. With missing_ok, the row is unchanged already.
+func (r *row) excuse(run, leftUndone string) {
+	switch {
+	case leftUndone == "":
+		r.leaveAlone("already removed, by run %s", run)
+	case r.Outcome == api.Unchanged:
+		r.leaveAlone("already removed %s, by run %s", leftUndone, run)
+	default:
+		r.refuse(api.Errorf(api.DoneBefore, "run %s has removed it %s", run, leftUndone).
+			WithHint("enroll it again to erase it; or take it out of the list, or pass --missing-ok"))
+	}
 }

@@ -28,6 +28,8 @@ type Action struct {
 	// Removed, if set, tells from a run's report that its machine is gone. A row whose machine this
 	// installation has removed so has nothing to do, where any other missing machine is refused.
 	Removed func(api.Report) bool
+	// LeftUndone says what that run has not done of what a row asks for, or is "". It is set with Removed.
+	LeftUndone func(api.Report, api.Row) string
 	// WorkOf, if set, tells how far a run came that did not end well. A fleet that continues it hands that to the row's plan.
 	WorkOf func(api.Report) api.WorkDone
 	// Sites are the systems, beside those that the workflow needs, in which an earlier fleet must have been the same.
