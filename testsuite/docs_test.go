@@ -53,6 +53,17 @@ func TestDocsLinksLeadSomewhere(t *testing.T) {
 	}
 }
 
+func TestDocsHaveNoMergeConflict(t *testing.T) {
+	pages := manual(t)
+	changelog, err := os.ReadFile("../CHANGELOG.md")
+	require.NoError(t, err)
+	pages["CHANGELOG.md"] = string(changelog)
+	marker := regexp.MustCompile(`(?m)^(<{7}|={7}|>{7})( .*)?$`)
+	for path, text := range pages {
+		assert.Empty(t, marker.FindAllString(text, -1), path)
+	}
+}
+
 func TestDocsHaveARunbookForEveryErrorType(t *testing.T) {
 	sources, err := filepath.Glob("../api/*.go")
 	require.NoError(t, err)
