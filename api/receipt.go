@@ -38,8 +38,18 @@ type Receipts struct {
 	// Fleets are the runs of the fleets that were asked for.
 	Fleets   []FleetReceipt `json:"fleets,omitempty"`
 	Machines []Receipt      `json:"receipts"`
+	// Missing are the machines in those fleets' lists that they have no receipt for.
+	Missing []MissingReceipt `json:"missing,omitempty"`
 	// Gaps say where receipts could not be looked for.
 	Gaps []string `json:"gaps,omitempty"`
+}
+
+// MissingReceipt is a machine whose disks a fleet's receipts say nothing of.
+type MissingReceipt struct {
+	// Machine is the name in the list.
+	Machine string `json:"machine"`
+	Fleet   string `json:"fleet"`
+	Note    string `json:"note"`
 }
 
 // ReceiptRun is the run that a receipt is of.

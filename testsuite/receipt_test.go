@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -112,4 +113,31 @@ func TestTheReceiptCommand(t *testing.T) {
 		return result.Code == 0 && json.Unmarshal([]byte(result.Stdout), &found) == nil
 	})
 	assert.Equal(t, "S2-0 not_erased ", diskResults(found.Machines[0])[0])
+}
+
+// A rack's receipt in which every row says erased must not hide a machine that went without an erase.
+func TestAFleetsReceiptNamesTheMachinesThatHaveNone(t *testing.T) {
+	w := newWorld(t)
+	seedReady(w, 1, 2)
+	sh := w.Shell()
+	sh.Run("machine", "decommission", "node02", "--record-only", "--yes").Expect(0)
+	harness.Eventually(t, "the index has the run", func() bool { return strings.Contains(sh.Run("list", "--outcome", "done").Stdout, "node02") })
+	sh.Run("fleet", "decommission", "-f", sh.File("rack.txt", "52:54:00:00:00:01\nnode02\nnode03\n"), "--skip-refused", "--yes").Expect(api.ExitRolledBack)
+
+	const id = "run-fleet/decommission-rack"
+	for _, file := range []string{"r.csv", "r.html", "r.json"} {
+		shown := sh.Run("receipt", id, "--report", file).Expect(0).Stdout
+		saved, err := os.ReadFile(filepath.Join(sh.Dir, file))
+		require.NoError(t, err)
+		for _, machine := range []string{"node02", "node03"} {
+			assert.Contains(t, shown, "slipway receipt "+machine)
+			assert.Contains(t, string(saved), "slipway receipt "+machine, file)
+		}
+		assert.NotContains(t, string(saved), "slipway receipt 52:54", file)
+	}
+
+	// Once Temporal has forgotten the list, only the count is left.
+	found, err := receipts.NewArchive(filepath.Join(sh.Env["SLIPWAY_STATE_DIR"], "receipts"), nil).Find(t.Context(), []string{id})
+	require.NoError(t, err)
+	assert.Contains(t, strings.Join(found.Gaps, "\n"), "no receipt for 2 of its 3 machines")
 }

@@ -128,6 +128,10 @@ func (p *Printer) Receipts(found api.Receipts) {
 		p.write("\n")
 		p.facts(machineFacts(r))
 	}
+	for _, missing := range found.Missing {
+		p.Heading("%s: no receipt", missing.Machine)
+		p.facts([]fact{{"Fleet", missing.Fleet}, {"Note", missing.Note}})
+	}
 	p.line(faint, "%s", serialsCaveat)
 }
 
@@ -138,7 +142,7 @@ func (p *Printer) facts(facts []fact) {
 	p.write("\n")
 }
 
-// WriteReceipts writes CSV with a row for each disk, and one for a machine that has none.
+// WriteReceipts writes CSV with a row for each disk, and one for a machine that has no disk or no receipt.
 func WriteReceipts(w io.Writer, found api.Receipts) error {
 	rows := [][]string{{
 		"hostname", "system_id", "serial", "disk", "disk_serial_at_commissioning", "model", "bytes", "erase_asked", "method", "result", "note",
@@ -167,6 +171,14 @@ func WriteReceipts(w io.Writer, found api.Receipts) error {
 				r.Fleet, r.ID, r.RunID,
 			})
 		}
+	}
+	for _, missing := range found.Missing {
+		cells := map[string]string{"hostname": missing.Machine, "result": "no_receipt", "note": missing.Note, "machine_erased": "false", "fleet": missing.Fleet}
+		row := make([]string, len(rows[0]))
+		for i, heading := range rows[0] {
+			row[i] = cells[heading]
+		}
+		rows = append(rows, row)
 	}
 	return writeInert(w, rows)
 }

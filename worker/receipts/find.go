@@ -46,9 +46,10 @@ func (a *Archive) Find(ctx context.Context, names []string) (api.Receipts, error
 		return cmp.Or(cmp.Compare(a.Hostname, b.Hostname), a.StartedAt.Compare(b.StartedAt))
 	})
 	slices.SortFunc(found.Fleets, func(a, b api.FleetReceipt) int { return a.StartedAt.Compare(b.StartedAt) })
+	a.addMissing(ctx, &found)
 	if len(unmatched) > 0 {
 		return found, api.Errorf(api.NotFound, "there is no receipt for %s", text.Few(unmatched, 10)).
-			WithHint("give a hostname, a system ID, a MAC, a chassis or disk serial, or the ID of a run or a fleet; a decommission that was refused or only planned leaves none")
+			WithHint("give a hostname, a system ID, a MAC, a chassis or disk serial, or the ID of a run or a fleet; a decommission that was refused, only planned or had nothing to do leaves none")
 	}
 	return found, nil
 }
