@@ -17,6 +17,15 @@ type Filter struct {
 	Unmatched bool
 }
 
+// statuses are MAAS's, as statusKey spells them.
+var statuses = strings.Fields(`new commissioning failed_commissioning missing ready reserved deployed retired broken deploying allocated
+	failed_deployment releasing releasing_failed disk_erasing failed_disk_erasing rescue_mode entering_rescue_mode
+	failed_to_enter_rescue_mode exiting_rescue_mode failed_to_exit_rescue_mode testing failed_testing`)
+
+func statusKey(status string) string {
+	return strings.ToLower(strings.NewReplacer(" ", "_", "-", "_").Replace(status))
+}
+
 func (f Filter) isOfMachines() bool { return len(f.Zones)+len(f.Pools)+len(f.Tags)+len(f.Statuses) > 0 }
 
 func (f Filter) check() error {
@@ -39,6 +48,13 @@ func (f Filter) checkAgainst(site *Site) error {
 	if !site.AllMachines && (f.Unmatched || f.isOfMachines()) {
 		return api.Errorf(api.InvalidSettings, "the filter is about machines, and no connection has a MAAS").WithHint("set MAAS_API_URL and MAAS_API_KEY")
 	}
+	for _, status := range f.Statuses {
+		// A later MAAS may have more.
+		inUse := func(h *Host) bool { return statusKey(h.StatusName) == statusKey(status) }
+		if !slices.Contains(statuses, statusKey(status)) && !slices.ContainsFunc(site.Hosts, inUse) {
+			return api.Errorf(api.InvalidInput, "status: there is no %q; %s", status, text.Suggest(status, statuses))
+		}
+	}
 	var known []string
 	for _, cluster := range site.Clusters {
 		known = append(known, cluster.Connection, cluster.Name)
@@ -54,7 +70,7 @@ func (f Filter) checkAgainst(site *Site) error {
 
 func (f Filter) keepsMachine(m Machine) bool {
 	lacksTag := slices.ContainsFunc(f.Tags, func(tag string) bool { return len(m.Tags) == 0 || !allows(m.Tags, tag) })
-	hasStatus := allows(f.Statuses, m.Status, strings.ReplaceAll(m.Status, " ", "_"), strings.ReplaceAll(m.Status, " ", "-"))
+	hasStatus := len(f.Statuses) == 0 || slices.ContainsFunc(f.Statuses, func(status string) bool { return statusKey(status) == statusKey(m.Status) })
 	hasNode := len(f.Systems)+len(f.Clusters) == 0 || slices.ContainsFunc(m.Nodes, f.keepsNode)
 	return !f.Unmatched && allows(f.Zones, m.Zone) && allows(f.Pools, m.Pool) && !lacksTag && hasStatus && hasNode
 }
