@@ -63,8 +63,12 @@ func (r *Run) Cancel(ctx context.Context) error {
 	if err := r.RequestCancel(ctx); err != nil {
 		return err
 	}
-	if err := r.ensureWorker(AllWork); err != nil || r.status.Outcome != api.Stuck {
-		return err
+	if failure := api.AsError(r.ensureWorker(AllWork)); failure != nil {
+		// The failure's own type could pass for a refusal that has changed nothing.
+		return api.Errorf(api.Internal, "the cancellation of %s is recorded, but nothing is undone yet: %s", r.id, failure.Message).WithHint("%s", failure.Hint)
+	}
+	if r.status.Outcome != api.Stuck {
+		return nil
 	}
 	// A query is answered only once the run has seen the cancellation, and so knows whether it stays stuck.
 	_, err := r.client.temporal.QueryWorkflow(ctx, r.id, r.runID, api.QueryReport)

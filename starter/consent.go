@@ -45,7 +45,6 @@ func (a *app) confirm() <-chan bool {
 	return answers
 }
 
-func errNobodyToAsk() error {
-	return api.Errorf(api.InvalidInput, "there is no terminal to ask for approval at").
-		WithHint("pass --yes to go ahead without asking, or --dry-run to see the plan")
+func errNobodyToAsk() *api.Error {
+	return api.Errorf(api.InvalidInput, "there is no terminal to ask for approval at")
 }

@@ -97,7 +97,7 @@ func (f *follower) seekApproval(ctx context.Context, status client.Status) error
 	}
 	switch consent {
 	case consentMissing:
-		return errNobodyToAsk()
+		return errNobodyToAsk().WithHint("the run still waits; read its plan, then `slipway approve %s --plan %s`", text.Shell(status.ID), status.PlanHash)
 	case consentElsewhere:
 		f.c.err.Note("To go ahead: slipway approve %s --plan %s", text.Shell(status.ID), status.PlanHash)
 	case consentGiven:

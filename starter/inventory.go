@@ -181,6 +181,9 @@ func (a *app) audit() *cobra.Command {
 		if err == nil && len(found.Findings)+len(reader.Connections.Open) == 0 {
 			err = reader.RequireAny() // an audit of nothing is no clean bill
 		}
+		if none := reader.RequireAny(); err == nil && none != nil {
+			a.err.Warning("only runs were audited: " + api.AsError(none).Message)
+		}
 		if err == nil {
 			err = answer(a, found, report, nil, a.out.Findings, view.WriteFindings)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/client"
+	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/worker/session"
 )
 
@@ -26,7 +27,7 @@ func (a *app) launch(ctx context.Context, in api.Input, how launchFlags) error {
 	case a.interactive() && how.file != "-":
 		f.consent = consentAsked
 	default:
-		return errNobodyToAsk()
+		return errNobodyToAsk().WithHint("pass --yes to go ahead without asking, or --dry-run to see the plan")
 	}
 	return a.connected(ctx, session.Options{}, func(ctx context.Context, c *connection) error {
 		run, err := c.startRun(ctx, in, client.StartOptions{Detach: how.detach, AwaitApproval: f.consent == consentAsked})
@@ -44,6 +45,11 @@ func (a *app) launch(ctx context.Context, in api.Input, how launchFlags) error {
 		}
 		if err != nil {
 			return err
+		}
+		if how.detach && f.consent == consentGiven && c.Engine != nil && c.Policy.Holds() {
+			// The command is gone before there is a plan to wait with.
+			a.err.Note("The worker's policy (%s) may hold this run for approval, which --yes does not give. `slipway status %s` says whether it does.",
+				c.Policy.RequireApproval, text.Shell(run.Status().ID))
 		}
 		return f.follow(ctx, c, run)
 	})

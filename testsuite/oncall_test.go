@@ -237,3 +237,69 @@ func TestOnCallAHintNamesNoNodeOfAnotherSystem(t *testing.T) {
 	assert.NotContains(t, sh.Run("cluster", "scale-down", "n-1", "--dry-run").Expect(api.ExitRefused, "slipway machine list").Stderr, "w-1")
 	sh.Run("cluster", "scale-down", "w-9", "--dry-run").Expect(api.ExitRefused, "the nearest names are w-1")
 }
+
+// serve reads its config once, so a policy that was added since is only the shell's.
+func TestOnCallDetachDoesNotEscapeTheShellsPolicy(t *testing.T) {
+	w := newWorld(t)
+	sh := w.Shell()
+	seedReady(w, 1)
+	startServe(sh)
+	strict := sh.With("SLIPWAY_CONFIG", sh.File("strict.yaml", "policy: {require_approval: irreversible}"))
+	strict.Run("machine", "decommission", "node01", "--yes", "--detach").Expect(api.ExitInvalid, "restart `slipway serve`")
+	assert.Empty(t, listed(t, sh))
+
+	const id = "decommission-machine/node01"
+	strict.Run("machine", "decommission", "node01", "--require-approval", "--yes", "--detach").Expect(0)
+	harness.Eventually(t, "the run waits", func() bool { return strings.Contains(sh.Run("status", id).Stdout, "slipway approve") })
+	assert.True(t, hasRow(w, 1))
+	sh.With("SLIPWAY_CONFIG", sh.File("lax.yaml", "policy: {require_approval: never}")).Run("machine", "decommission", "node09", "--yes", "--detach").Expect(0)
+}
+
+func TestOnCallHintsLeadFromADetachToItsApproval(t *testing.T) {
+	w := newWorld(t)
+	sh := w.Shell()
+	seedReady(w, 1)
+	startServe(sh.With("SLIPWAY_CONFIG", sh.File("strict.yaml", "policy: {require_approval: always}")))
+	const id = "decommission-machine/node01"
+	detached := sh.Run("machine", "decommission", "node01", "--yes", "--detach").Expect(0)
+	assert.Contains(t, detached.Stderr, "which --yes does not give")
+
+	_, hint, _ := strings.Cut(sh.Run("resume", id).Expect(api.ExitInvalid).Stderr, "hint:")
+	hinted := strings.Split(hint, "`")
+	require.Greater(t, len(hinted), 2, "no command in %q", hint)
+	sh.Run(strings.Fields(hinted[1])[1:]...).Expect(0)
+	assert.False(t, hasRow(w, 1))
+}
+
+func TestOnCallStatusOfADetachedRunAsksForServe(t *testing.T) {
+	w := newWorld(t)
+	sh := w.Shell()
+	serve := startServe(sh)
+	w.MAAS.SetFaults(1, maas.Faults{CommissioningHangs: true})
+	sh.Run(enrollCommand(t, "--yes", "--detach")...).Expect(0)
+	serve.Signal(syscall.SIGTERM).Wait()
+	w.MAAS.SetFaults(1, maas.Faults{})
+
+	assert.Contains(t, sh.Run("status", enrollID).Stdout, "next: start `slipway serve`")
+	// An audit that can ask no system must not pass for one of the whole site.
+	withoutCredentials(sh).Run("audit").Expect(api.ExitDrift, "only runs were audited")
+	startServe(sh)
+	untilOutcome(sh, enrollID, api.Done)
+}
+
+// Exit 2 would say that nothing was changed.
+func TestOnCallACancelWithoutServeSaysThatItIsRecorded(t *testing.T) {
+	w := newWorld(t)
+	sh := w.Shell()
+	serve := startServe(sh)
+	w.MAAS.SetFaults(1, maas.Faults{CommissioningHangs: true})
+	sh.Run(enrollCommand(t, "--yes", "--detach")...).Expect(0)
+	harness.Eventually(t, "MAAS has the machine", func() bool { return hasRow(w, 1) })
+	serve.Signal(syscall.SIGTERM).Wait()
+
+	sh.Run("cancel", enrollID).Expect(api.ExitNoOutcome, "is recorded", "start `slipway serve`")
+	assert.True(t, hasRow(w, 1))
+	startServe(sh)
+	untilOutcome(sh, enrollID, api.RolledBack)
+	assert.False(t, hasRow(w, 1))
+}

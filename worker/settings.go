@@ -49,6 +49,11 @@ type Policy struct {
 	RequireApproval api.ApprovalPolicy `json:"require_approval,omitempty" jsonschema:"Which plans wait for an approval, even with --yes."`
 }
 
+// Holds reports whether any plan waits for approval.
+func (p Policy) Holds() bool {
+	return p.RequireApproval == api.ApproveIrreversible || p.RequireApproval == api.ApproveAlways
+}
+
 // AtLeast returns the stricter of two policies.
 func (p Policy) AtLeast(other Policy) Policy {
 	rank := func(p Policy) int { return slices.Index(p.RequireApproval.Values(), string(p.RequireApproval)) }

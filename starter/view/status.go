@@ -82,6 +82,8 @@ func (p *Printer) open(s client.Status) {
 		next = fmt.Sprintf("read the plan below, then `slipway approve %s --plan %s`, or decline with `slipway abandon %[1]s`", id, s.PlanHash)
 	case s.AwaitsPerson():
 		next = fmt.Sprintf("go on with `slipway proceed %s`", id)
+	case s.Stalled() && s.Queue == api.TaskQueue:
+		next = fmt.Sprintf("start `slipway serve`, which carries on with it; to undo it instead, first `slipway cancel %s`", id)
 	case s.Stalled():
 		next = fmt.Sprintf("carry on with `slipway resume %s`, or undo it with `slipway cancel %[1]s`", id)
 	}

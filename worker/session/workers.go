@@ -32,12 +32,20 @@ func (w workers) Place(in api.Input, detach bool) (queue string, pins api.Pins, 
 	case w.Engine != nil && serve == nil:
 		return "", nil, api.Errorf(api.InvalidSettings, "--detach hands the run to `slipway serve`, which is not running").
 			WithHint("start `slipway serve` with this state directory, or remove --detach")
+	case serve != nil && w.escapesPolicy(in, serve):
+		return "", nil, api.Errorf(api.InvalidSettings, "the config file's policy.require_approval is %s, and `slipway serve` runs with a weaker one", w.Policy.RequireApproval).
+			WithHint("restart `slipway serve` with that config file, pass --require-approval, or remove --detach")
 	}
 	pins, err = w.pinsFor(in, w.worksOn(queue))
 	if err == nil && detach && serve != nil {
 		err = checkPins(pins, w.Connections.Names(pins), serve.Pins, "`slipway serve`", true)
 	}
 	return queue, pins, err
+}
+
+// escapesPolicy reports whether serve, which reads its config only at its start, could carry out what this program would hold.
+func (w workers) escapesPolicy(in api.Input, serve *Endpoints) bool {
+	return w.Policy.Holds() && serve.Policy.AtLeast(w.Policy) != serve.Policy && !in.Common().RequireApproval
 }
 
 // pinsFor returns where this program's connections lead. Unless they are required it may have none,
