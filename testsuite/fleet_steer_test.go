@@ -76,7 +76,7 @@ func TestACommandThatIsTurnedDownOrPausesMovesNothing(t *testing.T) {
 	sh.Run("abandon", "run-fleet/enroll-rack").Expect(api.ExitRefused, "not stuck")
 	sh.Run("pause", machine).Expect(api.ExitInvalid, "slipway pause run-fleet/enroll-rack")
 	sh.Run("pause", "run-fleet/enroll-rack").Expect(0, "is paused")
-	assert.Contains(t, sh.Run("status", "run-fleet/enroll-rack").Expect(0).Stdout, "it is paused; go on with `slipway proceed run-fleet/enroll-rack`")
+	assert.Contains(t, sh.Run("status", "run-fleet/enroll-rack").Expect(0).Stdout, "next: go on with `slipway proceed run-fleet/enroll-rack`")
 	assert.Empty(t, w.Writes(calls))
 
 	sh.Run("proceed", "run-fleet/enroll-rack").Expect(0, "5 done")
