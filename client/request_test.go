@@ -105,15 +105,15 @@ layout:
 	},
 	"an upgrade": {
 		api.MaintainNode, "{node: w-1, upgrade: v1.13.10, soak: 5m, max_unavailable: 2, window: 'Sat 02:00-06:00 Europe/Berlin'}",
-		"maintain-node/w-1", "AAA",
+		"maintain-node/w-1", "aacf5283f9dddb70d057988c86bc075af1cb83b43827ba41a8639d9f359a350d",
 	},
 	"a return": {
 		api.ReturnNode, "{node: w-1}",
-		"return-node/w-1", "BBB",
+		"return-node/w-1", "74987bde77a57c1d2f32434c1398d4cabd42b561b4fac39b0b3acb2f3728bf59",
 	},
 	"a replacement": {
 		api.ReplaceNode, "{node: cp-2, with: 198.19.250.21, config: {secret: SPARE}, allow_dead: true}",
-		"replace-node/cp-2", "CCC",
+		"replace-node/cp-2", "30e815314635b63ca04e87d454f8f618a25665c7887f835f478b4a136ab88139",
 	},
 	"an evacuation": {
 		api.DecommissionMachine, "{machine: n-1, evacuate: {deadline: 10m, allow_dead: true}, allow_unchecked_erase: true}",

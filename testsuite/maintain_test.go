@@ -197,7 +197,9 @@ func TestMaintainReinstallsAndRemovesTheOldRecord(t *testing.T) {
 				return string(w.node("node01").UID)
 			}
 			old := identity()
-			w.assertRefused(&api.MaintainInput{Node: "node01", Reinstall: &api.Deploy{}, AllowUncheckedErase: true}, api.InvalidInput, "--user-data")
+			refusal := w.RunAndRecord("reinstall-without-user-data", &api.MaintainInput{Node: "node01", Reinstall: &api.Deploy{}, AllowUncheckedErase: true})
+			harness.Expect(t, refusal, api.Invalid, api.InvalidInput)
+			assert.Contains(t, refusal.Error.Hint, "--user-data")
 
 			harness.Expect(t, w.RunAndRecord("reinstall-"+string(system), &api.MaintainInput{Node: "node01", Reinstall: deploy, AllowUncheckedErase: true}), api.Done)
 			machine, _ := w.MAAS.Machine("node01")
