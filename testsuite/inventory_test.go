@@ -100,7 +100,7 @@ func TestMachineListJoinsAndFilters(t *testing.T) {
 		assert.Equal(t, want, inBrief(machineList(sh, 0, strings.Fields(flags)...)), flags)
 	}
 	sh.Run("machine", "list", "--system", "nomand").Expect(api.ExitInvalid, `did you mean "nomad"`)
-	sh.Run("machine", "list", "--status", "ready,deployd").Expect(api.ExitInvalid, `did you mean "deployed"`)
+	sh.Run("machine", "list", "--status", "ready,deploued").Expect(api.ExitInvalid, `did you mean "deployed"`)
 	assert.Empty(t, machineList(sh, 0, "--status", "Failed-deployment,releasing_failed").Machines)
 	sh.Run("machine", "list", "--tag", "").Expect(api.ExitInvalid, "--tag")
 	harness.NewShell(t).Run("machine", "list").Expect(api.ExitInvalid, "MAAS_API_URL")

@@ -52,7 +52,7 @@ func Obstacle(wanted Claim, cluster []Node, held []Claim) string {
 		if claim.Node.ID == wanted.Node.ID || !listed && !claim.Returns {
 			continue
 		}
-		if claim.Limit > 0 && (limit == 0 || claim.Limit < limit && !(claim.Stuck && wanted.Limit > 0)) {
+		if claim.Limit > 0 && (limit == 0 || claim.Limit < limit && (!claim.Stuck || wanted.Limit == 0)) {
 			limit = claim.Limit
 		}
 		out = append(out, absent{n, "is in the hands of " + claim.Holder})

@@ -159,7 +159,7 @@ func (s Scenario) pick(r result, from int) []fault {
 		case f.onWire:
 			return f.kind != replyLost && f.kind != lateCancelled
 		default:
-			return f.kind != failAfter && !(f.kind == failBefore && r.seams[f.point])
+			return f.kind != failAfter && (f.kind != failBefore || !r.seams[f.point])
 		}
 	})
 }
