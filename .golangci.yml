@@ -31,7 +31,7 @@ linters:
         - name: superfluous-else
         - name: unreachable-code
         - name: var-naming
-    # Imports point one way: cmd, starter, worker, then client or workflows, activities, api.
+    # Imports point one way: cmd, starter, provider, worker, then client or workflows, activities, api.
     depguard:
       rules:
         api:
@@ -59,6 +59,7 @@ linters:
             - &workflows {pkg: github.com/slipway-dev/slipway/workflows, desc: imports point one way}
             - &worker {pkg: github.com/slipway-dev/slipway/worker, desc: imports point one way}
             - &starter {pkg: github.com/slipway-dev/slipway/starter, desc: imports point one way}
+            - &provider {pkg: github.com/slipway-dev/slipway/provider, desc: imports point one way}
             - &client {pkg: github.com/slipway-dev/slipway/client, desc: imports point one way}
         activities:
           files: ["**/activities/**", "!$test"]
@@ -71,13 +72,20 @@ linters:
             - *workflows
             - *worker
             - *starter
+            - *provider
             - *client
         workflows:
           files: ["**/workflows/**", "!$test"]
-          deny: [*worker, *starter, *client]
+          deny: [*worker, *starter, *provider, *client]
         worker:
           files: ["**/worker/**", "!$test"]
-          deny: [*starter]
+          deny: [*starter, *provider]
+        provider:
+          files: ["**/provider/*.go", "!$test"]
+          deny:
+            - *starter
+            - {pkg: github.com/slipway-dev/slipway/workflows, desc: "the provider holds no rule of its own: it asks through client and worker/inventory"}
+            - {pkg: github.com/slipway-dev/slipway/activities, desc: "the provider holds no rule of its own: it asks through client and worker/inventory"}
         product:
           files: ["!**/sandbox/**", "!**/testsuite/**", "!**/starter/rehearse/**", "!$test"]
           deny:

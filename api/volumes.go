@@ -37,6 +37,7 @@ type DeleteVolumesInput struct {
 	Job        string      `json:"job,omitempty" jsonschema:"Stop this job and delete all its CSI volumes, per_alloc ones included."`
 	Snapshot   bool        `json:"snapshot,omitempty" jsonschema:"Snapshot every volume before the first is deleted."`
 	PurgeJobs  bool        `json:"purge_jobs,omitempty" jsonschema:"Purge the jobs once the volumes are deleted."`
+	DetachOnly bool        `json:"detach_only,omitempty" jsonschema:"Only wait until the volumes have detached, and delete nothing."`
 	MissingOK  bool        `json:"missing_ok,omitempty" jsonschema:"Skip a volume or job that does not exist."`
 	CSISecrets []CSISecret `json:"csi_secrets,omitempty" jsonschema:"Secrets for the plugin's delete and snapshot calls, laid over the volume's own."`
 	Options
@@ -109,6 +110,9 @@ func (in *DeleteVolumesInput) Validate() (problems Problems) {
 	}
 	if in.PurgeJobs && len(in.Jobs()) == 0 {
 		problems.Addf("purge_jobs", "there is no job to purge; name one in job or stop_jobs")
+	}
+	if in.DetachOnly && (in.Snapshot || in.PurgeJobs || len(in.CSISecrets) > 0) {
+		problems.Addf("detach_only", "deletes nothing, so snapshot, purge_jobs and csi_secrets would have no effect; remove them")
 	}
 	for i, secret := range in.CSISecrets {
 		if secret.Name == "" || strings.ContainsAny(secret.Name, ",= \t\r\n") {

@@ -64,10 +64,40 @@ func (c *Client) Start(ctx context.Context, in api.Input, how StartOptions) (*Ru
 	})
 }
 
+// Latest returns the open run that Start would attach to, or else the last one of that request which still
+// has its ID, or else nil. It starts and moves nothing.
+func (c *Client) Latest(ctx context.Context, in api.Input) (latest *Status, err error) {
+	_, pins, err := c.options.Workers.Place(in, false)
+	if err != nil {
+		return nil, err
+	}
+	digest, err := c.digest(in, pins)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range idsOf(in, digest) {
+		switch found, err := c.Describe(ctx, id, ""); {
+		case err != nil && !api.IsType(err, api.NotFound):
+			return nil, err
+		case found.digest != digest:
+		case found.Open:
+			return &found, nil
+		case latest == nil || found.Started.After(latest.Started):
+			latest = &found
+		}
+	}
+	return latest, nil
+}
+
+// idsOf lists the IDs that a request's run may have.
+func idsOf(in api.Input, digest string) []string {
+	return []string{api.RunID(in), api.RunID(in) + "@" + digest[:8]}
+}
+
 // startOrAttach gives a run its usual ID if that is free. If another request
 // has it, the run gets a longer one, and its locks decide whether it is busy.
 func (c *Client) startOrAttach(ctx context.Context, in api.Input, digest string, request sdkclient.StartWorkflowOptions) (*Run, error) {
-	ids := []string{api.RunID(in), api.RunID(in) + "@" + digest[:8]}
+	ids := idsOf(in, digest)
 	if in.Common().DryRun {
 		ids = []string{dryRunPrefix + api.RunID(in) + "@" + strings.ToLower(rand.Text()[:8])}
 		request.WorkflowExecutionTimeout = dryRunLimit

@@ -118,7 +118,7 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Start a run:", a.workflowCommands()},
 		{"See and steer runs:", append(a.steeringCommands(), a.list(), a.status(), a.audit())},
-		{"Set up:", []*cobra.Command{a.serve(), a.env(), a.ui(), a.health(), a.doctor(), a.seal(), a.key(), a.credential(), a.backup(), a.schema(), a.version()}},
+		{"Set up:", []*cobra.Command{a.serve(), a.env(), a.ui(), a.health(), a.doctor(), a.seal(), a.key(), a.credential(), a.backup(), a.schema(), a.provider(), a.version()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, command := range section.commands {

@@ -20,6 +20,7 @@ func (a *app) volume() *cobra.Command {
 				{field: "job"},
 				{field: "snapshot"},
 				{field: "purge_jobs"},
+				{field: "detach_only"},
 				{field: "missing_ok"},
 			},
 		}),

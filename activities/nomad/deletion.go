@@ -218,7 +218,7 @@ func checkOthers(in api.DeleteVolumesInput, s survey, v *nomadapi.CSIVolume) err
 
 func checkDeletable(in api.DeleteVolumesInput, s survey, v *nomadapi.CSIVolume) error {
 	p := s.plugins[v.PluginID]
-	if err := checkPlugin(v, p, s.holders(v)); err != nil {
+	if err := checkPlugin(v, p, s.holders(v)); err != nil || in.DetachOnly {
 		return err
 	}
 	switch can := abilitiesOf(p); {

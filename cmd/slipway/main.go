@@ -6,10 +6,14 @@ import (
 	"os"
 
 	_ "github.com/slipway-dev/slipway/internal/heapfloor"
+	"github.com/slipway-dev/slipway/provider"
 	"github.com/slipway-dev/slipway/starter"
 	"github.com/slipway-dev/slipway/starter/rehearse"
 )
 
 func main() {
+	if provider.Invoked() {
+		os.Exit(provider.Serve())
+	}
 	os.Exit(starter.Main(context.Background(), starter.ThisProcess(), rehearse.Commands))
 }

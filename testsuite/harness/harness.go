@@ -18,6 +18,7 @@ import (
 	"go.temporal.io/sdk/log"
 
 	"github.com/slipway-dev/slipway/activities/runs"
+	"github.com/slipway-dev/slipway/provider"
 	"github.com/slipway-dev/slipway/starter"
 	"github.com/slipway-dev/slipway/starter/rehearse"
 	"github.com/slipway-dev/slipway/worker/engine"
@@ -40,6 +41,9 @@ var shared struct {
 
 // Main is the TestMain of a package that uses the harness.
 func Main(m *testing.M) {
+	if provider.Invoked() {
+		os.Exit(provider.Serve())
+	}
 	if os.Getenv(asCommand) != "" {
 		os.Exit(starter.Main(context.Background(), starter.ThisProcess(), rehearse.Commands))
 	}

@@ -41,10 +41,12 @@ func (d *Deletion) Snapshots(r *run.Run) (steps []run.Step) {
 	return steps
 }
 
-// Deletes deletes each volume.
+// Deletes deletes each volume, unless the input asks only for the detach.
 func (d *Deletion) Deletes(r *run.Run) (steps []run.Step) {
 	for i := range d.plan.Targets {
-		steps = append(steps, d.inUnit(r, i, d.delete(i)))
+		if !d.in.DetachOnly {
+			steps = append(steps, d.inUnit(r, i, d.delete(i)))
+		}
 	}
 	return steps
 }

@@ -1,0 +1,75 @@
+package provider
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+)
+
+func (r clusterResource) ModifyPlan(ctx context.Context, request resource.ModifyPlanRequest, response *resource.ModifyPlanResponse) {
+	if isSettled(ctx, request) {
+		return
+	}
+	diags := &response.Diagnostics
+	var state, planned, config *cluster
+	diags.Append(request.State.Get(ctx, &state)...)
+	diags.Append(request.Plan.Get(ctx, &planned)...)
+	if diags.Append(request.Config.Get(ctx, &config)...); diags.HasError() {
+		return
+	}
+	if planned == nil {
+		if in, err := r.destruction(ctx, state, diags); !failed(diags, err) {
+			r.site.planDestroy(ctx, "cluster "+state.Name.ValueString(), in, response)
+		}
+		return
+	}
+	planned.Drift, planned.Members = noTexts, types.MapUnknown(memberObject.Type())
+	switch {
+	case request.Config.Raw.IsFullyKnown():
+		p, err := r.plan(ctx, state, config, diags)
+		failed(diags, err)
+		planned.Plan = p.value(ctx, diags)
+		if state != nil && len(p) == 0 && state.Drift.IsNull() && planned.Nodes.Equal(state.Nodes) {
+			planned.Members = state.Members
+		}
+	case state != nil && mayRemove(state, config):
+		failed(diags, errUnseen("a change of nodes that may remove one"))
+	default:
+		planned.Plan = leaveToApply(diags)
+	}
+	diags.Append(response.Plan.Set(ctx, planned)...)
+}
+
+func mayRemove(state, config *cluster) bool {
+	wanted := config.Nodes.Elements()
+	return slices.ContainsFunc(slices.Collect(maps.Keys(state.Nodes.Elements())), func(key string) bool { return wanted[key] == nil })
+}
+
+func (r clusterResource) plan(ctx context.Context, state, config *cluster, diags *diag.Diagnostics) (plan, error) {
+	c := changeOf(ctx, state, config, diags)
+	// Made now, so that a slip in its options does not wait for the destroy.
+	if _, err := r.teardown(config, nil); err != nil || diags.HasError() {
+		return nil, err
+	}
+	requests, err := r.requests(c)
+	if err != nil {
+		return nil, err
+	}
+	if state != nil && !state.Drift.IsNull() {
+		// The refresh has warned of a silent cluster, and the apply fails on it.
+		if slices.ContainsFunc(slices.Collect(maps.Values(c.members)), func(m member) bool { return m.State == unknown }) {
+			return nil, nil
+		}
+		if in, err := r.destruction(ctx, state, diags); err == nil && r.site.isBeingDestroyed(ctx, in, diags) {
+			return nil, nil
+		}
+	}
+	if _, err := r.survey(ctx, config.Name); err != nil {
+		return nil, err
+	}
+	return r.site.plan(ctx, diags, requests...)
+}
