@@ -69,7 +69,7 @@ func validateHostname(field, name string, problems *Problems) {
 	case name == "":
 		problems.Addf(field, "is required")
 	case dotted:
-		problems.Addf(field, "must be the short name; write hostname: %s and domain: %s", short, domain)
+		problems.Addf(field, "must be the short name; write %s: %s and domain: %s", field, short, domain)
 	case !hostLabel.MatchString(name):
 		problems.Addf(field, "%q must be 1 to 63 letters, digits or inner hyphens", name)
 	case addressLike.MatchString(name):

@@ -28,6 +28,13 @@ func (t *PowerType) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// isSlipForIPMI is true for ipmi with its letters out of order, or with more after them.
+func (t PowerType) isSlipForIPMI() bool {
+	letters := []byte(t)
+	slices.Sort(letters)
+	return t != PowerIPMI && (string(letters) == "iimp" || strings.HasPrefix(string(t), "ipm"))
+}
+
 var powerName = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
 
 // IsPowerName reports whether a text is spelt as MAAS spells power types and parameters.

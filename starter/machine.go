@@ -35,7 +35,7 @@ var deployOptions = []flag{
 	{field: "deploy.user_data.secret", name: "user-data-secret", notEmpty: true, usage: "read cloud-init user data from the secret `NAME`"},
 	{field: "deploy.user_data", name: "user-data", fromFile: true, usage: "read cloud-init user data from a `FILE`"},
 	{field: "deploy.ephemeral"}, {field: "deploy.enable_hw_sync"},
-	{field: "join.system", name: "join", notEmpty: true, usage: "end only once the machine is a working node of this `SYSTEM`: nomad or kubernetes"},
+	{field: "join.system", name: "join", notEmpty: true, orTrue: true, usage: "end only once the machine is a working node of this `SYSTEM`: nomad, kubernetes, or true for the only one"},
 	{field: "join.connection", name: "join-connection", needsParent: true}, {field: "join.timeout", name: "join-timeout", needsParent: true},
 	{field: "allow_namesake"},
 }
@@ -46,7 +46,7 @@ var deployFlags = slices.Concat([]flag{
 
 // updateFlags are those that make sense for many machines too, and that a fleet does not use to pick them.
 var updateFlags = []flag{
-	{field: "remove_tags", name: "remove-tag"}, {field: "domain", notEmpty: true}, {field: "min_hwe_kernel", notEmpty: true},
+	{field: "remove_tags", name: "remove-tag", adds: true}, {field: "domain", notEmpty: true}, {field: "min_hwe_kernel", notEmpty: true},
 	{field: "power_type", notEmpty: true},
 	{field: "power_parameters.power_user", notEmpty: true, usage: "the BMC's user"},
 	{field: "power_parameters.power_pass.secret", name: "power-pass-secret", notEmpty: true, usage: "read the BMC's password from SLIPWAY_SECRET_`NAME`"},
@@ -66,6 +66,7 @@ func (a *app) machine() *cobra.Command {
 			flags: slices.Concat([]flag{
 				{field: "hostname"},
 				{field: "pxe_mac_address", name: "mac"},
+				{field: "serial", notEmpty: true},
 				{field: "power_type"},
 				{field: "power_parameters.power_address", usage: "the BMC's address"},
 				{field: "power_parameters.power_user", usage: "the BMC's user"},
@@ -100,7 +101,7 @@ func (a *app) machine() *cobra.Command {
 			args: "machine",
 			flags: slices.Concat([]flag{
 				{field: "machine"}, {field: "new_hostname", notEmpty: true}, {field: "zone", notEmpty: true}, {field: "pool", notEmpty: true},
-				{field: "tags", name: "tag"}, {field: "power_parameters.power_address", notEmpty: true, usage: "the BMC's address"},
+				{field: "tags", name: "tag", adds: true}, {field: "power_parameters.power_address", notEmpty: true, usage: "the BMC's address"},
 			}, updateFlags),
 		}),
 		a.start(verb{

@@ -38,6 +38,10 @@ type flag struct {
 	// needsParent refuses the flag unless the object that holds its field is on, so that it never switches that on by itself.
 	needsParent bool
 	object      bool
+	// adds keeps the items that the file has in the list.
+	adds bool
+	// orTrue lets true switch on the object that holds the field, as it does in a file.
+	orTrue bool
 	// pairs makes the flag take NAME=VALUE, any number of times, and sets the values of one name.
 	pairs func(written *input.Node, name string, values []string, source string) error
 }
@@ -221,12 +225,22 @@ func (f *flag) apply(set *pflag.FlagSet, written *input.Node) error {
 		if f.pairs != nil {
 			return f.applyPairs(list.GetSlice(), written)
 		}
-		written.SetList(f.field, list.GetSlice(), "--"+f.name)
+		if f.adds {
+			written.AddToList(f.field, list.GetSlice(), "--"+f.name)
+		} else {
+			written.SetList(f.field, list.GetSlice(), "--"+f.name)
+		}
 		return nil
 	}
 	value := given.Value.String()
 	if f.notEmpty && strings.TrimSpace(value) == "" {
 		return errEmptyFlag(f.name)
+	}
+	if on := input.Text(value, "--"+f.name); f.orTrue && on.IsTrue() {
+		if parent, _, _ := strings.Cut(f.field, "."); !written.IsOn(parent) {
+			written.Merge(parent, on)
+		}
+		return nil
 	}
 	if f.fromFile {
 		content, err := os.ReadFile(value)

@@ -281,6 +281,8 @@ type Surveyed struct {
 	Layout *api.Layout `json:"layout,omitempty"`
 	// Notes say what Layout cannot hold.
 	Notes []string `json:"notes,omitempty"`
+	// BMC is as in api.Target.
+	BMC string `json:"bmc,omitempty"`
 }
 
 func (c *Client) survey(ctx context.Context, systemID string) (Surveyed, error) {
@@ -288,8 +290,12 @@ func (c *Client) survey(ctx context.Context, systemID string) (Surveyed, error) 
 	if err != nil {
 		return Surveyed{}, err
 	}
+	bmc, err := c.digestBMC(ctx, m.Row)
+	if err != nil {
+		return Surveyed{}, err
+	}
 	found, _, err := c.readWithSite(ctx, m, nil)
-	surveyed := Surveyed{Row: m.Row, Hardware: found.Inventory()}
+	surveyed := Surveyed{Row: m.Row, BMC: bmc, Hardware: found.Inventory()}
 	if !found.IsBlank() {
 		surveyed.Layout, surveyed.Notes = layout.Export(found)
 	}

@@ -32,6 +32,8 @@ type RetirementPlan struct {
 	SiteErases bool `json:"site_erases,omitempty"`
 	// Power is empty when the BMC was not asked.
 	Power PowerState `json:"power,omitempty"`
+	// BMC is as in api.Target.
+	BMC string `json:"bmc,omitempty"`
 }
 
 func (c *Client) planDecommission(ctx context.Context, in Retirement) (plan RetirementPlan, err error) {
@@ -63,11 +65,8 @@ func (c *Client) planDecommission(ctx context.Context, in Retirement) (plan Reti
 			return plan, err
 		}
 	}
-	if m.PowerType == api.PowerManual {
-		return plan, nil
-	}
 	// This also refreshes the stored power state, which a release trusts.
-	if plan.Power, err = c.queryPower(ctx, m.SystemID); task.IsFinal(err) {
+	if err = c.askBMC(ctx, &plan); task.IsFinal(err) {
 		err = api.AsError(err).WithHint("fix the BMC; if it is dead for good, --record-only deletes the record with no erase and no power-off")
 	}
 	return plan, err

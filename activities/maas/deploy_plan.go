@@ -29,6 +29,8 @@ type DeploymentPlan struct {
 	// Series and Kernel are the request's. A reinstall that names no series keeps those that the machine has.
 	Series string `json:"series,omitempty"`
 	Kernel string `json:"kernel,omitempty"`
+	// WasEphemeral is true if the machine's present system runs in memory.
+	WasEphemeral bool `json:"was_ephemeral,omitempty"`
 }
 
 func (c *Client) planDeployment(ctx context.Context, in DeploymentRequest) (plan DeploymentPlan, err error) {
@@ -54,7 +56,7 @@ func (c *Client) planDeployment(ctx context.Context, in DeploymentRequest) (plan
 	case in.Reinstall && m.Status.In(Releasing, DiskErasing):
 		return plan, errInUse(m.Row, "someone else is releasing it").WithHint("run this again once it is Ready")
 	case in.Reinstall && m.Status != Ready:
-		plan.Deploy = true
+		plan.Deploy, plan.WasEphemeral = true, m.Ephemeral
 		plan.RetirementPlan, err = c.planRelease(ctx, m, in.ReleaseScripts)
 	default:
 		plan.Deploy, err = c.needsDeploy(ctx, m, wanted)
@@ -65,11 +67,11 @@ func (c *Client) planDeployment(ctx context.Context, in DeploymentRequest) (plan
 	if len(in.ReleaseScripts) > 0 && !plan.Release {
 		task.Warn(ctx, "%s is Ready already, so it is not released, and no release script runs", m.Hostname)
 	}
-	if _, err := c.requireAdmin(ctx); err != nil || m.PowerType == api.PowerManual {
+	if _, err := c.requireAdmin(ctx); err != nil {
 		return plan, err
 	}
 	// MAAS accepts the deployment of a machine whose BMC is dead, and fails it later.
-	if plan.Power, err = c.queryPower(ctx, m.SystemID); task.IsFinal(err) {
+	if err = c.askBMC(ctx, &plan.RetirementPlan); task.IsFinal(err) {
 		err = api.AsError(err).WithHint("if its address or password has changed, tell MAAS with `slipway machine update %s`", m.Hostname)
 	}
 	return plan, err

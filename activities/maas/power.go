@@ -99,6 +99,12 @@ func revealPower(ctx context.Context, kind api.PowerType, parameters api.PowerPa
 		values[parameter.Name] = append(values[parameter.Name], parameter.Values...)
 		if !parameter.Secret.IsZero() {
 			value, err := task.Reveal(ctx, parameter.Secret)
+			if parameter.Secret.Name != "" && api.IsType(err, api.SecretUnavailable) {
+				// The name is not repeated, since people put the password in its place.
+				err = api.Errorf(api.SecretUnavailable, "the secret that it names is not set, or cannot be read").
+					WithHint("give the secret's NAME, not the value, and set SLIPWAY_SECRET_<NAME> where the worker runs, or put a file of that name " +
+						"in its secrets directory. If you gave the password itself, change it: the run's history has it")
+			}
 			if err != nil {
 				return nil, fmt.Errorf("power_parameters.%s: %w", parameter.Name, err)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
@@ -40,6 +41,27 @@ func (c *Client) requireManualTags(ctx context.Context, names []string) error {
 		}
 		return nil
 	})
+}
+
+// requireSpelling refuses to remove a tag that the site lacks while the machine has it in another case, which MAAS tells apart.
+func (c *Client) requireSpelling(ctx context.Context, m Row, in api.UpdateInput) error {
+	for _, name := range in.RemoveTags {
+		meant := slices.IndexFunc(m.Tags, func(tag string) bool {
+			return strings.EqualFold(tag, name) && !slices.Contains(in.Tags, tag) && !slices.Contains(in.RemoveTags, tag)
+		})
+		if meant < 0 {
+			continue
+		}
+		if err := lookup(ctx, c, at("tags"), func(tags []named) error {
+			if slices.ContainsFunc(tags, func(tag named) bool { return tag.Name == name }) {
+				return nil
+			}
+			return api.Errorf(api.NotFound, "remove_tags: MAAS has no tag %s, but %s has %s", name, m.Hostname, m.Tags[meant]).WithHint("spell it as MAAS does")
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *Client) tag(ctx context.Context, in Tagging) (task.None, error) {

@@ -41,6 +41,9 @@ func (r Row) hasTagsOf(in api.UpdateInput) bool {
 func (c *Client) planUpdate(ctx context.Context, request UpdateRequest) (plan UpdatePlan, err error) {
 	in := request.Input
 	plan.Row = request.Seen
+	if err := c.requireSpelling(ctx, plan.Row, in); err != nil {
+		return plan, err
+	}
 	var stored powerValues
 	if in.NamesPower() {
 		if stored, err = c.readPower(ctx, plan.Row.SystemID); err != nil {

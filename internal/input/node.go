@@ -28,6 +28,7 @@ type Node struct {
 	source  string
 	// under is what was written here before a flag set a field inside it.
 	under *Node
+	adds  bool
 }
 
 type member struct {
@@ -52,6 +53,23 @@ func (n *Node) SetList(path string, values []string, source string) {
 	}
 	n.put(path, &Node{kind: list, items: items, source: source})
 }
+
+// AddToList is SetList for a field of n itself, whose items stay.
+func (n *Node) AddToList(key string, values []string, source string) {
+	added := List(values, source)
+	switch there := n.Field(key); {
+	case there == nil || there.kind == null:
+	case there.kind == list:
+		added.items = slices.Concat(there.items, added.items)
+	default:
+		added.items = slices.Insert(added.items, 0, there)
+	}
+	added.adds = true
+	n.put(key, added)
+}
+
+// Adds reports whether a list came from AddToList, and so overrules nothing.
+func (n *Node) Adds() bool { return n.adds }
 
 // IsOn reports whether a field is given, as anything but false.
 func (n *Node) IsOn(key string) bool {

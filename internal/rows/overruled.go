@@ -44,7 +44,7 @@ func disagreement(cell, set *input.Node) *input.Node {
 		}
 	}
 	switchedOn := set.IsTrue() && (cell.IsTrue() || cell.IsObject())
-	if set.IsObject() || cell.IsNull() || switchedOn || set.IsFalse() && cell.IsFalse() || slices.EqualFunc(valuesOf(cell), valuesOf(set), strings.EqualFold) {
+	if set.IsObject() || set.Adds() || cell.IsNull() || switchedOn || set.IsFalse() && cell.IsFalse() || slices.EqualFunc(valuesOf(cell), valuesOf(set), strings.EqualFold) {
 		return nil
 	}
 	return set

@@ -1,8 +1,10 @@
 package view
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,8 +25,22 @@ func changesOf(m client.Machine) string {
 	return strings.Join(steps, " | ")
 }
 
+// presentName is what finds a row's machine after its run, which may have renamed it.
+func presentName(m client.Machine) string {
+	var out api.UpdateOutput
+	updated := m.Outcome == string(api.Done) && strings.HasPrefix(m.ID, api.RunIDOf(api.UpdateMachine, "")) && json.Unmarshal(m.Output, &out) == nil
+	if _, notMAC := api.ParseMAC(m.Machine); !updated || notMAC == nil || m.Machine == m.SystemID {
+		return m.Machine
+	}
+	return cmp.Or(out.Hostname, m.Machine)
+}
+
 // WriteMachines writes a JSON array, or CSV.
 func WriteMachines(w io.Writer, machines []client.Machine, asJSON bool) error {
+	machines = slices.Clone(machines)
+	for i, m := range machines {
+		machines[i].Machine = presentName(m)
+	}
 	if asJSON {
 		encoder := json.NewEncoder(text.InertJSON{Writer: w})
 		encoder.SetIndent("", "  ")

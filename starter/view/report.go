@@ -148,6 +148,9 @@ func (p *Printer) Outcome(report api.Report) {
 	} else if isFleet && report.Outcome == api.Planned {
 		meaning = text.Count(fleet.Counts[api.Planned], "machine") + " to change; nothing was changed"
 	}
+	if fleet.LeftAlone > 0 && (report.Outcome == api.Done || report.Outcome == api.Unchanged) {
+		tone, meaning = yellow, text.Count(fleet.LeftAlone, "machine")+" left alone, as done by an unfinished fleet; --again includes them"
+	}
 	line := p.paint(bold, report.ID+": ") + p.paint(tone, string(report.Outcome))
 	if meaning != "" {
 		line += p.paint(plain, " ("+meaning+")")

@@ -73,6 +73,7 @@ func Define(actions ...Action) run.Workflow {
 			return slices.Compact(slices.Sorted(slices.Values(systems)))
 		},
 		Pausable: true,
+		Receipt:  func(in *api.FleetInput) bool { return in.Action() == api.DecommissionMachine },
 		New: func(in *api.FleetInput, out *api.FleetOutput) run.Operation {
 			f := &fleet{in: *in, out: out, action: actionOf(in.Action()), planner: planner}
 			out.Counts = map[api.Outcome]int{}
@@ -115,7 +116,7 @@ func (f *fleet) Plan(r *run.Run) ([]run.Step, error) {
 		return nil, err
 	}
 	job := f.job(r, pages, found.Changing)
-	job.Plans, job.Settled = found.Plans, found.Settled
+	job.Plans, job.Settled, job.LeftAlone = found.Plans, found.Settled, found.LeftAlone.Count
 	f.begin(job, found.Refusals)
 	for _, warning := range found.Warnings {
 		r.Warn("%s", warning)

@@ -27,6 +27,7 @@ func (m *Machine) PlanDeployment(r *run.Run, in *api.DeployInput, out *api.Deplo
 	if err := m.requireAsPlanned(r, found.Row); err != nil {
 		return nil, err
 	}
+	m.bindBMC(r, found.BMC)
 	*out = api.DeployOutput{SystemID: m.SystemID, Hostname: m.Hostname, FQDN: m.Hostname + "." + m.Domain.Name}
 	m.report = func(row maas.Row) {
 		out.Status, out.System, out.Kernel, out.Addresses = row.StatusName, row.System(), row.Kernel, row.Addresses
@@ -57,6 +58,9 @@ func (d *Deployment) Release() []run.Step {
 	summary := "Release " + m.Hostname + ", giving up the system on it"
 	details := run.Details{"status: " + m.StatusName}
 	details.Add("system", m.System())
+	if d.found.WasEphemeral && !d.in.Deploy.Ephemeral {
+		details.Add("ephemeral", "it was, and will now be installed on its disks; --ephemeral keeps it in memory")
+	}
 	details.Add("owner", m.Owner)
 	details.Add("release scripts", strings.Join(d.in.ReleaseScripts, ", "))
 	if d.in.Deploy.UserData.IsZero() {

@@ -45,6 +45,13 @@ func (m *Machine) requireAsPlanned(r *run.Run, row maas.Row) error {
 	return nil
 }
 
+// bindBMC has an approval cover which server MAAS will switch.
+func (m *Machine) bindBMC(r *run.Run, digest string) {
+	target := m.Target()
+	target.BMC = digest
+	r.Bind(target)
+}
+
 // Lock names a resource of MAAS.
 func Lock(kind, name string) run.Lock {
 	return run.Lock{System: maas.System, Site: maas.Site, Kind: kind, Name: name}

@@ -96,6 +96,8 @@ func (r *Run) targetDifference() string {
 	switch {
 	case was.Deployment != now.Deployment:
 		return "it has been deployed since"
+	case was.BMC != "" && now.BMC != "" && was.BMC != now.BMC:
+		return "the address or the type of its BMC has been changed since"
 	case now.Configuration != "" && was.Configuration != now.Configuration:
 		return "its configuration has been changed since"
 	default:

@@ -31,6 +31,8 @@ type Job struct {
 	// Total counts the rows that get a run, and Settled the others, by the outcome that the plan gave them.
 	Total   int                 `json:"total"`
 	Settled map[api.Outcome]int `json:"settled,omitempty"`
+	// LeftAlone counts those of the settled rows that an unfinished fleet has done.
+	LeftAlone int `json:"left_alone,omitempty"`
 	// Losses are digests of the volumes that the machines may give up between them.
 	Losses      []string    `json:"losses,omitempty"`
 	Parallel    int         `json:"parallel"`
@@ -91,7 +93,7 @@ type OpenRun struct {
 
 // Output is the fleet's at some progress, without its failures.
 func (j Job) Output(progress api.FleetProgress) api.FleetOutput {
-	return api.FleetOutput{FleetProgress: progress, Pages: j.Pages, Plans: j.Plans}
+	return api.FleetOutput{FleetProgress: progress, LeftAlone: j.LeftAlone, Pages: j.Pages, Plans: j.Plans}
 }
 
 // MachineRunID is the workflow ID of a machine's run.
