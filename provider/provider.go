@@ -22,6 +22,7 @@ func (slipway) Metadata(_ context.Context, _ framework.MetadataRequest, response
 }
 
 func (slipway) Schema(_ context.Context, _ framework.SchemaRequest, response *framework.SchemaResponse) {
+	response.Schema.Description = "What every run gets. The block may be left out."
 	response.Schema.Attributes = map[string]schema.Attribute{}
 	for name, option := range attributesOf(reflect.TypeFor[api.Options](), "dry_run", "require_approval", "expect_plan") {
 		response.Schema.Attributes[name] = schema.StringAttribute{Optional: true, Description: option.GetDescription()}

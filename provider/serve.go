@@ -37,6 +37,11 @@ func Serve() int {
 	return 0
 }
 
+// Schema is what OpenTofu is told of the provider's blocks and attributes.
+func Schema(ctx context.Context) (*tfprotov6.GetProviderSchemaResponse, error) {
+	return providerserver.NewProtocol6(slipway{})().GetProviderSchema(ctx, &tfprotov6.GetProviderSchemaRequest{})
+}
+
 // exitAsOrphan keeps the provider of a killed tofu from holding the engine. Its runs stay open, as after any crash.
 func exitAsOrphan() {
 	for parent := os.Getppid(); os.Getppid() == parent; {

@@ -63,6 +63,22 @@ var volumeScenarios = map[string]func(nomadSite){
 		assert.True(s, disk.Deleted)
 		assert.Equal(s, []int{2, 1}, []int{disk.Deletes, disk.DeletesInUse}, "slipway sent one delete, after the detach")
 	},
+	"detach_only waits, and deletes nothing": func(s nomadSite) {
+		s.runWeb(heldMount)
+		in := deleteData()
+		in.DetachOnly = true
+		s.refuses(in, api.VolumeInUse, "web")
+		s.Stop("web")
+		run := s.startUntil(in, "data is held by job web")
+		s.letGo("data")
+		assert.Equal(s, map[string]api.VolumeState{"data": api.VolumePresent}, s.states(s.ends(run, api.Done)))
+		assert.Zero(s, s.Claims("data"))
+		assert.Empty(s, s.writes())
+		run.Record("detach-only")
+
+		in.Snapshot = true
+		s.expect(in, api.Invalid, api.InvalidInput)
+	},
 	"the plan names the holder and changes nothing": func(s nomadSite) {
 		s.runWeb(nomad.Behaviour{}, nt.Only(nt.Node2))
 		in := deleteData("web")

@@ -81,3 +81,12 @@ func TestRealCIRecipe(t *testing.T) {
 		})
 	}
 }
+
+// withSlipway returns a shell in which other programs find slipway on PATH.
+func withSlipway(sh *harness.Shell) *harness.Shell {
+	self, err := os.Executable()
+	require.NoError(sh.T, err)
+	bin := sh.T.TempDir()
+	require.NoError(sh.T, os.Symlink(self, filepath.Join(bin, "slipway")))
+	return sh.With("PATH", bin+":"+sh.Env["PATH"])
+}

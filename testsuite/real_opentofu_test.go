@@ -3,6 +3,9 @@
 package testsuite_test
 
 import (
+	"archive/zip"
+	"encoding/json"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,74 +14,179 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slipway-dev/slipway/api"
-	"github.com/slipway-dev/slipway/sandbox/talos"
 	"github.com/slipway-dev/slipway/testsuite/harness"
+	"github.com/slipway-dev/slipway/worker/engine"
 )
 
-// withSlipway returns a shell in which other programs find slipway on PATH.
-func withSlipway(sh *harness.Shell) *harness.Shell {
-	self, err := os.Executable()
-	require.NoError(sh.T, err)
-	bin := sh.T.TempDir()
-	require.NoError(sh.T, os.Symlink(self, filepath.Join(bin, "slipway")))
-	return sh.With("PATH", bin+":"+sh.Env["PATH"])
-}
+// tofuHome is the home directory of someone who has run `slipway provider install`.
+type tofuHome string
 
 func TestRealOpenTofu(t *testing.T) {
-	w := newTalosWorld(t)
-	w.Secret("CONTROLPLANE", string(w.Talos.MachineConfig(talos.ControlPlane, "")))
-	w.Secret("WORKER", string(w.Talos.MachineConfig(talos.Worker, "")))
-	sh := withSlipway(w.Shell()).With("CHECKPOINT_DISABLE", "1", "TF_IN_AUTOMATION", "1", "TF_INPUT", "0", "TF_CLI_ARGS", "-no-color")
-	require.NoError(t, os.CopyFS(sh.Dir, os.DirFS(example(t, "opentofu"))))
-	tofu := func(args ...string) harness.Result { return sh.StartProgram("tofu", args...).Wait() }
-	apply := func(variables ...string) harness.Result {
-		args := []string{"apply", "-auto-approve"}
-		for _, variable := range variables {
-			args = append(args, "-var", variable)
+	sh := harness.NewShell(t)
+	sh.Run("provider", "install").Expect(0)
+	for name, scenario := range map[string]func(*testing.T, tofuHome){
+		"a wrong BMC, the corrected apply, and the destroy": tofuWrongBMC,
+		"a re-commission is no drift, but other things are": tofuDrift,
+		"only reinstall gives a system up":                  tofuReinstall,
+		"a machine moves over untouched":                    tofuImport,
+		"a failed apply taints nothing":                     tofuStuck,
+		"Ctrl-C undoes, and a kill does not":                tofuSignals,
+		"an apply runs what was shown, or stops":            tofuApproval,
+		"one manifest scales down and destroys":             tofuCluster,
+		"nodes drift, and are replaced":                     tofuClusterDrift,
+		"the barrier holds on real Nomad":                   tofuVolume,
+		"an outside Temporal and its policy":                tofuOutside,
+		"an upgrade leaves the lock file working":           tofuUpgrade,
+	} {
+		t.Run(name, func(t *testing.T) { scenario(t, tofuHome(sh.Dir)) })
+	}
+}
+
+// project is a directory in which tofu is run.
+type project struct {
+	*harness.Shell
+	w *harness.World
+}
+
+// newProject has no manifest yet.
+func newProject(w *harness.World, home tofuHome) project {
+	return project{forTofu(w.Shell()).With("HOME", string(home)), w}
+}
+
+func exampleProject(w *harness.World, home tofuHome, name string) project {
+	p := newProject(w, home)
+	require.NoError(w.T, os.CopyFS(p.Dir, os.DirFS(example(w.T, "opentofu/"+name))))
+	p.tofu(0, "fmt", "-check")
+	p.tofu(0, "init")
+	return p
+}
+
+// write replaces the manifest.
+func (p project) write(blocks ...string) {
+	p.File("main.tf", requireSlipway+strings.Join(blocks, "\n"))
+	if _, err := os.Stat(filepath.Join(p.Dir, ".terraform")); err != nil {
+		p.tofu(0, "init")
+	}
+}
+
+// said is what tofu has printed, without its line breaks and alignment.
+type said struct {
+	t    testing.TB
+	text string
+}
+
+func saidBy(t testing.TB, result harness.Result) said {
+	return said{t, strings.Join(strings.Fields(result.Stdout+result.Stderr), " ")}
+}
+
+func (s said) says(phrases ...string) said {
+	s.t.Helper()
+	for _, phrase := range phrases {
+		assert.Contains(s.t, s.text, phrase)
+	}
+	return s
+}
+
+func (p project) tofu(code int, args ...string) said {
+	p.T.Helper()
+	return saidBy(p.T, p.StartProgram("tofu", args...).Wait().Expect(code))
+}
+
+func (p project) apply(code int, args ...string) said {
+	p.T.Helper()
+	return p.tofu(code, append([]string{"apply", "-auto-approve"}, args...)...)
+}
+
+// untouched runs tofu, and checks that it has sent no system a write.
+func (p project) untouched(code int, args ...string) said {
+	p.T.Helper()
+	calls := len(p.w.Tap.Calls())
+	output := p.tofu(code, args...)
+	assert.Empty(p.T, p.w.Writes(calls))
+	return output
+}
+
+// assertSettled checks for an empty plan, which needs no engine.
+func (p project) assertSettled(args ...string) {
+	p.T.Helper()
+	unused := filepath.Join(p.T.TempDir(), "state")
+	project{p.With("SLIPWAY_STATE_DIR", unused), p.w}.untouched(0, append([]string{"plan", "-detailed-exitcode"}, args...)...)
+	assert.NoFileExists(p.T, filepath.Join(unused, engine.DatabaseFile))
+}
+
+// managed lists the resources of the state, each with "tainted" after it if it is.
+func (p project) managed() (names []string) {
+	data, _ := os.ReadFile(filepath.Join(p.Dir, "terraform.tfstate"))
+	if len(data) == 0 {
+		return nil
+	}
+	var state struct {
+		Resources []struct {
+			Mode, Name string
+			Instances  []struct {
+				Key    string `json:"index_key"`
+				Status string
+			}
 		}
-		return tofu(args...)
 	}
-	tofu("fmt", "-check").Expect(0)
-	tofu("init").Expect(0)
-	assert.NoDirExists(t, filepath.Join(sh.Dir, ".terraform", "providers"))
-	apply("worker_count=4").Expect(1, "worker_count must be from 0")
-	apply("control_plane_count=0").Expect(1, "control_plane_count must be from 1")
-	apply(`worker_addresses=["w-1"]`).Expect(1, "must be IP addresses")
-	apply(`worker_addresses=["198.19.250.1"]`).Expect(1, "only once")
-
-	apply().Expect(0)
-	assert.Empty(t, w.Writes(0), "nodes that have joined are taken over as they are")
-
-	apply("worker_count=1", "control_plane_count=2").Expect(0)
-	w.assertRemoved("w-2", "w-3", "cp-3")
-	w.assertServing("cp-1", "cp-2", "w-1")
-
-	const odd = `it's "$(touch ran)"; touch ran`
-	apply("worker_count=2", "cluster="+odd).Expect(0)
-	assert.Len(t, w.members(), 3)
-	assert.False(t, w.Talos.Machine("w-2").Maintenance)
-	assert.True(t, w.Talos.Machine("w-3").Maintenance)
-
-	calls := len(w.Tap.Calls())
-	assert.Contains(t, tofu("destroy", "-auto-approve").Expect(1).Stdout, string(api.ClusterMismatch))
-	assert.NoFileExists(t, filepath.Join(sh.Dir, "ran"))
-	assert.Empty(t, w.Writes(calls), "when the cluster's destruction is refused, no node is removed")
-
-	apply("worker_count=2").Expect(0)
-	state := readBack(sh, "terraform.tfstate")
-	assert.Contains(t, state, "198.19.250.12")
-	for _, secret := range w.Secrets {
-		assert.NotContains(t, state, secret)
+	require.NoError(p.T, json.Unmarshal(data, &state))
+	for _, resource := range state.Resources {
+		for _, instance := range resource.Instances {
+			if resource.Mode == "managed" {
+				names = append(names, strings.Join(strings.Fields(resource.Name+" "+instance.Key+" "+instance.Status), " "))
+			}
+		}
 	}
+	return names
+}
 
-	calls = len(w.Tap.Calls())
-	tofu("destroy", "-auto-approve").Expect(0)
-	assert.Empty(t, strings.TrimSpace(tofu("state", "list").Expect(0).Stdout))
-	for name, resets := range map[string]int{"cp-1": 1, "cp-2": 1, "cp-3": 2, "w-1": 1, "w-2": 2, "w-3": 1} {
-		assert.True(t, w.Talos.Machine(name).Maintenance, name)
-		assert.Equal(t, resets, w.Talos.Machine(name).Resets, name)
+// assertNoSecrets searches the state, its backup and each saved plan, and then all that slipway has kept and tofu has printed.
+func (p project) assertNoSecrets() {
+	p.T.Helper()
+	states, _ := filepath.Glob(filepath.Join(p.Dir, "*.tfstate*"))
+	require.NotEmpty(p.T, states)
+	kept := map[string]string{}
+	for _, path := range states {
+		kept[path] = readBack(p.Shell, filepath.Base(path))
 	}
-	assert.Len(t, w.Writes(calls), 5, "one reset a node: nothing is drained, and nobody leaves etcd")
-	w.ScanForSecrets()
+	plans, _ := filepath.Glob(filepath.Join(p.Dir, "*.tfplan"))
+	for _, path := range plans {
+		archive, err := zip.OpenReader(path)
+		require.NoError(p.T, err)
+		for _, file := range archive.File {
+			member, err := file.Open()
+			require.NoError(p.T, err)
+			content, err := io.ReadAll(member)
+			require.NoError(p.T, err)
+			kept[path+":"+file.Name] = string(content)
+		}
+		require.NoError(p.T, archive.Close())
+	}
+	for where, content := range kept {
+		for _, secret := range p.w.Secrets {
+			assert.False(p.T, strings.Contains(content, secret), "%s holds the secret %q", where, secret)
+		}
+	}
+	p.w.ScanForSecrets()
+}
+
+func tofuUpgrade(t *testing.T, _ tofuHome) {
+	w := newWorld(t)
+	p := newProject(w, tofuHome(t.TempDir()))
+	plugins := filepath.Join(p.Dir, "my plugins")
+	first := p.Run("provider", "install", "--dir", plugins).Expect(0).Stdout
+	assert.Equal(t, first, p.Run("provider", "install", "--dir", plugins).Expect(0).Stdout, "one build is one version")
+	p.Shell = p.With("TF_CLI_ARGS_init", "'-plugin-dir="+plugins+"'")
+	p.write(`data "slipway_machines" "all" {}`)
+	locked := readBack(p.Shell, ".terraform.lock.hcl")
+
+	self, err := os.Executable()
+	require.NoError(t, err)
+	p.StartProgram("sh", "-c", `cp -p "$1" slipway && echo another build >>slipway && ./slipway provider install --dir "$2"`, "sh", self, plugins).Wait().Expect(0)
+	p.tofu(0, "init")
+	p.tofu(0, "plan")
+	assert.Equal(t, locked, readBack(p.Shell, ".terraform.lock.hcl"))
+	p.tofu(0, "init", "-upgrade")
+	p.tofu(0, "plan")
+	assert.NotEqual(t, locked, readBack(p.Shell, ".terraform.lock.hcl"))
 }

@@ -1,0 +1,97 @@
+package testsuite_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway-dev/slipway/sandbox/maas"
+	"github.com/slipway-dev/slipway/sandbox/rack"
+	"github.com/slipway-dev/slipway/testsuite/harness"
+	"github.com/slipway-dev/slipway/worker/engine"
+)
+
+const requireSlipway = `terraform {
+  required_providers {
+    slipway = { source = "localhost/slipway/slipway" }
+  }
+}
+variable "bmc_password" { ephemeral = true }
+`
+
+// machineBlock is slipway_machine.node01 for server 1.
+func machineBlock(server int, attributes ...string) string {
+	return fmt.Sprintf(`resource "slipway_machine" "node%02d" {
+  hostname         = "node%02[1]d"
+  pxe_mac_address  = %q
+  power_type       = "ipmi"
+  power_parameters = { power_address = "198.18.%d.%d", power_user = "admin" }
+  power_secrets    = { power_pass = var.bmc_password }
+  %s
+}
+`, server, rack.MAC(server, 0), server/256, server%256, strings.Join(attributes, "\n"))
+}
+
+// forTofu keeps tofu from asking questions, and from looking for updates.
+func forTofu(sh *harness.Shell) *harness.Shell {
+	return sh.With("TF_VAR_bmc_password", rack.BMCPassword, "CHECKPOINT_DISABLE", "1", "TF_IN_AUTOMATION", "1", "TF_INPUT", "0", "TF_CLI_ARGS", "-no-color")
+}
+
+// planner has a contender import a site of deployed machines, and returns its `tofu plan`.
+func (c contender) planner(b *testing.B, machines int, attributes ...string) enroller {
+	w := newSite(b, machines, 0)
+	sh, kind := forTofu(newBenchShell(w).Shell), "slipway_machine"
+	if c.peer {
+		kind = "maas_machine"
+	}
+	var blocks, imports strings.Builder
+	for i := 1; i <= machines; i++ {
+		name := w.MAAS.Seed(maas.Seed{Server: i, Hostname: fmt.Sprintf("node%02d", i), Status: maas.Deployed}).Hostname
+		blocks.WriteString(machineBlock(i, attributes...))
+		fmt.Fprintf(&imports, "import {\n  to = %s.%s\n  id = %[2]q\n}\n", kind, name)
+	}
+	if c.peer {
+		sh = withProvider(w, sh, c.path, machines)
+	} else {
+		sh.File("main.tf", requireSlipway+blocks.String())
+		sh.StartProgram(c.path, "provider", "install").Wait().Expect(0)
+		sh.StartProgram("tofu", "init").Wait().Expect(0)
+	}
+	sh.File("imports.tf", imports.String())
+	enroller{w, sh, "tofu", []string{"apply", "-auto-approve"}}.run()
+	sh.File("imports.tf", "")
+	return enroller{w, sh.With("SLIPWAY_STATE_DIR", filepath.Join(sh.Dir, "unused")), "tofu", []string{"plan", "-detailed-exitcode"}}
+}
+
+// The plans take turns, at tofu's default parallelism, and each figure is the median of three.
+func BenchmarkFleetTofuPlan(b *testing.B) {
+	machines := shrunk(b, 1000)
+	all := slices.DeleteFunc(contenders(b, true), func(c contender) bool { return c.name == "release" })
+	var planners []enroller
+	for _, c := range all {
+		planners = append(planners, c.planner(b, machines))
+	}
+	// maas_machine has neither, so this one does more than its peer.
+	all = append(all, contender{name: "this-with-layout-and-deploy", path: all[0].path})
+	planners = append(planners, all[0].planner(b, machines, "deploy = {}", `layout = "interfaces: [{match: {pxe: true}, mtu: 1500}]"`))
+	for b.Loop() {
+		seconds, requests := make([][]float64, len(all)), make([]int, len(all))
+		for range 3 {
+			for i, e := range planners {
+				took := e.again()
+				require.NoFileExists(b, filepath.Join(e.sh.Env["SLIPWAY_STATE_DIR"], engine.DatabaseFile), "it starts no run")
+				seconds[i], requests[i] = append(seconds[i], took.seconds), len(took.requests)
+			}
+		}
+		score := newScores(b)
+		for i, c := range all {
+			slices.Sort(seconds[i])
+			score.add(c, "s", seconds[i][1])
+			score.add(c, "requests", float64(requests[i]))
+		}
+	}
+}
