@@ -11,7 +11,7 @@ import (
 )
 
 func (r clusterResource) ModifyPlan(ctx context.Context, request resource.ModifyPlanRequest, response *resource.ModifyPlanResponse) {
-	if isSettled(ctx, request) {
+	if refusesReplacement(ctx, request, response) || isSettled(ctx, request) {
 		return
 	}
 	diags := &response.Diagnostics

@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -17,9 +16,6 @@ var protectionAttribute = schema.BoolAttribute{
 	Optional: true, Computed: true, Default: booldefault.StaticBool(true),
 	Description: "Refuse to destroy the resource. It is on until an apply has turned it off.",
 }
-
-// destroyKey is where a destroy's plan is kept in the private state: it has no attributes to be in.
-const destroyKey = "destroy"
 
 func requireUnprotected(protection types.Bool, name string) error {
 	if protection.Equal(types.BoolValue(false)) {
@@ -39,21 +35,29 @@ func (s *site) planDestroy(ctx context.Context, name string, in api.Input, respo
 	for _, planned := range p {
 		diags.AddWarning("Destroying "+name+" runs "+planned.Run, indent(planned.Steps))
 	}
-	kept, err := json.Marshal(p)
-	if !failed(diags, err) {
-		diags.Append(response.Private.SetKey(ctx, destroyKey, kept)...)
+	destroyPlan.write(ctx, response.Private, p, diags)
+}
+
+// refusesReplacement fails the plan of -replace, which asks twice: for the resource as it is, and then as for a create.
+// A tainted one is asked about only as a create, and is stopped by destroy.
+func refusesReplacement(ctx context.Context, request resource.ModifyPlanRequest, response *resource.ModifyPlanResponse) bool {
+	diags := &response.Diagnostics
+	if !request.State.Raw.IsNull() {
+		exists.write(ctx, response.Private, true, diags)
+		destroyPlan.write(ctx, response.Private, nil, diags) // a destroy that failed has left its own
+	} else if exists.read(ctx, request.Private, diags) {
+		failed(diags, api.Errorf(api.RequestRejected, "this resource is never replaced, since that would erase it").
+			WithHint("to install a machine again, raise its reinstall; to replace a node, give the new one a key of its own"))
 	}
+	return diags.HasError()
 }
 
 // destroy runs what planDestroy has shown. The first half of a replacement has had no such plan, and so erases nothing.
 func (s *site) destroy(ctx context.Context, in api.Input, request resource.DeleteRequest, diags *diag.Diagnostics) {
-	var approved plan
-	kept, problems := request.Private.GetKey(ctx, destroyKey)
-	if diags.Append(problems...); len(kept) > 0 && failed(diags, json.Unmarshal(kept, &approved)) {
-		return
+	if approved := destroyPlan.read(ctx, request.Private, diags); !diags.HasError() {
+		_, err := s.apply(ctx, diags, in, approved)
+		failed(diags, err)
 	}
-	_, err := s.apply(ctx, diags, in, approved)
-	failed(diags, err)
 }
 
 // isBeingDestroyed is true while the run of an interrupted destroy is open. `tofu destroy` makes

@@ -67,5 +67,5 @@ func indent(lines []string) string { return "  " + strings.Join(lines, "\n  ") }
 
 func errNotAsPlanned(report api.Report) error {
 	return api.Errorf(api.PlanChanged, "%s has a plan that tofu has not shown, so none of it was done:\n%s", report.ID, indent(linesOf(report.Steps))).
-		WithHint("make a new plan; slipway does not take part in -replace or taint")
+		WithHint("make a new plan; if the resource is tainted, `tofu untaint` it first")
 }

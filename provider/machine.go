@@ -38,8 +38,7 @@ func (r machineResource) Create(ctx context.Context, request resource.CreateRequ
 		return
 	}
 	planned.ID = types.StringValue(enrolled.SystemID)
-	if !failed(diags, r.settle(ctx, &planned)) {
-		markApplied(ctx, response.Private, diags)
+	if r.settle(ctx, &planned, response.Private, diags); !diags.HasError() {
 		diags.Append(response.State.Set(ctx, &planned)...)
 	}
 }
@@ -50,7 +49,7 @@ func (r machineResource) Update(ctx context.Context, request resource.UpdateRequ
 	diags.Append(request.State.Get(ctx, &c.state)...)
 	diags.Append(request.Plan.Get(ctx, &c.planned)...)
 	diags.Append(request.Config.Get(ctx, &c.config)...)
-	if c.applied = appliedAt(ctx, request.Private, diags); diags.HasError() {
+	if c.applied = applied.read(ctx, request.Private, diags); diags.HasError() {
 		return
 	}
 	approved := planOf(ctx, c.planned.Plan, diags)
@@ -63,25 +62,25 @@ func (r machineResource) Update(ctx context.Context, request resource.UpdateRequ
 			return
 		}
 	}
-	if !failed(diags, r.settle(ctx, c.planned)) {
-		markApplied(ctx, response.Private, diags)
+	if r.settle(ctx, c.planned, response.Private, diags); !diags.HasError() {
 		diags.Append(response.State.Set(ctx, c.planned)...)
 	}
 }
 
 // settle fills in what only MAAS knows. It outlasts Ctrl-C, since the work is done by now.
-func (r machineResource) settle(ctx context.Context, planned *machine) error {
+func (r machineResource) settle(ctx context.Context, planned *machine, private privateState, diags *diag.Diagnostics) {
 	seen, err := r.sight(context.WithoutCancel(ctx), planned.ID, &machine{})
-	if err != nil {
-		return err
+	if failed(diags, err) {
+		return
 	}
+	applied.write(ctx, private, time.Now(), diags)
+	lastSeenIn.write(ctx, private, seen.MAAS, diags)
 	settle(&planned.Serial, types.StringValue(seen.Serial()))
 	settle(&planned.Zone, types.StringValue(seen.Zone.Name))
 	settle(&planned.Pool, types.StringValue(seen.Pool.Name))
 	settle(&planned.Domain, types.StringValue(seen.Domain.Name))
 	settle(&planned.Status, types.StringValue(seen.StatusName))
 	settle(&planned.Addresses, listOf(seen.Addresses))
-	return nil
 }
 
 func (r machineResource) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {
@@ -100,25 +99,4 @@ func (r machineResource) destruction(state *machine) (api.Input, error) {
 		return nil, err
 	}
 	return r.decommission(state, state.ID)
-}
-
-// privateState is what OpenTofu keeps for the provider beside a resource's attributes.
-type privateState interface {
-	GetKey(ctx context.Context, key string) ([]byte, diag.Diagnostics)
-	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
-}
-
-const appliedKey = "applied"
-
-func markApplied(ctx context.Context, private privateState, diags *diag.Diagnostics) {
-	now, _ := time.Now().MarshalJSON() // fails only after the year 9999
-	diags.Append(private.SetKey(ctx, appliedKey, now)...)
-}
-
-func appliedAt(ctx context.Context, private privateState, diags *diag.Diagnostics) (applied time.Time) {
-	kept, problems := private.GetKey(ctx, appliedKey)
-	if diags.Append(problems...); len(kept) > 0 {
-		failed(diags, applied.UnmarshalJSON(kept))
-	}
-	return applied
 }

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -19,7 +20,7 @@ func isSettled(ctx context.Context, request resource.ModifyPlanRequest) bool {
 }
 
 func (r machineResource) ModifyPlan(ctx context.Context, request resource.ModifyPlanRequest, response *resource.ModifyPlanResponse) {
-	if isSettled(ctx, request) {
+	if refusesReplacement(ctx, request, response) || isSettled(ctx, request) {
 		return
 	}
 	diags := &response.Diagnostics
@@ -27,7 +28,7 @@ func (r machineResource) ModifyPlan(ctx context.Context, request resource.Modify
 	diags.Append(request.State.Get(ctx, &c.state)...)
 	diags.Append(request.Plan.Get(ctx, &c.planned)...)
 	diags.Append(request.Config.Get(ctx, &c.config)...)
-	if c.applied = appliedAt(ctx, request.Private, diags); diags.HasError() {
+	if c.applied = applied.read(ctx, request.Private, diags); diags.HasError() {
 		return
 	}
 	if c.planned == nil {
@@ -95,9 +96,12 @@ func (r machineResource) plan(ctx context.Context, c machineChange, diags *diag.
 		return nil, err
 	}
 	p, err := r.site.plan(ctx, diags, requests...)
+	if err != nil {
+		return nil, c.withReinstallHint(err)
+	}
 	installs := slices.IndexFunc(requests, func(in api.Input) bool { return in.Workflow() != api.UpdateMachine && p.hashOf(in) != "" })
-	if err != nil || installs < 0 {
-		return p, err
+	if installs < 0 {
+		return p, nil
 	}
 	if c.config.Hostname.ValueString() != c.state.Hostname.ValueString() {
 		return nil, api.Errorf(api.InvalidInput, "hostname: a plan to lay out or deploy %s is for that name, and would not hold after the rename", c.state.Hostname.ValueString()).
@@ -108,6 +112,20 @@ func (r machineResource) plan(ctx context.Context, c machineChange, diags *diag.
 		err = r.requireConfigurable(ctx, requests[installs])
 	}
 	return p, err
+}
+
+// withReinstallHint replaces the command's advice for a machine that runs something else, since here reinstall is a number.
+func (c machineChange) withReinstallHint(err error) error {
+	run, ended := errors.AsType[unfinished](err)
+	if !ended || run.Workflow != api.DeployMachine || run.Outcome != api.Refused || run.Report.Error.Type != api.MachineInUse || c.reinstalls() || c.state.Status.ValueString() != "Deployed" {
+		return err
+	}
+	if c.state.imported() {
+		run.Report.Error = run.Report.Error.WithHint("first apply a deploy and a layout that say what it has now")
+	} else {
+		run.Report.Error = run.Report.Error.WithHint("if nothing on it is needed any more, set reinstall = %d", c.state.Reinstall.ValueInt64()+1)
+	}
+	return run
 }
 
 // requireConfigurable plans as the real run will. A dry run shows a layout's diff even for a machine that cannot be changed.

@@ -27,15 +27,27 @@ func (r machineResource) Read(ctx context.Context, request resource.ReadRequest,
 		return
 	}
 	if seen == nil {
-		response.State.RemoveResource(ctx)
+		if !failed(diags, requireSameMAAS(&state, lastSeenIn.read(ctx, request.Private, diags), look.MAAS())) {
+			response.State.RemoveResource(ctx)
+		}
 		return
 	}
+	lastSeenIn.write(ctx, response.Private, seen.MAAS, diags)
 	drift, err := r.installationDrift(look, &state, seen)
 	if failed(diags, err) {
 		return
 	}
 	state.refresh(seen, slices.Concat(seen.PowerDrift, drift))
 	diags.Append(response.State.Set(ctx, &state)...)
+}
+
+// requireSameMAAS keeps another site's word from counting as "gone": a destroy would then pass with nothing erased, and an apply enroll a server that is in use.
+func requireSameMAAS(m *machine, was, now string) error {
+	if was == "" || was == now {
+		return nil
+	}
+	return api.Errorf(api.InvalidSettings, "%s was last seen in MAAS %s, but the connection leads to %s, which does not have it", m.Hostname.ValueString(), was, now).
+		WithHint("check MAAS_API_URL and the provider's connection; if the machine is gone, `tofu state rm` it")
 }
 
 func (m *machine) refresh(seen *inventory.Sighting, drift []string) {
@@ -68,12 +80,12 @@ func (r machineResource) installationDrift(look *inventory.Look, state *machine,
 	}
 	// A node that is down is its cluster's business, so the join is not looked at again.
 	in, err := r.installation(state, state.ID, types.ObjectNull(nil))
-	if in == nil || err != nil {
-		return nil, err
+	var steps []api.Step
+	if in != nil && err == nil {
+		in.Common().DryRun = true
+		steps, err = look.Steps(in)
 	}
-	in.Common().DryRun = true
-	steps, err := look.Steps(in)
-	if failure := api.AsError(err); failure != nil && failure.Outcome() == api.Refused && !slices.Contains(unanswered, failure.Type) {
+	if failure := api.AsError(err); failure != nil && !slices.Contains(unanswered, failure.Type) {
 		// The manifest may have been corrected already, so it is for the plan to refuse.
 		return []string{failure.Message}, nil
 	}
@@ -84,7 +96,7 @@ func (r machineResource) installationDrift(look *inventory.Look, state *machine,
 }
 
 // unanswered are the errors that say nothing about a resource.
-var unanswered = []api.ErrorType{api.SystemUnavailable, api.PermissionDenied, api.Internal}
+var unanswered = []api.ErrorType{api.SystemUnavailable, api.PermissionDenied, api.InvalidSettings, api.SecretUnavailable, api.Cancelled, api.Internal}
 
 func sightIn(look *inventory.Look, systemID types.String, m *machine) (*inventory.Sighting, error) {
 	power, err := m.power()

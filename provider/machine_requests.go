@@ -79,7 +79,7 @@ func (r machineResource) installation(m *machine, systemID types.String, join ty
 // machineChange is a machine that exists, and what it is to be. Only config has the write-only values.
 type machineChange struct {
 	state, planned, config *machine
-	// applied is when the last apply ended.
+	// applied is when the last apply ended. OpenTofu forgets it in a replacement that fails.
 	applied time.Time
 }
 
@@ -88,8 +88,19 @@ func (c machineChange) reinstalls() bool {
 	return !c.state.imported() && c.config.Reinstall.ValueInt64() > c.state.Reinstall.ValueInt64()
 }
 
-// requests are those that make the change, in order. An attribute that is only kept for later needs none.
-func (r machineResource) requests(ctx context.Context, c machineChange) (requests []api.Input, err error) {
+// requests are those that make the change, in order.
+func (r machineResource) requests(ctx context.Context, c machineChange) ([]api.Input, error) {
+	requests, err := r.candidates(ctx, c)
+	if err != nil || !c.state.imported() {
+		return requests, err
+	}
+	// After an import every attribute is new, and a site's move would cost three runs a machine to find nothing to do.
+	look, err := r.site.look(ctx)
+	return slices.DeleteFunc(requests, func(in api.Input) bool { return err == nil && look.IsTrue(in) }), err
+}
+
+// candidates has a request for each attribute that has changed or drifted. One that is only kept for later needs none.
+func (r machineResource) candidates(ctx context.Context, c machineChange) (requests []api.Input, err error) {
 	update, err := r.update(ctx, c)
 	if err != nil {
 		return nil, err
@@ -115,7 +126,7 @@ func (r machineResource) requests(ctx context.Context, c machineChange) (request
 		if err != nil {
 			return nil, err
 		}
-		deploy.Reinstall = latest == nil || latest.Open || latest.Outcome != api.Done || latest.Started.Before(c.applied)
+		deploy.Reinstall = c.applied.IsZero() || latest == nil || latest.Open || latest.Outcome != api.Done || latest.Started.Before(c.applied)
 	}
 	return append(requests, in), nil
 }

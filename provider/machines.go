@@ -110,11 +110,14 @@ func (s machinesSource) Read(ctx context.Context, request datasource.ReadRequest
 	for i, m := range found.Machines {
 		l.Machines[i] = listedMachine{
 			Hostname: m.Hostname, SystemID: m.SystemID, Connection: m.Connection, Status: m.Status, PowerState: m.PowerState, Serial: m.Serial,
-			Zone: m.Zone, Pool: m.Pool, Domain: m.Domain, Tags: m.Tags, OS: m.OS, Addresses: m.Addresses, Nodes: listedNodes(m.Nodes),
+			Zone: m.Zone, Pool: m.Pool, Domain: m.Domain, Tags: orEmpty(m.Tags), OS: m.OS, Addresses: orEmpty(m.Addresses), Nodes: listedNodes(m.Nodes),
 		}
 	}
 	diags.Append(response.State.Set(ctx, &l)...)
 }
+
+// orEmpty keeps a list from being null, on which length and contains fail.
+func orEmpty(texts []string) []string { return append([]string{}, texts...) }
 
 func listedNodes(nodes []inventory.Node) []listedNode {
 	listed := make([]listedNode, len(nodes))

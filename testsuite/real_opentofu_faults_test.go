@@ -111,11 +111,14 @@ func tofuStuck(t *testing.T, home tofuHome) {
 }
 
 func tofuApproval(t *testing.T, home tofuHome) {
-	w := newWorld(t)
+	w, other := newWorld(t), harness.New(t)
 	seedNode(w, maas.Ready)
 	p := newProject(w, home)
 	p.write(machineBlock(1, unprotected, "decommission = { allow_deployed = true }"))
 	p.untouched(0, "apply", "-auto-approve")
+
+	elsewhere := project{p.With("MAAS_API_URL", other.Env["MAAS_API_URL"], "MAAS_API_KEY", other.Env["MAAS_API_KEY"]), other}
+	elsewhere.untouched(1, "destroy", "-auto-approve").says("node01 was last seen in MAAS")
 
 	p.tofu(0, "plan", "-destroy", "-out=destroy.tfplan")
 	require.NoError(t, w.MAAS.Do("node01", "allocate"))
@@ -124,7 +127,10 @@ func tofuApproval(t *testing.T, home tofuHome) {
 	// The plan of that destroy fits again, but a replacement has not shown it.
 	require.NoError(t, w.MAAS.Do("node01", "release"))
 	harness.Eventually(t, "it is Ready", hasStatus(w, maas.Ready))
-	p.untouched(1, "apply", "-auto-approve", "-replace=slipway_machine.node01").says("a plan that tofu has not shown")
+	p.untouched(1, "apply", "-auto-approve", "-replace=slipway_machine.node01").says("is never replaced")
+	p.tofu(0, "taint", "slipway_machine.node01")
+	p.untouched(1, "apply", "-auto-approve").says("a plan that tofu has not shown", "tofu untaint")
+	p.tofu(0, "untaint", "slipway_machine.node01")
 	assert.Equal(t, []string{"node01"}, p.managed())
 
 	p.write(machineBlock(1, "deploy = {}"))

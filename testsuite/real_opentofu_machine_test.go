@@ -102,7 +102,7 @@ func tofuReinstall(t *testing.T, home tofuHome) {
 	assert.Equal(t, []string{"Deployed", "noble", userData}, []string{string(m.Status), m.Series, m.UserData})
 	assert.Equal(t, 2, m.Deployments)
 
-	p.write(machineBlock(1, deploy("noble"), "reinstall = 2", `join = { system = "nomad" }`, unprotected, "decommission = { evacuate = {} }"))
+	p.write(machineBlock(1, deploy("noble"), "reinstall = 2", `join = { system = "nomad" }`, unprotected, "decommission = { evacuate = {}, allow_unchecked_erase = true }"))
 	p.File("user-data", userData+"# sandbox-join: nomad\n")
 	p.apply(0)
 	assert.Equal(t, 3, row(w, "node01").Deployments)

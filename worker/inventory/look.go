@@ -32,7 +32,14 @@ func (r *Reader) Look(ctx context.Context, connection string) *Look {
 }
 
 // Sighting is an enrolled machine as it is now.
-type Sighting = maas.Sighting
+type Sighting struct {
+	*maas.Sighting
+	// MAAS is the site that has it, as a run is pinned to it.
+	MAAS string
+}
+
+// MAAS returns the connection's site, as a run is pinned to it.
+func (l *Look) MAAS() string { return l.reader.Connections.All()[api.PinKey(maas.System, l.connection)] }
 
 // SystemID resolves a hostname, a system ID or a MAC.
 func (l *Look) SystemID(name string) (string, error) {
@@ -45,17 +52,21 @@ func (l *Look) SystemID(name string) (string, error) {
 }
 
 // Machine returns nil if MAAS says that there is no such machine. It compares the power settings if a type is given.
-func (l *Look) Machine(systemID string, kind api.PowerType, parameters api.PowerParameters) (seen *Sighting, err error) {
+func (l *Look) Machine(systemID string, kind api.PowerType, parameters api.PowerParameters) (*Sighting, error) {
 	if _, err := l.handle(maas.System); err != nil {
 		return nil, err
 	}
+	var seen *maas.Sighting
 	if failure := l.reader.Ask(l.ctx, func(ctx context.Context) (err error) {
 		seen, err = Client[*maas.Client](l.reader, maas.System, l.connection).Sight(ctx, systemID, kind, parameters)
 		return err
 	}); failure != nil {
 		return nil, failure
 	}
-	return seen, nil
+	if seen == nil {
+		return nil, nil
+	}
+	return &Sighting{seen, l.MAAS()}, nil
 }
 
 // Steps plans a valid request with its workflow's own code, and with no run. It is for
@@ -76,6 +87,12 @@ func (l *Look) Steps(in api.Input) ([]api.Step, error) {
 		return nil, preview.Error
 	}
 	return preview.Steps, nil
+}
+
+// IsTrue reports whether a request is sure to have nothing to do. Where Steps cannot tell, it is false.
+func (l *Look) IsTrue(in api.Input) bool {
+	steps, err := l.Steps(in)
+	return err == nil && len(steps) == 0
 }
 
 // Member is a node of a Talos cluster.
