@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway-dev/slipway/api"
 )
@@ -67,10 +68,16 @@ func (r clusterResource) change(ctx context.Context, c clusterChange, planned *c
 		}
 	}
 	found, err := r.survey(context.WithoutCancel(ctx), planned.Name)
-	if err == nil {
-		settle(&planned.Members, mapOf(ctx, memberObject, found.members(c.wanted, c.members), diags))
+	if err != nil {
+		return err
 	}
-	return err
+	members, now := planned.Members.Elements(), mapOf(ctx, memberObject, found.members(c.wanted, c.members), diags).Elements()
+	for key, m := range members {
+		settle(&m, now[key])
+		members[key] = m
+	}
+	planned.Members = types.MapValueMust(memberObject.Type(), members)
+	return nil
 }
 
 // noteJoined reads a scale-up's report, whose nodes are in the order of the request.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -30,12 +31,10 @@ func (r clusterResource) ModifyPlan(ctx context.Context, request resource.Modify
 	planned.Drift, planned.Members = noTexts, types.MapUnknown(memberObject.Type())
 	switch {
 	case request.Config.Raw.IsFullyKnown():
-		p, err := r.plan(ctx, state, config, diags)
+		c := changeOf(ctx, state, config, diags)
+		p, err := r.plan(ctx, state, c, diags)
 		failed(diags, err)
-		planned.Plan = p.value(ctx, diags)
-		if state != nil && len(p) == 0 && state.Drift.IsNull() && planned.Nodes.Equal(state.Nodes) {
-			planned.Members = state.Members
-		}
+		planned.Plan, planned.Members = p.value(ctx, diags), c.plannedMembers(ctx, diags)
 	case state != nil && mayRemove(state, config):
 		failed(diags, errUnseen("a change of nodes that may remove one"))
 	default:
@@ -49,10 +48,22 @@ func mayRemove(state, config *cluster) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(state.Nodes.Elements())), func(key string) bool { return wanted[key] == nil })
 }
 
-func (r clusterResource) plan(ctx context.Context, state, config *cluster, diags *diag.Diagnostics) (plan, error) {
-	c := changeOf(ctx, state, config, diags)
+// plannedMembers leaves open only those that the change touches. An unknown map would read as the removal of every node.
+func (c clusterChange) plannedMembers(ctx context.Context, diags *diag.Diagnostics) types.Map {
+	known, members := mapOf(ctx, memberObject, c.members, diags).Elements(), map[string]attr.Value{}
+	for key := range c.wanted {
+		if m, had := c.members[key]; had && !m.isOut() && !m.runsOtherThan(c.config.TalosVersion) {
+			members[key] = known[key]
+		} else {
+			members[key] = types.ObjectUnknown(memberObject.Type().(types.ObjectType).AttrTypes)
+		}
+	}
+	return types.MapValueMust(memberObject.Type(), members)
+}
+
+func (r clusterResource) plan(ctx context.Context, state *cluster, c clusterChange, diags *diag.Diagnostics) (plan, error) {
 	// Made now, so that a slip in its options does not wait for the destroy.
-	if _, err := r.teardown(config, nil); err != nil || diags.HasError() {
+	if _, err := r.teardown(c.config, nil); err != nil || diags.HasError() {
 		return nil, err
 	}
 	requests, err := r.requests(c)
@@ -68,7 +79,7 @@ func (r clusterResource) plan(ctx context.Context, state, config *cluster, diags
 			return nil, nil
 		}
 	}
-	if _, err := r.survey(ctx, config.Name); err != nil {
+	if _, err := r.survey(ctx, c.config.Name); err != nil {
 		return nil, err
 	}
 	return r.site.plan(ctx, diags, requests...)

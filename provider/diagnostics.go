@@ -55,10 +55,10 @@ func failed(diags *diag.Diagnostics, err error) bool {
 	return diags.HasError()
 }
 
-// warn names the run in the summary, since OpenTofu shows only one of the warnings that share theirs.
-func warn(diags *diag.Diagnostics, id string, warnings []string) {
+// warn takes a plan's or a run's name for the summary, since OpenTofu shows only one of the warnings that share theirs.
+func warn(diags *diag.Diagnostics, of string, warnings []string) {
 	if len(warnings) > 0 {
-		diags.AddWarning("slipway warns of "+id, strings.Join(warnings, "\n"))
+		diags.AddWarning("Warnings of "+of, strings.Join(warnings, "\n"))
 	}
 }
 

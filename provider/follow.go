@@ -17,7 +17,7 @@ const workerLimit = 30 * time.Second
 // apply runs a request, or carries on with its open run. It lets only the plan's steps go ahead.
 func (s *site) apply(ctx context.Context, diags *diag.Diagnostics, in api.Input, approved plan) (api.Report, error) {
 	report, err := s.carryOut(ctx, in, client.StartOptions{AwaitApproval: true}, approved.hashOf(in))
-	warn(diags, report.ID, report.Warnings)
+	warn(diags, "run "+report.ID, report.Warnings)
 	return report, err
 }
 

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -49,6 +50,9 @@ func (r machineResource) ModifyPlan(ctx context.Context, request resource.Modify
 		failed(diags, errUnseen("a reinstall"))
 	case !known:
 		c.planned.Plan = leaveToApply(diags)
+		if !c.config.Deploy.IsNull() && !c.state.isDeployed() {
+			diags.AddWarning("The apply may deploy "+cmp.Or(c.config.Hostname.ValueString(), "this machine"), "That overwrites its disks (IRREVERSIBLE).")
+		}
 		c.planned.Status, c.planned.Addresses = types.StringUnknown(), types.ListUnknown(types.StringType)
 	default:
 		p, err := r.plan(ctx, c, diags)
@@ -117,7 +121,7 @@ func (r machineResource) plan(ctx context.Context, c machineChange, diags *diag.
 // withReinstallHint replaces the command's advice for a machine that runs something else, since here reinstall is a number.
 func (c machineChange) withReinstallHint(err error) error {
 	run, ended := errors.AsType[unfinished](err)
-	if !ended || run.Workflow != api.DeployMachine || run.Outcome != api.Refused || run.Report.Error.Type != api.MachineInUse || c.reinstalls() || c.state.Status.ValueString() != "Deployed" {
+	if !ended || run.Workflow != api.DeployMachine || run.Outcome != api.Refused || run.Report.Error.Type != api.MachineInUse || c.reinstalls() || !c.state.isDeployed() {
 		return err
 	}
 	if c.state.imported() {

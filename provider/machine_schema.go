@@ -53,6 +53,9 @@ type machine struct {
 // imported is true from an import until the first apply: power_type is required, and no refresh sets it.
 func (m *machine) imported() bool { return m.PowerType.IsNull() }
 
+// isDeployed is false for a machine that is not in the state yet.
+func (m *machine) isDeployed() bool { return m != nil && m.Status.ValueString() == "Deployed" }
+
 var driftAttribute = schema.ListAttribute{
 	Computed: true, ElementType: types.StringType, Description: "What the last refresh found amiss that no other attribute shows. The next apply mends it.",
 }

@@ -75,7 +75,7 @@ func (s *site) plan(ctx context.Context, diags *diag.Diagnostics, requests ...ap
 		if err != nil {
 			return nil, err
 		}
-		warn(diags, api.RunID(in), report.Warnings)
+		warn(diags, "the plan for "+api.RunID(in), report.Warnings)
 		if len(report.Steps) > 0 {
 			p = append(p, plannedRun{Run: api.RunID(in), Hash: report.PlanHash, Steps: linesOf(report.Steps)})
 		}

@@ -79,6 +79,6 @@ func (r detachResource) await(ctx context.Context, state *detach, diags *diag.Di
 		return err
 	}
 	report, err := r.site.carryOut(ctx, in, client.StartOptions{}, anyPlan)
-	warn(diags, report.ID, report.Warnings)
+	warn(diags, "run "+report.ID, report.Warnings)
 	return err
 }

@@ -4,6 +4,7 @@ package testsuite_test
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,18 +15,15 @@ import (
 	"github.com/slipway-dev/slipway/testsuite/harness"
 )
 
-const (
-	twoControlPlanes = `control_planes = { cp-1 = "198.19.250.1", cp-2 = "198.19.250.2" }` + "\n"
-	twoWorkers       = `workers = { w-1 = "198.19.250.11", w-2 = "198.19.250.12" }` + "\n"
-)
-
 func clusterProject(w talosWorld, home tofuHome) project {
 	p := exampleProject(w.World, home, "cluster")
 	p.Shell = p.With("TF_VAR_configs", filepath.Dir(w.Env["TALOSCONFIG"]))
 	return p
 }
 
-func (p project) set(variables string) { p.File("terraform.tfvars", variables) }
+func (p project) set(variables ...string) {
+	p.File("terraform.tfvars", strings.Join(variables, "\n"))
+}
 
 func tofuCluster(t *testing.T, home tofuHome) {
 	w := newTalosWorld(t)
@@ -42,8 +40,9 @@ func tofuCluster(t *testing.T, home tofuHome) {
 	p.set("control_planes = {}")
 	p.untouched(1, "plan").says("slipway refuses this change (LastControlPlane)")
 
-	p.set(twoControlPlanes + "protected = false")
-	p.apply(0).says("0 to add, 1 to change, 0 to destroy", "(IRREVERSIBLE)")
+	p.set(`control_planes = { cp-1 = "198.19.250.1", cp-2 = "198.19.250.2" }`, "protected = false")
+	removal := p.apply(0).says("0 to add, 1 to change, 0 to destroy", "Remove cp-3 from etcd (IRREVERSIBLE)", "tolerates no failure")
+	assert.NotContains(t, removal.text, `- "cp-1"`, "the plan shows no other node as going")
 	assert.True(t, w.Talos.Machine("cp-3").Maintenance)
 	assert.Nil(t, w.node("cp-3"))
 	assert.Equal(t, []string{"cp-1", "cp-2"}, w.members())
@@ -76,7 +75,7 @@ func tofuClusterDrift(t *testing.T, home tofuHome) {
 	assert.True(t, w.Talos.Machine("w-2").Running)
 	w.assertHarmless("w-2")
 
-	p.set(twoWorkers)
+	p.set(`workers = { w-1 = "198.19.250.11", w-2 = "198.19.250.12" }`)
 	p.apply(0)
 	require.True(t, w.Talos.Machine("w-3").Maintenance)
 	p.set(`workers = { w-2 = "198.19.250.12", w-3 = "198.19.250.13" }`)

@@ -146,7 +146,7 @@ func tofuOutside(t *testing.T, home tofuHome) {
 	p.Shell = p.With(harness.OutsideCluster(t)...).With("SLIPWAY_AGE_KEY_FILE", "age.key")
 	p.Run("key", "rotate").Expect(0)
 	p.With("SLIPWAY_CONFIG", p.File("strict.yaml", "policy: {require_approval: irreversible}")).Start("serve").Until("Ready")
-	p.write(machineBlock(1), machineBlock(2, "deploy = {}"))
+	p.write(`provider "slipway" { connection = "default" }`, machineBlock(1), machineBlock(2, "deploy = {}"))
 	held := p.apply(1).says("the worker's policy holds run enroll-machine/node02")
 	assertEnrolled(w, 1)
 	assertNoTrace(w, 2)

@@ -87,15 +87,18 @@ func tofuReinstall(t *testing.T, home tofuHome) {
 	deploy := func(series string) string {
 		return `deploy = { distro_series = "` + series + `", user_data = file("` + p.File("user-data", userData) + `") }`
 	}
-	p.write(machineBlock(1, deploy("jammy")))
-	p.apply(0)
+	const later = `resource "terraform_data" "series" { input = "jammy" }`
+	p.write(later, machineBlock(1, deploy("${terraform_data.series.output}")))
+	p.apply(0).says("steps are known only in the apply", "The apply may deploy node01")
 	assert.Equal(t, userData, row(w, "node01").UserData)
 
 	p.write(machineBlock(1, deploy("noble")))
 	p.untouched(1, "plan").says("slipway refuses this change (MachineInUse)", "reinstall = 1")
+	p.write(strings.Replace(later, "jammy", "noble", 1), machineBlock(1, deploy("${terraform_data.series.output}"), "reinstall = 1"))
+	p.untouched(1, "plan").says("a reinstall cannot be planned")
 
 	p.write(machineBlock(1, deploy("noble"), "reinstall = 1"))
-	p.tofu(0, "plan", "-out=reinstall.tfplan").says("Release node01, giving up the system on it (IRREVERSIBLE)", "0 to destroy")
+	p.tofu(0, "plan", "-out=reinstall.tfplan").says("Release node01, giving up the system on it (IRREVERSIBLE)", "node01 will be updated in-place")
 	p.apply(0, "reinstall.tfplan")
 	p.assertSettled()
 	m := row(w, "node01")
