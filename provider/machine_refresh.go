@@ -28,6 +28,8 @@ func (r machineResource) Read(ctx context.Context, request resource.ReadRequest,
 	}
 	if seen == nil {
 		if !failed(diags, requireSameMAAS(&state, lastSeenIn.read(ctx, request.Private, diags), look.MAAS())) {
+			// OpenTofu hands the private state on to the plan of the create, which is no replacement.
+			exists.write(ctx, response.Private, false, diags)
 			response.State.RemoveResource(ctx)
 		}
 		return
