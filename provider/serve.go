@@ -25,6 +25,7 @@ func Invoked() bool { return strings.HasPrefix(filepath.Base(os.Args[0]), progra
 // Serve answers OpenTofu until it hangs up, and returns the exit code.
 func Serve() int {
 	go exitAsOrphan()
+	quietenLibraries()
 	s := newSite(os.Getenv)
 	defer s.close()
 	err := tf6server.Serve(Address, func() tfprotov6.ProviderServer {
@@ -48,6 +49,16 @@ func exitAsOrphan() {
 		time.Sleep(100 * time.Millisecond)
 	}
 	os.Exit(1)
+}
+
+// quietenLibraries turns off a trace of every attribute, which tofu would read and drop unless it is asked to log.
+func quietenLibraries() {
+	if os.Getenv("TF_LOG") != "" || os.Getenv("TF_LOG_PROVIDER") != "" {
+		return
+	}
+	for _, name := range []string{"TF_LOG_SDK", "TF_LOG_SDK_PROTO", "TF_LOG_SDK_FRAMEWORK"} {
+		_ = os.Setenv(name, "off") // fails only for a malformed name
+	}
 }
 
 // stoppable tells Ctrl-C from the death of tofu. Both end a call's context, but only Ctrl-C sends StopProvider.
