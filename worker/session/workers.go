@@ -47,16 +47,13 @@ func (w workers) pinsFor(in api.Input, required bool) (api.Pins, error) {
 	if !known {
 		return nil, api.Errorf(api.InvalidInput, "there is no workflow %s", in.Workflow())
 	}
-	systems, name := workflow.Systems(in), in.Common().ConnectionName()
-	configured := slices.ContainsFunc(systems, func(system string) bool {
-		key := api.PinKey(system, name)
-		return w.Connections.Open[key] != nil || w.Connections.Broken[key] != nil
-	})
+	systems, anyOf, name := workflow.Systems(in), workflow.AnyOf(in), in.Common().ConnectionName()
+	configured := len(w.Connections.Has(name, slices.Concat(systems, anyOf))) > 0
 	pins, err := w.Connections.Searched(workflow.Searches(in))
 	if err != nil || !configured && !required {
 		return pins, err
 	}
-	needed, err := w.Connections.Pins(systems, name)
+	needed, err := w.Connections.Pins(systems, anyOf, name)
 	maps.Copy(pins, needed)
 	return pins, err
 }
