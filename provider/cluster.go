@@ -51,12 +51,19 @@ func (r clusterResource) Update(ctx context.Context, request resource.UpdateRequ
 // change runs the plan, and fills in the members.
 func (r clusterResource) change(ctx context.Context, c clusterChange, planned *cluster, diags *diag.Diagnostics) error {
 	approved := planOf(ctx, planned.Plan, diags)
-	requests, err := r.requests(c)
+	requests, err := r.scaling(c)
 	if err != nil || diags.HasError() {
 		return err
 	}
 	if _, err := r.survey(ctx, planned.Name); err != nil {
 		return err
+	}
+	roll, _, err := r.upgrade(ctx, c)
+	if err != nil {
+		return err
+	}
+	if roll != nil {
+		requests = append([]api.Input{roll}, requests...)
 	}
 	for _, in := range requests {
 		report, err := r.site.apply(ctx, diags, in, approved)
@@ -71,13 +78,25 @@ func (r clusterResource) change(ctx context.Context, c clusterChange, planned *c
 	if err != nil {
 		return err
 	}
-	members, now := planned.Members.Elements(), mapOf(ctx, memberObject, found.members(c.wanted, c.members), diags).Elements()
+	now := found.members(c.wanted, c.members)
+	planned.Members = settleMembers(planned.Members, mapOf(ctx, memberObject, now, diags))
+	return requireVersion(now, planned.TalosVersion)
+}
+
+// settleMembers fills in what the plan has left open: a whole member, or some of its attributes.
+func settleMembers(planned, found types.Map) types.Map {
+	members, now := planned.Elements(), found.Elements()
 	for key, m := range members {
 		settle(&m, now[key])
-		members[key] = m
+		attributes := m.(types.Object).Attributes()
+		for name, value := range now[key].(types.Object).Attributes() {
+			if attributes[name].IsUnknown() {
+				attributes[name] = value
+			}
+		}
+		members[key] = types.ObjectValueMust(memberTypes, attributes)
 	}
-	planned.Members = types.MapValueMust(memberObject.Type(), members)
-	return nil
+	return types.MapValueMust(memberObject.Type(), members)
 }
 
 // noteJoined reads a scale-up's report, whose nodes are in the order of the request.

@@ -37,6 +37,8 @@ func (r clusterResource) ModifyPlan(ctx context.Context, request resource.Modify
 		planned.Plan, planned.Members = p.value(ctx, diags), c.plannedMembers(ctx, diags)
 	case state != nil && mayRemove(state, config):
 		failed(diags, errUnseen("a change of nodes that may remove one"))
+	case state != nil && !config.TalosVersion.IsNull() && (!config.TalosVersion.Equal(state.TalosVersion) || !state.Drift.IsNull()):
+		failed(diags, errUnseen("an upgrade"))
 	default:
 		planned.Plan = leaveToApply(diags)
 	}
@@ -52,10 +54,16 @@ func mayRemove(state, config *cluster) bool {
 func (c clusterChange) plannedMembers(ctx context.Context, diags *diag.Diagnostics) types.Map {
 	known, members := mapOf(ctx, memberObject, c.members, diags).Elements(), map[string]attr.Value{}
 	for key := range c.wanted {
-		if m, had := c.members[key]; had && !m.isOut() && !m.runsOtherThan(c.config.TalosVersion) {
+		switch m, had := c.members[key]; {
+		case !had || m.isOut():
+			members[key] = types.ObjectUnknown(memberTypes)
+		case m.runsOtherThan(c.config.TalosVersion) || !c.config.TalosVersion.IsNull() && m.mayBeInHand():
+			// Its name and address stay known, so that an upgrade changes nothing that depends on them.
+			attributes := known[key].(types.Object).Attributes()
+			attributes["state"], attributes["version"] = types.StringUnknown(), types.StringUnknown()
+			members[key] = types.ObjectValueMust(memberTypes, attributes)
+		default:
 			members[key] = known[key]
-		} else {
-			members[key] = types.ObjectUnknown(memberObject.Type().(types.ObjectType).AttrTypes)
 		}
 	}
 	return types.MapValueMust(memberObject.Type(), members)
@@ -66,7 +74,7 @@ func (r clusterResource) plan(ctx context.Context, state *cluster, c clusterChan
 	if _, err := r.teardown(c.config, nil); err != nil || diags.HasError() {
 		return nil, err
 	}
-	requests, err := r.requests(c)
+	requests, err := r.scaling(c)
 	if err != nil {
 		return nil, err
 	}
@@ -82,5 +90,19 @@ func (r clusterResource) plan(ctx context.Context, state *cluster, c clusterChan
 	if _, err := r.survey(ctx, c.config.Name); err != nil {
 		return nil, err
 	}
-	return r.site.plan(ctx, diags, requests...)
+	switch roll, open, err := r.upgrade(ctx, c); {
+	case err != nil:
+		return nil, err
+	case roll == nil:
+		return r.site.plan(ctx, diags, requests...)
+	case open:
+		// The node that it has in hand would fail any other plan.
+		return r.site.plan(ctx, diags, roll)
+	default:
+		p, err := r.site.plan(ctx, diags, append(requests, roll)...)
+		if len(p) > 1 && p.hashOf(roll) != "" {
+			return nil, errUpgradeWithNodes
+		}
+		return p, err
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -81,7 +80,10 @@ func (r clusterResource) Read(ctx context.Context, request resource.ReadRequest,
 			}
 		}
 		members = found.members(nodes, members)
-		drift = driftOf(members, state.TalosVersion)
+		if drift, err = r.upgradeDrift(ctx, &state, members); failed(diags, err) {
+			return
+		}
+		drift = append(driftOf(members), drift...)
 	case imported || failure.Outcome() == api.Invalid || failure.Type == api.ClusterMismatch:
 		failed(diags, err)
 		return
@@ -101,19 +103,13 @@ func (r clusterResource) Read(ctx context.Context, request resource.ReadRequest,
 }
 
 // driftOf leaves out a node that is only unwell: no apply would mend it.
-func driftOf(members map[string]member, version types.String) (drift []string) {
+func driftOf(members map[string]member) (drift []string) {
 	for _, key := range slices.Sorted(maps.Keys(members)) {
 		if m := members[key]; m.isOut() {
 			drift = append(drift, fmt.Sprintf("%s is %s", key, m.State))
-		} else if m.runsOtherThan(version) {
-			drift = append(drift, fmt.Sprintf("%s runs Talos %s", key, m.Version))
 		}
 	}
 	return drift
-}
-
-func (m member) runsOtherThan(version types.String) bool {
-	return !version.IsNull() && m.Version != "" && strings.TrimPrefix(m.Version, "v") != strings.TrimPrefix(version.ValueString(), "v")
 }
 
 // ImportState takes the cluster's name. Each node gets its own name as its key.

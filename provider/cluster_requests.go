@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/reach"
@@ -17,6 +18,8 @@ type clusterChange struct {
 	config      *cluster
 	had, wanted map[string]node
 	members     map[string]member
+	// version is the talos_version that was last applied.
+	version types.String
 }
 
 // changeOf takes a nil state for a create. A node whose key is new but whose address is not is the same node.
@@ -25,6 +28,7 @@ func changeOf(ctx context.Context, state, config *cluster, diags *diag.Diagnosti
 	if state == nil {
 		return c
 	}
+	c.version = state.TalosVersion
 	c.had, c.members = entriesOf[node](ctx, state.Nodes, diags), entriesOf[member](ctx, state.Members, diags)
 	for _, old := range slices.Sorted(maps.Keys(c.had)) {
 		for _, key := range slices.Sorted(maps.Keys(c.wanted)) {
@@ -123,8 +127,8 @@ func (r clusterResource) scaleDown(c clusterChange) (*api.ScaleDownInput, error)
 	return in, r.site.request(in, fields{}.with(c.config.ScaleDown))
 }
 
-// requests add before they remove, so that work has somewhere to go.
-func (r clusterResource) requests(c clusterChange) (requests []api.Input, err error) {
+// scaling adds before it removes, so that work has somewhere to go.
+func (r clusterResource) scaling(c clusterChange) (requests []api.Input, err error) {
 	if err := c.check(); err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ type cluster struct {
 
 	ScaleUp            types.Object `tfsdk:"scale_up"`
 	ScaleDown          types.Object `tfsdk:"scale_down"`
+	Upgrade            types.Object `tfsdk:"upgrade"`
 	Destroy            types.Object `tfsdk:"destroy"`
 	DeletionProtection types.Bool   `tfsdk:"deletion_protection"`
 
@@ -56,6 +57,7 @@ var (
 		"state":         schema.StringAttribute{Computed: true, Description: "As in `slipway machine list`; or absent, or unknown if the cluster does not answer."},
 		"version":       schema.StringAttribute{Computed: true, Description: "The version of Talos that it runs."},
 	}}
+	memberTypes = memberObject.Type().(types.ObjectType).AttrTypes
 )
 
 func (clusterResource) Schema(_ context.Context, _ resource.SchemaRequest, response *resource.SchemaResponse) {
@@ -71,6 +73,7 @@ func (clusterResource) Schema(_ context.Context, _ resource.SchemaRequest, respo
 			},
 			"scale_up":            optionsOf[*api.ScaleUpInput]("How nodes are added.", "nodes", "config"),
 			"scale_down":          optionsOf[*api.ScaleDownInput]("How nodes are removed.", "nodes", "missing_ok"),
+			"upgrade":             upgradeAttribute,
 			"destroy":             optionsOf[*api.DestroyInput]("How a destroy wipes the cluster. It uses what was last applied.", "confirm", "nodes", "missing_ok"),
 			"deletion_protection": protectionAttribute,
 			"members":             schema.MapNestedAttribute{Computed: true, NestedObject: memberObject, Description: "What the cluster says of each key of `nodes`."},

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -21,6 +22,10 @@ func (u unfinished) describe() (summary string, lines []string) {
 	if u.Report.Error != nil {
 		summary, lines = " ("+string(u.Report.Error.Type)+")", explain(u.Report.Error)
 	}
+	if causes := u.causesInFleet(); len(causes) > 0 {
+		// The fleet's own hint is about a list and flags, which a manifest has not.
+		lines = causes
+	}
 	for _, leftover := range u.Leftovers {
 		lines = append(lines, "  left: "+leftover)
 	}
@@ -35,6 +40,19 @@ func (u unfinished) describe() (summary string, lines []string) {
 	default:
 		return "The run did not finish" + summary, append(lines, "For what it has done:", "  slipway status "+id)
 	}
+}
+
+// causesInFleet says why the nodes of a roll were refused, or have failed.
+func (u unfinished) causesInFleet() (lines []string) {
+	var fleet api.FleetOutput
+	if u.Workflow != api.RunFleet || json.Unmarshal(u.Output, &fleet) != nil {
+		return nil
+	}
+	for _, group := range fleet.Failures {
+		lines = append(lines, fmt.Sprintf("%s (%s):", text.FewOf(group.Machines, group.Count), group.Error.Type))
+		lines = append(lines, explain(&group.Error)...)
+	}
+	return lines
 }
 
 func explain(failure *api.Error) []string {

@@ -91,6 +91,11 @@ func (s *site) latest(ctx context.Context, in api.Input) (*client.Status, error)
 	return session.Runs.Latest(ctx, in)
 }
 
+func (s *site) isOpen(ctx context.Context, in api.Input) (bool, error) {
+	latest, err := s.latest(ctx, in)
+	return latest != nil && latest.Open, err
+}
+
 func (s *site) dryRun(ctx context.Context, in api.Input) (api.Report, error) {
 	in.Common().DryRun = true
 	defer func() { in.Common().DryRun = false }()
@@ -118,7 +123,7 @@ func leaveToApply(diags *diag.Diagnostics) types.List {
 	return types.ListUnknown(planEntryType)
 }
 
-// errUnseen refuses a change that would give up data by steps that no plan has shown.
+// errUnseen refuses a change that would give up data, or restart a cluster, by steps that no plan has shown.
 func errUnseen(change string) error {
 	return api.Errorf(api.InvalidInput, "%s cannot be planned while other values of the resource are not known", change).
 		WithHint("apply what they come from first, with -target")

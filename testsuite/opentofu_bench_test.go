@@ -42,7 +42,7 @@ func forTofu(sh *harness.Shell) *harness.Shell {
 }
 
 // planner has a contender import a site of deployed machines, and returns its `tofu plan`.
-func (c contender) planner(b *testing.B, machines int, attributes ...string) enroller {
+func (c contender) planner(b *testing.B, machines int) enroller {
 	w := newSite(b, machines, 0)
 	sh, kind := forTofu(newBenchShell(w).Shell), "slipway_machine"
 	if c.peer {
@@ -51,7 +51,7 @@ func (c contender) planner(b *testing.B, machines int, attributes ...string) enr
 	var blocks, imports strings.Builder
 	for i := 1; i <= machines; i++ {
 		name := w.MAAS.Seed(maas.Seed{Server: i, Hostname: fmt.Sprintf("node%02d", i), Status: maas.Deployed}).Hostname
-		blocks.WriteString(machineBlock(i, attributes...))
+		blocks.WriteString(machineBlock(i))
 		fmt.Fprintf(&imports, "import {\n  to = %s.%s\n  id = %[2]q\n}\n", kind, name)
 	}
 	if c.peer {
@@ -75,9 +75,6 @@ func BenchmarkFleetTofuPlan(b *testing.B) {
 	for _, c := range all {
 		planners = append(planners, c.planner(b, machines))
 	}
-	// maas_machine has neither, so this one does more than its peer.
-	all = append(all, contender{name: "this-with-layout-and-deploy", path: all[0].path})
-	planners = append(planners, all[0].planner(b, machines, "deploy = {}", `layout = "interfaces: [{match: {pxe: true}, mtu: 1500}]"`))
 	for b.Loop() {
 		seconds, requests := make([][]float64, len(all)), make([]int, len(all))
 		for range 3 {

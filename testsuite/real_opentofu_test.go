@@ -34,6 +34,8 @@ func TestRealOpenTofu(t *testing.T) {
 		"an apply runs what was shown, or stops":            tofuApproval,
 		"one manifest scales down and destroys":             tofuCluster,
 		"nodes drift, and are replaced":                     tofuClusterDrift,
+		"a new version of Talos is a roll":                  tofuRoll,
+		"a roll that fails stops at its node":               tofuRollFails,
 		"the barrier holds on real Nomad":                   tofuVolume,
 		"an outside Temporal and its policy":                tofuOutside,
 		"an upgrade leaves the lock file working":           tofuUpgrade,

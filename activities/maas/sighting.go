@@ -2,6 +2,7 @@ package maas
 
 import (
 	"context"
+	"sync"
 
 	"github.com/slipway-dev/slipway/api"
 )
@@ -16,6 +17,13 @@ type Sighting struct {
 // Sight reads a machine, or returns nil if MAAS says that it is gone. It compares the power settings, if a type
 // is given, as an enrollment does: the account that commissioning makes on a BMC is no difference.
 func (c *Client) Sight(ctx context.Context, systemID string, kind api.PowerType, parameters api.PowerParameters) (*Sighting, error) {
+	storedPower := sync.OnceValues(func() (powerValues, error) { return c.readPower(ctx, systemID) })
+	if kind != "" {
+		// Side by side, since in a batch each read waits for others to join it.
+		var reading sync.WaitGroup
+		defer reading.Wait()
+		reading.Go(func() { _, _ = storedPower() })
+	}
 	m, err := c.read(ctx, systemID)
 	if err != nil {
 		return nil, err
@@ -35,7 +43,7 @@ func (c *Client) Sight(ctx context.Context, systemID string, kind api.PowerType,
 	if wanted.driver, err = c.describePower(ctx, kind); err != nil {
 		return nil, err
 	}
-	stored, err := c.readPower(ctx, systemID)
+	stored, err := storedPower()
 	if err != nil {
 		return nil, err
 	}

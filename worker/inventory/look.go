@@ -77,12 +77,12 @@ func (l *Look) Steps(in api.Input) ([]api.Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	own, err := l.reader.Connections.Pins(workflow.Systems(in), in.Common().ConnectionName())
+	own, err := l.reader.Connections.Pins(workflow.Systems(in), workflow.AnyOf(in), in.Common().ConnectionName())
 	if err != nil {
 		return nil, err
 	}
 	maps.Copy(pins, own)
-	preview := workflow.Preview(in, run.Basis{Pins: pins}, l.direct, time.Now())
+	preview := workflow.Preview(in, run.Basis{Pins: pins}, api.WorkDone{}, l.direct, time.Now())
 	if preview.Error != nil {
 		return nil, preview.Error
 	}
@@ -131,6 +131,6 @@ func (l *Look) Talos() (name string, members []Member, err error) {
 
 // handle says how to set the systems up, if the connection lacks one.
 func (l *Look) handle(systems ...string) (*run.Run, error) {
-	pins, err := l.reader.Connections.Pins(systems, l.connection)
+	pins, err := l.reader.Connections.Pins(systems, nil, l.connection)
 	return run.Reader(pins, l.direct, time.Now()).On(l.connection), err
 }

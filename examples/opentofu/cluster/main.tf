@@ -1,4 +1,4 @@
-# The sandbox's Talos cluster. This one manifest scales it up, scales it down and destroys it.
+# The sandbox's Talos cluster. This one manifest scales it up and down, upgrades it and destroys it.
 
 terraform {
   required_version = ">= 1.11"
@@ -23,6 +23,12 @@ variable "workers" {
   default = { w-1 = "198.19.250.11", w-2 = "198.19.250.12", w-3 = "198.19.250.13" }
 }
 
+# A new version, such as v1.13.10, is a rolling upgrade.
+variable "talos_version" {
+  type    = string
+  default = null
+}
+
 variable "protected" {
   type    = bool
   default = true
@@ -34,5 +40,6 @@ resource "slipway_talos_cluster" "this" {
     { for key, address in var.control_planes : key => { address = address, config = file("${var.configs}/controlplane.yaml") } },
     { for key, address in var.workers : key => { address = address, config = file("${var.configs}/worker.yaml") } },
   )
+  talos_version       = var.talos_version
   deletion_protection = var.protected
 }
