@@ -55,7 +55,7 @@ var (
 		"address":       schema.StringAttribute{Computed: true, Description: "The address that it has now."},
 		"control_plane": schema.BoolAttribute{Computed: true, Description: "Whether it is a control plane."},
 		"state":         schema.StringAttribute{Computed: true, Description: "As in `slipway machine list`; or absent, or unknown if the cluster does not answer."},
-		"version":       schema.StringAttribute{Computed: true, Description: "The version of Talos that it runs."},
+		"version":       schema.StringAttribute{Computed: true, Description: "The version of Talos that its kubelet reports."},
 	}}
 	memberTypes = memberObject.Type().(types.ObjectType).AttrTypes
 )

@@ -37,7 +37,8 @@ func tofuRoll(t *testing.T, home tofuHome) {
 	p.untouched(1, "plan").says("apply the change of nodes first")
 
 	p.set(twoWorkers, newVersion)
-	shown := p.untouched(0, "plan", "-out=roll.tfplan").says(rollID, "0 to add, 1 to change, 0 to destroy", "Upgrade w-1 to Talos "+newTalos)
+	shown := p.untouched(0, "plan", "-out=roll.tfplan").says(rollID, "0 to add, 1 to change, 0 to destroy",
+		`version = "`+oldTalos+`" -> (known after apply)`, "Upgrade w-1 to Talos "+newTalos)
 	assert.NotContains(t, shown.text, "Changes to Outputs")
 	w.killInReboot(p, "w-1", "roll.tfplan")
 	p.apply(0).says("Run " + rollID + " is still open")
@@ -75,7 +76,7 @@ func tofuRollFails(t *testing.T, home tofuHome) {
 	p.set(newVersion)
 
 	w.Talos.SetFaults("w-2", talos.Faults{BootsOldImage: true})
-	p.apply(1).says(rollIsStuck, "w-2 (UpgradeFailed)", "left: w-2 is stuck", "slipway retry "+rollID, "1ms")
+	p.apply(1).says(rollIsStuck, "w-2 (UpgradeFailed)", "left: w-2 is stuck", "slipway retry "+rollID, "soak for 1ms")
 	assert.Empty(t, p.managed())
 	assert.True(t, w.node("w-2").Spec.Unschedulable)
 	w.assertBack(0, oldTalos, "w-3")

@@ -53,6 +53,8 @@ type Node struct {
 	Cordoned     bool     `json:"cordoned,omitempty"`
 	// Plain is true for a Node that runs another system than Talos.
 	Plain bool `json:"plain,omitempty"`
+	// Talos is the version that its kubelet last reported, such as v1.13.9.
+	Talos string `json:"talos,omitempty"`
 	// Tainted is true when a taint keeps ordinary pods off the Node.
 	Tainted bool `json:"tainted,omitempty"`
 	// CSIDrivers are the CSI node plugins that have registered with its kubelet.
@@ -108,6 +110,9 @@ func describe(node *corev1.Node) Node {
 		Tainted:    slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }),
 		CSIDrivers: csiDrivers(node),
 		Plain:      node.Status.NodeInfo.OSImage != "" && !strings.Contains(node.Status.NodeInfo.OSImage, "Talos"),
+	}
+	if version, isTalos := strings.CutPrefix(node.Status.NodeInfo.OSImage, "Talos ("); isTalos {
+		described.Talos = strings.TrimSuffix(version, ")")
 	}
 	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
 		for _, address := range node.Status.Addresses {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/slipway-dev/slipway/activities/kube"
 	"github.com/slipway-dev/slipway/activities/maas"
 	"github.com/slipway-dev/slipway/activities/talos"
 	"github.com/slipway-dev/slipway/activities/task"
@@ -39,7 +40,9 @@ type Sighting struct {
 }
 
 // MAAS returns the connection's site, as a run is pinned to it.
-func (l *Look) MAAS() string { return l.reader.Connections.All()[api.PinKey(maas.System, l.connection)] }
+func (l *Look) MAAS() string {
+	return l.reader.Connections.All()[api.PinKey(maas.System, l.connection)]
+}
 
 // SystemID resolves a hostname, a system ID or a MAC.
 func (l *Look) SystemID(name string) (string, error) {
@@ -98,7 +101,7 @@ func (l *Look) IsTrue(in api.Input) bool {
 // Member is a node of a Talos cluster.
 type Member struct {
 	*topology.Node
-	// Version is that of its Talos, or empty if it does not answer.
+	// Version is that of its Talos, as its kubelet last reported it. It is empty if there is no Node.
 	Version string
 }
 
@@ -112,21 +115,27 @@ func (l *Look) Talos() (name string, members []Member, err error) {
 	if cluster.Trouble != nil {
 		return "", nil, cluster.Trouble
 	}
-	request := talos.InspectRequest{Setup: true}
+	var via []string
 	for _, node := range cluster.Nodes {
-		members = append(members, Member{Node: node})
-		request.Addresses = append(request.Addresses, node.Addresses)
 		if node.ControlPlane && node.Alive {
-			request.Via = append(request.Via, node.Addresses...)
+			via = append(via, node.Addresses...)
 		}
 	}
-	machines, err := run.Do(handle, talos.Inspect, request)
-	for i, m := range machines {
-		if m.State == talos.Configured && m.Setup != nil {
-			members[i].Version = m.Setup.Version
-		}
+	listed, err := run.Do(handle, kube.Survey, via)
+	if err != nil {
+		return "", nil, err
 	}
-	return cluster.Name, members, err
+	if listed.Trouble != nil {
+		return "", nil, listed.Trouble
+	}
+	versions := map[string]string{}
+	for _, node := range listed.Nodes {
+		versions[node.Name] = node.Talos
+	}
+	for _, node := range cluster.Nodes {
+		members = append(members, Member{Node: node, Version: versions[node.Name]})
+	}
+	return cluster.Name, members, nil
 }
 
 // handle says how to set the systems up, if the connection lacks one.
