@@ -41,30 +41,29 @@ func forTofu(sh *harness.Shell) *harness.Shell {
 	return sh.With("TF_VAR_bmc_password", rack.BMCPassword, "CHECKPOINT_DISABLE", "1", "TF_IN_AUTOMATION", "1", "TF_INPUT", "0", "TF_CLI_ARGS", "-no-color")
 }
 
-// planner has a contender import a site of deployed machines, and returns its `tofu plan`.
+// planner gets a site's machines into a contender's state, and returns its `tofu plan`.
 func (c contender) planner(b *testing.B, machines int) enroller {
-	w := newSite(b, machines, 0)
-	sh, kind := forTofu(newBenchShell(w).Shell), "slipway_machine"
+	w, plan := newSite(b, machines, 0), []string{"plan", "-detailed-exitcode", "-no-color"}
 	if c.peer {
-		kind = "maas_machine"
+		// It enrolls them, since its import lists every machine for each one.
+		e := c.enroller(w, machines)
+		e.enroll(machines)
+		return enroller{w, e.sh, "tofu", plan}
 	}
 	var blocks, imports strings.Builder
 	for i := 1; i <= machines; i++ {
-		name := w.MAAS.Seed(maas.Seed{Server: i, Hostname: fmt.Sprintf("node%02d", i), Status: maas.Deployed}).Hostname
+		name := w.MAAS.Seed(maas.Seed{Server: i, Hostname: fmt.Sprintf("node%02d", i), Status: maas.Ready}).Hostname
 		blocks.WriteString(machineBlock(i))
-		fmt.Fprintf(&imports, "import {\n  to = %s.%s\n  id = %[2]q\n}\n", kind, name)
+		fmt.Fprintf(&imports, "import {\n  to = slipway_machine.%s\n  id = %[1]q\n}\n", name)
 	}
-	if c.peer {
-		sh = withProvider(w, sh, c.path, machines)
-	} else {
-		sh.File("main.tf", requireSlipway+blocks.String())
-		sh.StartProgram(c.path, "provider", "install").Wait().Expect(0)
-		sh.StartProgram("tofu", "init").Wait().Expect(0)
-	}
+	sh := forTofu(newBenchShell(w).Shell)
+	sh.File("main.tf", requireSlipway+blocks.String())
+	sh.StartProgram(c.path, "provider", "install").Wait().Expect(0)
+	sh.StartProgram("tofu", "init").Wait().Expect(0)
 	sh.File("imports.tf", imports.String())
 	enroller{w, sh, "tofu", []string{"apply", "-auto-approve"}}.run()
 	sh.File("imports.tf", "")
-	return enroller{w, sh.With("SLIPWAY_STATE_DIR", filepath.Join(sh.Dir, "unused")), "tofu", []string{"plan", "-detailed-exitcode"}}
+	return enroller{w, sh.With("SLIPWAY_STATE_DIR", filepath.Join(sh.Dir, "unused")), "tofu", plan}
 }
 
 // The plans take turns, at tofu's default parallelism, and each figure is the median of three.
@@ -76,18 +75,21 @@ func BenchmarkFleetTofuPlan(b *testing.B) {
 		planners = append(planners, c.planner(b, machines))
 	}
 	for b.Loop() {
-		seconds, requests := make([][]float64, len(all)), make([]int, len(all))
+		seconds, cpu, requests := make([][]float64, len(all)), make([][]float64, len(all)), make([]int, len(all))
 		for range 3 {
 			for i, e := range planners {
 				took := e.again()
 				require.NoFileExists(b, filepath.Join(e.sh.Env["SLIPWAY_STATE_DIR"], engine.DatabaseFile), "it starts no run")
-				seconds[i], requests[i] = append(seconds[i], took.seconds), len(took.requests)
+				seconds[i], cpu[i], requests[i] = append(seconds[i], took.seconds), append(cpu[i], took.cpuSeconds), len(took.requests)
 			}
 		}
 		score := newScores(b)
 		for i, c := range all {
+			b.Logf("the rounds of %s took %.1f s", c.name, seconds[i])
 			slices.Sort(seconds[i])
+			slices.Sort(cpu[i])
 			score.add(c, "s", seconds[i][1])
+			score.add(c, "cpu-s", cpu[i][1])
 			score.add(c, "requests", float64(requests[i]))
 		}
 	}
