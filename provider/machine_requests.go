@@ -143,8 +143,9 @@ func (r machineResource) update(ctx context.Context, c machineChange) (*api.Upda
 			WithHint("write that, or leave architecture out")
 	}
 	// Commissioning gives MAAS an account of its own on a BMC, which the manifest's must not replace unasked.
-	newPower := len(seen.PowerDrift) > 0 || !state.imported() && !(config.PowerType.Equal(state.PowerType) &&
-		config.PowerParameters.Equal(state.PowerParameters) && config.PowerSecretsVersion.Equal(state.PowerSecretsVersion))
+	samePower := config.PowerType.Equal(state.PowerType) && config.PowerParameters.Equal(state.PowerParameters) &&
+		config.PowerSecretsVersion.Equal(state.PowerSecretsVersion)
+	newPower := len(seen.PowerDrift) > 0 || !state.imported() && !samePower
 	differs := func(wanted, was types.String) bool { return !wanted.IsNull() && !wanted.Equal(was) }
 	if !newPower && config.Tags.Equal(state.Tags) && !differs(config.Hostname, state.Hostname) &&
 		!differs(config.Zone, state.Zone) && !differs(config.Pool, state.Pool) && !differs(config.Domain, state.Domain) &&

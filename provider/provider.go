@@ -51,12 +51,12 @@ func (settings) Validate() api.Problems { return nil }
 
 func (p slipway) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
-		func() resource.Resource { return machineResource{p.site} },
-		func() resource.Resource { return clusterResource{p.site} },
-		func() resource.Resource { return detachResource{p.site} },
+		func() resource.Resource { return machineResource(p) },
+		func() resource.Resource { return clusterResource(p) },
+		func() resource.Resource { return detachResource(p) },
 	}
 }
 
 func (p slipway) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{func() datasource.DataSource { return machinesSource{p.site} }}
+	return []func() datasource.DataSource{func() datasource.DataSource { return machinesSource(p) }}
 }
