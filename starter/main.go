@@ -104,7 +104,7 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "slipway",
 		Short: "Bring machines into service and take them out again",
-		Long: "slipway brings machines into service and takes them out again.\n" +
+		Long: "slipway brings machines into service, looks after them, and takes them out again.\n" +
 			"A run finishes, undoes its own work, or stops and says exactly what is left.",
 		SilenceErrors: true, SilenceUsage: true,
 	}

@@ -1,4 +1,4 @@
-// Command slipway brings machines into service and takes them out again.
+// Command slipway brings machines into service, looks after them, and takes them out again.
 package main
 
 import (
