@@ -1,11 +1,13 @@
 package testsuite_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/sandbox/kube"
 	"github.com/slipway-dev/slipway/sandbox/talos"
 	"github.com/slipway-dev/slipway/testsuite/harness"
 )
@@ -44,6 +46,34 @@ func TestReplaceGivesTheSpareTheNameOfALiveWorker(t *testing.T) {
 	assert.True(t, w.Talos.Machine("w-1").Maintenance)
 	assert.Equal(t, w.Talos.Machine("spare-1").MachineID, w.node("w-1").Status.NodeInfo.MachineID)
 	assert.False(t, w.node("w-1").Spec.Unschedulable)
+}
+
+func TestReplaceTakesNoServingNodeForASpare(t *testing.T) {
+	w := newTalosWorld(t)
+	for old, role := range map[string]talos.Role{"w-1": talos.Worker, "cp-1": talos.ControlPlane} {
+		// A config with no hostname fits any node of its type.
+		in := w.replacement(old, role, "")
+		in.With = w.Talos.Machine(strings.Replace(old, "1", "2", 1)).Address
+		w.assertRefused(in, api.IdentityMismatch, "not a spare", "slipway cluster scale-down "+old)
+	}
+	w.assertServing(talosNodes...)
+}
+
+func TestReplaceCarriesOnOnlyWithItsOwnSpare(t *testing.T) {
+	w := newTalosWorld(t)
+	w.Kube.Put(kube.Pod("db-0", "db", "w-1", kube.ControlledBy("ReplicaSet")), kube.Budget("db", 1))
+	in := w.replacement("w-1", talos.Worker, "w-4")
+	run := w.Start(in)
+	run.UntilWaitingFor("to drain")
+	run.Cancel()
+	harness.Expect(t, run.Wait(), api.Partial)
+	w.Kube.Delete(kube.Budget("db", 1))
+
+	w.assertRefused(w.replacement("w-2", talos.Worker, "w-4"), api.IdentityMismatch, "not a spare")
+	harness.Expect(t, w.Run(in), api.Done)
+	w.assertRemoved("w-1")
+	w.assertServing("w-2")
+	assert.Equal(t, w.Talos.Machine("spare-1").MachineID, w.node("w-4").Status.NodeInfo.MachineID)
 }
 
 func TestReplaceChecksTheSpareBeforeItTouchesAnything(t *testing.T) {

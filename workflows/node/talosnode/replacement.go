@@ -5,8 +5,11 @@ import (
 	"slices"
 
 	"github.com/slipway-dev/slipway/activities/kube"
+	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/activities/talos"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/reach"
+	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
@@ -41,6 +44,9 @@ func (c *Cluster) PlanReplacement(r *run.Run, in *api.ReplaceInput, out *api.Clu
 		if swap.RemoveFirst, err = mustGoFirst(old, spare); err != nil {
 			return swap, err
 		}
+		if err := requireOwnSpare(r, in, old, spare); err != nil {
+			return swap, err
+		}
 		if swap.RemoveFirst {
 			forJoin = c.without(old)
 		} else {
@@ -71,6 +77,22 @@ func (c *Cluster) findOld(r *run.Run, request RemovalRequest, spare *Joiner) (*L
 		return nil, err
 	}
 	return leavers[0], err
+}
+
+// requireOwnSpare refuses a node that serves already, unless a replacement of the same node has added it.
+// A slip in the address would otherwise wipe the old node, and add none.
+func requireOwnSpare(r *run.Run, in *api.ReplaceInput, old *Leaver, spare *Joiner) error {
+	if spare.request.State != talos.Configured {
+		return nil
+	}
+	own, err := run.Do(r, runs.WasSpare, runs.SpareSearch{Addresses: []string{reach.Canonical(in.With), spare.Result.Address}, Search: runs.Search{
+		Workflow: api.ReplaceNode, Sites: []string{r.Pin(talos.System)}, Indexed: r.Indexed(), Names: []string{in.Subject(), old.Result.Name},
+	}})
+	if err != nil || own {
+		return err
+	}
+	return api.Errorf(api.IdentityMismatch, "%s is the node %s, not a spare in maintenance mode", spare.Result.Address, spare.request.Name()).
+		WithHint("check the address; to remove %s and add no node, use `slipway cluster scale-down %s`", old.Result.Name, text.Shell(old.Result.Name))
 }
 
 func mustGoFirst(old *Leaver, spare *Joiner) (bool, error) {
