@@ -154,12 +154,15 @@ type FleetOutput struct {
 	Plans string `json:"plans,omitempty"`
 }
 
+// Noun is what the fleet calls each of its rows.
+func (o FleetOutput) Noun() string { return FleetNoun(o.Pages.Action) }
+
 // Stage is how far one node of a roll has come.
 type Stage struct {
 	Name string `json:"name"`
 	// ID is that of its run.
 	ID string `json:"id"`
-	// Step is the summary of the step that is under way.
+	// Step is the summary of its latest step, after that step's state if it has failed or is being undone.
 	Step    string `json:"step,omitempty"`
 	Waiting *Wait  `json:"waiting,omitempty"`
 }

@@ -78,6 +78,14 @@ func FleetActionOf(workflow string) (FleetAction, bool) {
 	return FleetActions[i], true
 }
 
+// FleetNoun is what a fleet that runs a workflow calls each of its rows.
+func FleetNoun(workflow string) string {
+	if workflow == MaintainNode {
+		return "node"
+	}
+	return "machine"
+}
+
 // fleetActionNames lists one name of each action, for a message.
 func fleetActionNames(name func(FleetAction) string) (names []string) {
 	for _, action := range FleetActions {

@@ -57,6 +57,7 @@ type MaintainInput struct {
 	AllowDegradedStorage bool `json:"allow_degraded_storage,omitempty" jsonschema:"Do not wait for Longhorn or Rook to be healthy first."`
 	AllowEtcdOutage      bool `json:"allow_etcd_outage,omitempty" jsonschema:"Take a control plane down although etcd has fewer than three voters, and so stops meanwhile."`
 	AllowSchematicChange bool `json:"allow_schematic_change,omitempty" jsonschema:"Upgrade to an image with other extensions than the node has."`
+	AllowDowngrade       bool `json:"allow_downgrade,omitempty" jsonschema:"Install a Talos that is older than the one that the node runs."`
 	AllowVolumeLoss      bool `json:"allow_volume_loss,omitempty" jsonschema:"In a reinstall, give up the local volumes that the plan lists."`
 	AllowUncheckedErase  bool `json:"allow_unchecked_erase,omitempty" jsonschema:"Reinstall the host of a CSI node plugin although no before_erase check is set."`
 	AllowDead            bool `json:"allow_dead,omitempty" jsonschema:"In a reinstall, cut the power of a node that does not answer."`
@@ -139,6 +140,7 @@ func (in *MaintainInput) Effects() []Effect {
 	e.add(in.Window != "", "begin only within "+string(in.Window))
 	e.add(in.AllowEtcdOutage, "accept an outage of etcd")
 	e.add(in.AllowSchematicChange, "accept other extensions")
+	e.add(in.AllowDowngrade, "accept an older Talos")
 	e.add(in.AllowUnplaced, "stop services that have nowhere to go")
 	e.addIrreversible(in.AllowLocalData, "give up emptyDir volumes")
 	e.addIrreversible(in.AllowUnmanagedPods, "give up pods without a controller")

@@ -133,13 +133,22 @@ func (c *Client) withStages(ctx context.Context, progress json.RawMessage) json.
 	}
 	for i, stage := range output.InHand {
 		run, _ := c.Describe(ctx, stage.ID, "") // it may not have started yet
-		for _, step := range run.Steps {
-			if step.State == api.StepRunning || step.State == api.StepUndoing || step.State == api.StepFailed {
-				output.InHand[i].Step = step.Summary
-			}
-		}
-		output.InHand[i].Waiting = run.Waiting
+		output.InHand[i].Step, output.InHand[i].Waiting = stageOf(run.Steps), run.Waiting
 	}
 	progress, _ = json.Marshal(output) // it has just been decoded
 	return progress
+}
+
+// stageOf is the step that a run has last turned to. An undo goes backwards, so there that is the first one.
+func stageOf(steps []api.Step) (stage string) {
+	for _, step := range steps {
+		switch step.State {
+		case api.StepRunning, api.StepDone:
+			stage = step.Summary
+		case api.StepFailed, api.StepUndoing, api.StepUndone, api.StepUndoFailed:
+			return strings.ReplaceAll(string(step.State), "_", " ") + ": " + step.Summary
+		case api.StepPlanned, api.StepSkipped:
+		}
+	}
+	return stage
 }

@@ -83,10 +83,10 @@ func (a *app) startFleet(v verb) *cobra.Command {
 	v.flags = slices.Clone(v.flags)
 	c := &fleetCommand{app: a, verb: v, set: command.Flags()}
 	c.set.SortFlags = false
-	c.set.StringArrayVarP(&c.files, "file", "f", nil, "read the machines from a CSV, TSV, xlsx, YAML or JSON `INVENTORY`, or - for standard input")
+	c.set.StringArrayVarP(&c.files, "file", "f", nil, "read the "+c.noun()+"s from a CSV, TSV, xlsx, YAML or JSON `INVENTORY`, or - for standard input")
 	c.list.declare(c.set)
 	c.set.StringVar(&c.defaults, "defaults", "", "read the values that rows share from a YAML or JSON `FILE`, where ${column} takes a row's value")
-	c.set.StringVar(&c.how.report, "report", "", "write a row for each machine to a .csv or .json `FILE`")
+	c.set.StringVar(&c.how.report, "report", "", "write a row for each "+c.noun()+" to a .csv or .json `FILE`")
 	if c.picks() {
 		c.fleetFlags = []flag{{field: "select.zone", notEmpty: true, once: true}, {field: "select.pool", notEmpty: true, once: true}, {field: "select.tags", name: "tag"}}
 	}
@@ -124,6 +124,8 @@ func (c *fleetCommand) picks() bool {
 
 // rolls reports whether the rows are nodes.
 func (c *fleetCommand) rolls() bool { return c.workflow.Name == api.MaintainNode }
+
+func (c *fleetCommand) noun() string { return api.FleetNoun(c.workflow.Name) }
 
 // pickers names the flags that pick.
 func (c *fleetCommand) pickers() string {
@@ -190,7 +192,7 @@ func (c *fleetCommand) checkFlags(in *api.FleetInput) error {
 	case in.Select == nil && c.how.file == "" && !c.picks():
 		return invalid("there are no machines; give an inventory with -f")
 	case in.Select == nil && c.how.file == "":
-		return invalid("there are no machines; give an inventory with -f, or pick them with %s", c.pickers())
+		return invalid("there are no %ss; give an inventory with -f, or pick them with %s", c.noun(), c.pickers())
 	case c.defaults == "-":
 		return invalid("--defaults takes a file, not standard input")
 	case c.how.report != "" && c.how.detach:
@@ -225,12 +227,9 @@ func (c *fleetCommand) readTemplate(in *api.FleetInput, defaults *input.Node) er
 		return api.Errorf(api.InvalidInput, "%s: ${%s} takes a column of an inventory, and picked machines have none", sources[0], names[0]).
 			WithHint("list the machines in a file, with that column, and pass it with -f")
 	}
-	key := "machine"
-	if c.rolls() {
-		key = "node"
-	}
+	key := c.noun()
 	if named := defaults.Field(key); named != nil {
-		return api.Errorf(api.InvalidInput, "%s: %s: the defaults are for every machine; remove it", named.Source(), key)
+		return api.Errorf(api.InvalidInput, "%s: %s: the defaults are for every %[2]s; remove it", named.Source(), key)
 	}
 	defaults.Set(key, "picked", "")
 	if err := c.override(defaults); err != nil {

@@ -18,7 +18,7 @@ var maintainFlags = []flag{
 	{field: "soak"}, {field: "return_timeout"}, {field: "max_unavailable", notEmpty: true}, {field: "window", notEmpty: true}, {field: "system", notEmpty: true},
 	{field: "deadline"}, {field: "keep_system_jobs"}, {field: "allow_only_controller"}, {field: "allow_unplaced"},
 	{field: "allow_local_data"}, {field: "allow_unmanaged_pods"}, {field: "allow_degraded_storage"},
-	{field: "allow_etcd_outage"}, {field: "allow_schematic_change"},
+	{field: "allow_etcd_outage"}, {field: "allow_schematic_change"}, {field: "allow_downgrade"},
 	{field: "allow_volume_loss"}, {field: "allow_unchecked_erase"}, {field: "allow_dead"},
 }
 

@@ -85,7 +85,7 @@ func pause(ctx context.Context, c *connection, run *client.Run) error {
 		return err
 	}
 	id := run.Status().ID
-	c.err.Note("%s is paused: no other machine starts until `slipway proceed %s`.", id, text.Shell(id))
+	c.err.Note("%s is paused: nothing more starts until `slipway proceed %s`.", id, text.Shell(id))
 	err := run.Refresh(ctx)
 	if err == nil && c.json {
 		c.out.JSON(run.Status().Report)

@@ -2,6 +2,8 @@ package testsuite_test
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -144,6 +146,40 @@ func TestRollStopsAtTheFirstFailureAndIsContinuedWithNoSecondReboot(t *testing.T
 	w.assertOutAtMost(1)
 }
 
+func TestRollThatIsContinuedChecksAnUpgradedNodeThatHadNotRecovered(t *testing.T) {
+	w := newClustersWorld(t)
+	dir := w.programs("true", "test -e healthy")
+	in := &api.FleetInput{Name: "workers"}
+	for _, node := range []string{"w-1", "w-2"} {
+		row := upgradeOf(node, newTalos)
+		row.ReturnTimeout = 3 * briefWait
+		in.Add(row)
+	}
+	fleet := w.Start(in)
+	expectFleet(t, fleet.Wait(), api.Stuck, counts{api.Stuck: 1}, 1)
+	harness.Expect(t, fleet.Abandon(), api.Abandoned)
+
+	expectFleet(t, w.Run(in), api.Refused, counts{api.Refused: 1}, 1)
+	w.assertBack(1, newTalos, "w-1")
+	w.assertBack(0, oldTalos, "w-2")
+
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "healthy"), nil, 0o600))
+	expectFleet(t, w.Run(in), api.Done, counts{api.Done: 2}, 0)
+	w.assertBack(1, newTalos, "w-1", "w-2")
+}
+
+func TestRollTakesNoNodeBackToAnOlderTalosUnasked(t *testing.T) {
+	w := newTalosWorld(t)
+	const newer = "v1.13.11"
+	w.Talos.SetTraits("w-2", talos.Traits{Version: newer})
+	w.assertRefused(rollOf(upgradeOf("", newTalos)), api.UpgradeRefused, "w-2 runs Talos "+newer)
+
+	in := upgradeOf("w-2", newTalos)
+	in.AllowDowngrade = true
+	harness.Expect(t, w.Run(in), api.Done)
+	w.assertBack(1, newTalos, "w-2")
+}
+
 func TestRollThatIsPausedFinishesTheNodeInHand(t *testing.T) {
 	w := newTalosWorld(t)
 	w.Talos.SetFaults("w-1", talos.Faults{NeverBoots: true})
@@ -197,4 +233,28 @@ func TestRollFromTheCommandLine(t *testing.T) {
 	w.assertInService("n-2")
 	w.assertBack(0, oldTalos, talosNodes...)
 	assert.Len(t, w.nomad.Running("web"), 1)
+}
+
+func TestRollSpeaksOfNodes(t *testing.T) {
+	w := newClustersWorld(t)
+	sh := w.Shell()
+	w.Talos.SetFaults("w-2", talos.Faults{BootsOldImage: true})
+	list := sh.File("nodes.csv", "node\nw-1\nw-2\nw-3\n")
+	for _, step := range []struct {
+		command string
+		ends    api.Outcome
+		says    string
+	}{
+		{"fleet maintain --reboot --yes", api.Invalid, "there are no nodes"},
+		{"fleet maintain --zone dc2 --reboot --yes", api.Refused, "dc1"},
+		{"fleet maintain --all --reboot --dry-run", api.Planned, "8 nodes to change"},
+		{"fleet maintain --all --reinstall --dry-run", api.Refused, "8 nodes: 8 refused"},
+		{"node maintain n-1 --upgrade " + newTalos + " --yes", api.Refused, "an upgrade is for Talos nodes"},
+		{"fleet maintain -f " + list + " --upgrade " + newTalos + " --yes", api.Stuck, "1 of 3 nodes did not end well"},
+		{"abandon run-fleet/maintain-nodes --yes", api.Abandoned, "the nodes that are done"},
+	} {
+		result := sh.Run(strings.Fields(step.command)...)
+		result.Expect(step.ends.ExitCode(), step.says)
+		assert.NotRegexp(t, `\bmachines\b|(\d|every|other) machine\b`, result.Stdout+result.Stderr, step.command)
+	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"github.com/slipway-dev/slipway/api"
 )
 
@@ -29,6 +31,13 @@ var supports = map[int]support{
 func minorOf(version string) (minor int) {
 	_, _ = fmt.Sscanf(version, "v1.%d", &minor)
 	return minor
+}
+
+// IsOlder reports whether one version comes before another. One that is not known does not.
+func IsOlder(one, other string) bool {
+	a, errA := version.ParseSemantic(one)
+	b, errB := version.ParseSemantic(other)
+	return errA == nil && errB == nil && a.LessThan(b)
 }
 
 // CheckJump refuses an upgrade that Talos does not support, or after which the node's kubelet or etcd would not run.

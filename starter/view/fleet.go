@@ -109,7 +109,7 @@ func (p *fleetPace) newStages() []string {
 
 // fleet writes the counts, and the failures by cause.
 func (p *Printer) fleet(output api.FleetOutput) {
-	p.line(bold, "%s: %s", text.Count(output.Total, "machine"), output.FleetProgress)
+	p.line(bold, "%s: %s", text.Count(output.Total, output.Noun()), output.FleetProgress)
 	for _, line := range stageLines(output) {
 		p.line(plain, "  %s", line)
 	}

@@ -144,12 +144,12 @@ func (p *Printer) Outcome(report api.Report) {
 		meaning = "a new run can carry on from what is left"
 	}
 	if isFleet && (report.Outcome == api.Partial || report.Outcome == api.RolledBack && fleet.Counts[api.Done] > 0) {
-		meaning = "the machines that ended well stand; the others are undone or untouched"
+		meaning = "the " + fleet.Noun() + "s that ended well stand; the others are undone or untouched"
 	} else if isFleet && report.Outcome == api.Planned {
-		meaning = text.Count(fleet.Counts[api.Planned], "machine") + " to change; nothing was changed"
+		meaning = text.Count(fleet.Counts[api.Planned], fleet.Noun()) + " to change; nothing was changed"
 	}
 	if fleet.LeftAlone > 0 && (report.Outcome == api.Done || report.Outcome == api.Unchanged) {
-		tone, meaning = yellow, text.Count(fleet.LeftAlone, "machine")+" left alone, as done by an unfinished fleet; --again includes them"
+		tone, meaning = yellow, text.Count(fleet.LeftAlone, fleet.Noun())+" left alone, as done by an unfinished fleet; --again includes them"
 	}
 	line := p.paint(bold, report.ID+": ") + p.paint(tone, string(report.Outcome))
 	if meaning != "" {

@@ -11,10 +11,14 @@ import (
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
-const runAgain = "run the list again: the machines that are done are left alone"
+func (f *fleet) runAgain() string {
+	return "run the list again: the " + f.noun() + "s that are done are left alone"
+}
 
 // outOfSight is the leftover of a fleet that has lost its window.
-const outOfSight = "any machines that were under way end by themselves; `slipway list --open` shows them"
+func (f *fleet) outOfSight() []string {
+	return []string{"any " + f.noun() + "s that were under way end by themselves; `slipway list --open` shows them"}
+}
 
 // Delegate slides the window over the machines, and again after each decision on those that are stuck.
 func (f *fleet) Delegate(d run.Delegating) (api.Outcome, *api.Error) {
@@ -29,7 +33,7 @@ func (f *fleet) Delegate(d run.Delegating) (api.Outcome, *api.Error) {
 	s.Timing, s.Indexed = d.Timing(), d.Indexed()
 	for {
 		if err := f.runWindow(d); err != nil {
-			d.Leave([]string{outOfSight})
+			d.Leave(f.outOfSight())
 			return api.Abandoned, err
 		}
 		f.out.FleetProgress, f.out.Failures = s.Progress(), append(s.Failures(), f.refusals...)
@@ -51,7 +55,7 @@ func (f *fleet) Delegate(d run.Delegating) (api.Outcome, *api.Error) {
 func (f *fleet) Halt(d run.Delegating) {
 	ctx := d.Detached()
 	_ = workflow.RequestCancelExternalWorkflow(ctx, window.ID(d.Owner().Run), "").Get(ctx, nil) // there may be none
-	d.Leave([]string{outOfSight})
+	d.Leave(f.outOfSight())
 }
 
 func (f *fleet) nothingToDo() (api.Outcome, *api.Error) {
@@ -100,9 +104,9 @@ func (f *fleet) relay(d run.Delegating, child workflow.ChildWorkflowFuture) runs
 
 	for steerable := false; !child.IsReady(); {
 		f.markSteps(d, true)
-		wait := api.Wait{For: "the machines' runs to end"}
+		wait := api.Wait{For: "the " + f.noun() + "s' runs to end"}
 		if paused {
-			wait = api.Wait{For: "`slipway proceed " + text.Shell(d.Owner().ID) + "`; until then no other machine starts", Proceed: true}
+			wait = api.Wait{For: "`slipway proceed " + text.Shell(d.Owner().ID) + "`; until then no other " + f.noun() + " starts", Proceed: true}
 		}
 		done := d.Working(wait, steerable)
 		// An order could not reach a window that is not there yet.
@@ -147,8 +151,8 @@ func (f *fleet) collect(d run.Delegating, child workflow.ChildWorkflowFuture) *a
 		}
 	}
 	if err != nil {
-		return api.Errorf(api.RunTerminated, "the workflow that starts the fleet's machines was ended from outside").
-			WithHint(runAgain)
+		return api.Errorf(api.RunTerminated, "the workflow that starts the fleet's %ss was ended from outside", f.noun()).
+			WithHint("%s", f.runAgain())
 	}
 	return nil
 }

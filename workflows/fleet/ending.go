@@ -25,29 +25,29 @@ func (f *fleet) leftovers() []string {
 		left = append(left, fmt.Sprintf("%d more are stuck or abandoned: `slipway fleet report %s` lists them", more, text.Shell(f.state.Fleet.ID)))
 	}
 	if f.out.NotStarted > 0 {
-		left = append(left, "not started: "+text.Count(f.out.NotStarted, "machine"))
+		left = append(left, "not started: "+text.Count(f.out.NotStarted, f.noun()))
 	}
 	return left
 }
 
 func (f *fleet) failure() *api.Error {
 	p := f.out.FleetProgress
-	failure := api.Errorf(api.MachinesFailed, "%d of %s did not end well", p.Failed(), text.Count(p.Total, "machine"))
+	failure := api.Errorf(api.MachinesFailed, "%d of %s did not end well", p.Failed(), text.Count(p.Total, f.noun()))
 	if f.state.Cancelled {
 		failure = api.Errorf(api.Cancelled, "the fleet was cancelled: %s", p)
 	} else if p.NotStarted > 0 {
 		failure.Message += fmt.Sprintf(", and %d did not start because %s", p.NotStarted, f.state.Halted())
 	}
 	if p.Counts[api.Stuck] > 0 {
-		return failure.WithHint("retry and abandon on the fleet reach every machine that is stuck")
+		return failure.WithHint("retry and abandon on the fleet reach every %s that is stuck", f.noun())
 	}
-	return failure.WithHint("fix the causes, and " + runAgain)
+	return failure.WithHint("fix the causes, and %s", f.runAgain())
 }
 
 // end gives the fleet the worst outcome of its machines. It is refused only if none was touched.
 func (f *fleet) end(d run.Delegating) (api.Outcome, *api.Error) {
 	if more := f.state.Warned - len(f.state.Warnings); more > 0 {
-		d.Warn("%d more machines have warnings, which `slipway fleet report %s` lists", more, text.Shell(f.state.Fleet.ID))
+		d.Warn("%d more %ss have warnings, which `slipway fleet report %s` lists", more, f.noun(), text.Shell(f.state.Fleet.ID))
 	}
 	counts := f.out.Counts
 	untouched := []api.Outcome{api.Invalid, api.Refused, api.Busy}

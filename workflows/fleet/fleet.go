@@ -107,6 +107,8 @@ type fleet struct {
 	stored int
 }
 
+func (f *fleet) noun() string { return api.FleetNoun(f.action.Workflow.Name) }
+
 // Locks is empty: a machine's locks are taken when its turn comes.
 func (*fleet) Locks(*run.Run) ([]run.Lock, error) { return nil, nil }
 
@@ -120,7 +122,7 @@ func (f *fleet) Plan(r *run.Run) ([]run.Step, error) {
 		return f.planByNames(r, pages)
 	}
 	request := plan.Request{Basis: r.Basis(), Pages: pages, Options: f.in.Options, List: f.in.Subject(), Again: f.in.Again}
-	found, err := run.Wait(r, f.planner.Plan, "the plan of every machine", request, run.Within(planLimit+time.Duration(f.in.WaitForLock)))
+	found, err := run.Wait(r, f.planner.Plan, "the plan of every "+f.noun(), request, run.Within(planLimit+time.Duration(f.in.WaitForLock)))
 	if err != nil {
 		return nil, err
 	}
@@ -174,7 +176,7 @@ func (f *fleet) errRefused(found plan.Summary) error {
 	if len(found.Refusals) == 1 {
 		kind = found.Refusals[0].Error.Type
 	}
-	hint := "correct the list or those machines, and run it again"
+	hint := "correct the list or those " + f.noun() + "s, and run it again"
 	if found.Changing.Total > 0 {
 		hint += "; or pass --skip-refused (skip_refused: true) to go on without them"
 	}

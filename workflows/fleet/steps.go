@@ -28,7 +28,7 @@ func (f *fleet) steps(found plan.Summary, losses []Loss) []run.Step {
 		details = append(details, fmt.Sprintf("%d more with other plans, which the report has", found.OtherKinds))
 	}
 	if found.IrreversibleCount > 0 {
-		details = append(details, text.Count(found.IrreversibleCount, "machine")+" "+f.action.Harm+":")
+		details = append(details, text.Count(found.IrreversibleCount, f.noun())+" "+f.action.Harm+":")
 		details = append(details, indented(found.Irreversible)...)
 	}
 	for _, loss := range losses {
@@ -39,7 +39,7 @@ func (f *fleet) steps(found plan.Summary, losses []Loss) []run.Step {
 	}
 	details = append(details, f.effects(found.Changing)...)
 	if n := found.Settled[api.Unchanged] - found.LeftAlone.Count; n > 0 {
-		details.Add("nothing to do", text.Count(n, "machine"))
+		details.Add("nothing to do", text.Count(n, f.noun()))
 	}
 	details.Add("left alone, as done by an unfinished fleet", found.LeftAlone.String())
 	for _, refusal := range found.Refusals {
@@ -73,7 +73,7 @@ func (f *fleet) outline(rows plan.Survey, details []string, irreversible bool) (
 	}
 	return append(steps, run.Step{
 		Name: "machines", Details: details, Irreversible: irreversible,
-		Summary: fmt.Sprintf("%s %s, %d at a time", f.action.Verb, text.Count(rest, "machine"), min(f.state.Parallel, rest)),
+		Summary: fmt.Sprintf("%s %s, %d at a time", f.action.Verb, text.Count(rest, f.noun()), min(f.state.Parallel, rest)),
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/budget"
 	"github.com/slipway-dev/slipway/internal/identity"
+	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/internal/topology"
 	"github.com/slipway-dev/slipway/workflows/node/find"
 	"github.com/slipway-dev/slipway/workflows/run"
@@ -23,6 +24,7 @@ func Pick(r *run.Run, selection api.Selection, row api.Row) (rows []api.Row, _ e
 	if err != nil {
 		return nil, err
 	}
+	hint := hintOfZones(all, selection.Zone)
 	inMAAS := api.Selection{Pool: selection.Pool, Tags: selection.Tags}
 	if inZone := func(n picked) bool { return n.Domain == selection.Zone }; selection.Zone != "" && slices.ContainsFunc(all, inZone) {
 		all = slices.DeleteFunc(all, func(n picked) bool { return !inZone(n) })
@@ -32,7 +34,9 @@ func Pick(r *run.Run, selection api.Selection, row api.Row) (rows []api.Row, _ e
 		all = nil
 	}
 	if inMAAS.String() != "" {
-		if all, err = keepOnMachines(r, all, inMAAS); err != nil {
+		if all, err = keepOnMachines(r, all, inMAAS); api.IsType(err, api.NotFound) && hint != "" {
+			return nil, api.AsError(err).WithHint("%s", hint)
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -44,9 +48,23 @@ func Pick(r *run.Run, selection api.Selection, row api.Row) (rows []api.Row, _ e
 	if len(rows) == 0 {
 		// A slip in a label would otherwise pass for a roll that is done.
 		return nil, api.Errorf(api.NotFound, "connection %q has no node to %s with the selection: %s", r.Connection(), template.Work(), selection).
-			WithHint("`slipway machine list` shows the nodes")
+			WithHint("%s", cmp.Or(hint, "`slipway machine list` shows the nodes"))
 	}
 	return rows, nil
+}
+
+// hintOfZones names the clusters' own zones, if there are any and the wanted one is not among them.
+func hintOfZones(all []picked, zone string) string {
+	var zones []string
+	for _, n := range all {
+		if n.Domain != "" && !slices.Contains(zones, n.Domain) {
+			zones = append(zones, n.Domain)
+		}
+	}
+	if zone == "" || len(zones) == 0 || slices.Contains(zones, zone) {
+		return ""
+	}
+	return "for a Kubernetes zone or a Nomad datacenter, " + text.Suggest(zone, zones)
 }
 
 type picked struct {

@@ -49,6 +49,12 @@ func SchedulerOf(in *api.MaintainInput) api.Scheduler {
 // Locks finds the node, and its machine if the work may need that.
 func (v *Visit) Locks(r *run.Run) (locks []run.Lock, err error) {
 	if v.node, err = find.Named(r, v.in.Node, SchedulerOf(v.in)); err != nil {
+		if api.IsType(err, api.NotFound) && v.in.Upgrade != "" {
+			// Nomad was not asked, and may well have a client of that name.
+			absent := *api.AsError(err)
+			absent.Message += "; an upgrade is for Talos nodes"
+			return nil, &absent
+		}
 		return nil, err
 	}
 	facts := v.node.Facts()

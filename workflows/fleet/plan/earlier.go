@@ -56,10 +56,11 @@ func (fleets earlierFleets) spare(ctx context.Context, r *row) {
 	for _, fleet := range fleets {
 		for _, name := range namesOf(r.PlannedRow) {
 			switch reached, done := fleet.done[name]; {
-			case r.Outcome == api.Unchanged:
-				return
 			case done && reached.begun != api.WorkDone{} && reached.isThatOf(ctx, r):
+				// Also if it seems to need nothing: a node that has its new version may never have recovered.
 				r.earlier = reached.begun
+				return
+			case done && r.Outcome == api.Unchanged:
 				return
 			case done && reached.isThatOf(ctx, r):
 				r.leaveAlone("left alone, because fleet %s has done it; --again does it again", fleet.id)

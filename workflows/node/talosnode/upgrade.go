@@ -51,6 +51,10 @@ func (s *Service) PlanUpgrade(r *run.Run, in *api.MaintainInput, limit time.Dura
 	if err := cmp.Or(talos.CheckJump(plan.Running.Version, plan.Wanted.Version, s.Kubelet, s.voter != nil), s.errPending(plan)); err != nil {
 		return upgrade, err
 	}
+	if talos.IsOlder(plan.Wanted.Version, plan.Running.Version) && !in.AllowDowngrade {
+		return upgrade, api.Errorf(api.UpgradeRefused, "%s runs Talos %s, which is newer than %s", s.Name, plan.Running.Version, plan.Wanted.Version).
+			WithHint("check the version; to go back, pass --allow-downgrade (allow_downgrade: true)")
+	}
 	u := &installation{Service: s, Installation: talos.Installation{Restart: talos.Restart{Target: s.target, Upgrade: in.Upgrade}, Plan: plan}, limit: limit}
 	upgrade = Upgrade{Needed: true, Install: run.Step{
 		Name: "upgrade", Summary: "Upgrade " + s.Name + " to Talos " + plan.Wanted.Version + ", reboot it, and wait until it is back",
