@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/slipway-dev/slipway/sandbox/etcd"
 	"github.com/slipway-dev/slipway/sandbox/kube"
 	"github.com/slipway-dev/slipway/sandbox/rack"
@@ -150,7 +152,15 @@ func inTalos(name, summary string, apply func(s *Sandbox, node string)) Fault {
 }
 
 func (s *Sandbox) holdDrain(node string) {
-	s.Kube.Put(kube.Pod("db-"+node+"-0", "db-"+node, node, kube.ControlledBy("ReplicaSet")), kube.Budget("db-"+node, 1))
+	app, pods := "db-"+node, int32(0)
+	s.Kube.Put(kube.Pod(app+"-0", app, node, kube.ControlledBy("ReplicaSet")))
+	// The pod of an earlier rehearsal may run elsewhere by now.
+	for _, pod := range kube.List[*corev1.Pod](s.Kube) {
+		if pod.Labels["app"] == app {
+			pods++
+		}
+	}
+	s.Kube.Put(kube.Budget(app, pods))
 }
 
 func (s *Sandbox) mendClusterNode(node string) {

@@ -59,6 +59,17 @@ func TestReplaceTakesNoServingNodeForASpare(t *testing.T) {
 	w.assertServing(talosNodes...)
 }
 
+func TestReplaceTakesNoNodeForItsOwnSpare(t *testing.T) {
+	w := newTalosWorld(t)
+	in := w.replacement("w-1", talos.Worker, "w-1")
+	in.With = w.Talos.Machine("w-1").Address
+	w.assertRefused(in, api.IdentityMismatch, "not a spare", "--missing-ok")
+
+	in.MissingOK = true
+	harness.Expect(t, w.Run(in), api.Unchanged)
+	w.assertServing("w-1")
+}
+
 func TestReplaceCarriesOnOnlyWithItsOwnSpare(t *testing.T) {
 	w := newTalosWorld(t)
 	w.Kube.Put(kube.Pod("db-0", "db", "w-1", kube.ControlledBy("ReplicaSet")), kube.Budget("db", 1))

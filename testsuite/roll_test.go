@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -256,5 +257,22 @@ func TestRollSpeaksOfNodes(t *testing.T) {
 		result := sh.Run(strings.Fields(step.command)...)
 		result.Expect(step.ends.ExitCode(), step.says)
 		assert.NotRegexp(t, `\bmachines\b|(\d|every|other) machine\b`, result.Stdout+result.Stderr, step.command)
+	}
+}
+
+func TestTheSandboxHoldsADrainEachTimeItIsAsked(t *testing.T) {
+	w := newTalosWorld(t)
+	rehearse := func(name string) {
+		i := slices.IndexFunc(sandbox.Faults, func(f sandbox.Fault) bool { return f.Name == name })
+		require.NoError(t, sandbox.Faults[i].Apply(w.Sandbox, "w-2"))
+	}
+	for boots := range 2 {
+		rehearse("hold-drain")
+		in := rebootOf("w-2")
+		in.Timeout = 2 * briefWait
+		harness.Expect(t, w.Run(in), api.RolledBack)
+		w.assertBack(boots, oldTalos, "w-2")
+		rehearse("mend")
+		harness.Expect(t, w.Run(rebootOf("w-2")), api.Done)
 	}
 }

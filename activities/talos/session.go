@@ -123,6 +123,8 @@ func classify(err error, call, node string) error {
 		return api.Errorf(api.PermissionDenied, "%s refused to %s: %s", node, call, words(err)).WithHint("the talosconfig needs the role %s", adminRole)
 	case code == codes.InvalidArgument || code == codes.Unimplemented || code == codes.Unknown && badRequest.MatchString(words(err)):
 		return api.Errorf(api.RequestRejected, "%s refused to %s: %s", node, call, words(err))
+	case code == codes.Unavailable || code == codes.DeadlineExceeded:
+		return fmt.Errorf("%s did not answer the request to %s: %s", node, call, words(err))
 	default:
 		return fmt.Errorf("%s did not %s: %s", node, call, words(err))
 	}

@@ -35,7 +35,7 @@ func (c *Cluster) PlanReplacement(r *run.Run, in *api.ReplaceInput, out *api.Clu
 	}
 	spare := joiners[0]
 	removal := RemovalRequest{Nodes: []string{in.Node}, Options: in.ScaleDownOptions, MissingOK: in.MissingOK}
-	old, err := c.findOld(r, removal, spare)
+	old, err := c.findOld(r, in, removal, spare)
 	if err != nil {
 		return swap, err
 	}
@@ -44,7 +44,8 @@ func (c *Cluster) PlanReplacement(r *run.Run, in *api.ReplaceInput, out *api.Clu
 		if swap.RemoveFirst, err = mustGoFirst(old, spare); err != nil {
 			return swap, err
 		}
-		if err := requireOwnSpare(r, in, old, spare); err != nil {
+		onlyRemove := "to remove the old node and add none, use `slipway cluster scale-down " + text.Shell(old.Result.Name) + "`"
+		if err := requireOwnSpare(r, in, spare, old.Result.Name, true, onlyRemove); err != nil {
 			return swap, err
 		}
 		if swap.RemoveFirst {
@@ -67,10 +68,16 @@ func (c *Cluster) PlanReplacement(r *run.Run, in *api.ReplaceInput, out *api.Clu
 }
 
 // findOld returns nil if the node is gone and may be, or if the spare has its name by now.
-func (c *Cluster) findOld(r *run.Run, request RemovalRequest, spare *Joiner) (*Leaver, error) {
-	e, err := c.find(request.Nodes[0])
-	if err != nil || e != nil && spare.request.State == talos.Configured && slices.Contains(e.candidates(), spare.request.Address) {
+func (c *Cluster) findOld(r *run.Run, in *api.ReplaceInput, request RemovalRequest, spare *Joiner) (*Leaver, error) {
+	e, err := c.find(in.Node)
+	if err != nil {
 		return nil, err
+	}
+	if e != nil && spare.request.State == talos.Configured && slices.Contains(e.candidates(), spare.request.Address) {
+		if in.MissingOK {
+			return nil, nil
+		}
+		return nil, requireOwnSpare(r, in, spare, e.name, false, "if it has been replaced already, pass --missing-ok (missing_ok: true)")
 	}
 	leavers, err := c.findLeavers(r, request, &api.ClusterOutput{})
 	if len(leavers) == 0 {
@@ -79,20 +86,21 @@ func (c *Cluster) findOld(r *run.Run, request RemovalRequest, spare *Joiner) (*L
 	return leavers[0], err
 }
 
-// requireOwnSpare refuses a node that serves already, unless a replacement of the same node has added it.
-// A slip in the address would otherwise wipe the old node, and add none.
-func requireOwnSpare(r *run.Run, in *api.ReplaceInput, old *Leaver, spare *Joiner) error {
+// requireOwnSpare refuses a machine that is a node already, unless a replacement of the same old node has made it one.
+// A slip in the address would otherwise wipe the old node and add none, or pass for a swap that is done.
+func requireOwnSpare(r *run.Run, in *api.ReplaceInput, spare *Joiner, old string, unfinished bool, otherwise string) error {
 	if spare.request.State != talos.Configured {
 		return nil
 	}
-	own, err := run.Do(r, runs.WasSpare, runs.SpareSearch{Addresses: []string{reach.Canonical(in.With), spare.Result.Address}, Search: runs.Search{
-		Workflow: api.ReplaceNode, Sites: []string{r.Pin(talos.System)}, Indexed: r.Indexed(), Names: []string{in.Subject(), old.Result.Name},
-	}})
+	own, err := run.Do(r, runs.WasSpare, runs.SpareSearch{
+		Search:    runs.Search{Workflow: api.ReplaceNode, Sites: []string{r.Pin(talos.System)}, Indexed: r.Indexed(), Names: []string{in.Subject(), old}},
+		Addresses: []string{reach.Canonical(in.With), spare.Result.Address}, Unfinished: unfinished,
+	})
 	if err != nil || own {
 		return err
 	}
 	return api.Errorf(api.IdentityMismatch, "%s is the node %s, not a spare in maintenance mode", spare.Result.Address, spare.request.Name()).
-		WithHint("check the address; to remove %s and add no node, use `slipway cluster scale-down %s`", old.Result.Name, text.Shell(old.Result.Name))
+		WithHint("check the address; %s", otherwise)
 }
 
 func mustGoFirst(old *Leaver, spare *Joiner) (bool, error) {
