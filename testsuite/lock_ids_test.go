@@ -52,6 +52,17 @@ func TestLockIDsStayAsReleased(t *testing.T) {
 			`{"nodes": ["w-1"]}`,
 			[]string{"lock/talos/<talos>/address/198.19.250.11", "lock/talos/<talos>/node/w-1"},
 		},
+		api.MaintainNode: {
+			`{"node": "w-1", "reboot": true}`,
+			[]string{"lock/kube/<kube>/node/w-1", "lock/talos/<talos>/address/198.19.250.11", "lock/talos/<talos>/node/w-1"},
+		},
+		api.ReturnNode: {`{"node": "n-2"}`, []string{"lock/nomad/<nomad>/node/<n-2>"}},
+		api.ReplaceNode: {
+			`{"node": "w-1", "with": "198.19.250.13", "config": {"secret": "WORKER"}}`,
+			[]string{
+				"lock/talos/<talos>/address/198.19.250.11", "lock/talos/<talos>/address/198.19.250.13", "lock/talos/<talos>/node/w-1", "lock/talos/<talos>/node/w-3",
+			},
+		},
 		api.ScaleUpCluster: {
 			`{"nodes": [{"address": "198.19.250.13", "config": {"secret": "WORKER"}}]}`,
 			[]string{"lock/talos/<talos>/address/198.19.250.13", "lock/talos/<talos>/node/w-3"},
@@ -73,9 +84,13 @@ func TestLockIDsStayAsReleased(t *testing.T) {
 			w := withClusters(newWorld(t, "talos", "nomad", "zos"))
 			w.takeOut("w-3")
 			w.Secret("WORKER", string(w.Talos.MachineConfig(talos.Worker, "w-3")))
-			drawn := []string{seedNode(w.World, maas.Ready).SystemID, "<node01>", w.nomad.Node(nt.Node1).ID, "<n-1>"}
-			for _, system := range []string{"maas", "nomad", "talos", "zos"} {
+			drawn := []string{seedNode(w.World, maas.Ready).SystemID, "<node01>", w.nomad.Node(nt.Node1).ID, "<n-1>", w.nomad.Node(nt.Node2).ID, "<n-2>"}
+			for _, system := range []string{"maas", "nomad", "talos", "kube", "zos"} {
 				drawn = append(drawn, w.Host().Connections.Open[api.PinKey(system, api.DefaultConnection)].Pin(), "<"+system+">")
+			}
+
+			if name == api.ReturnNode {
+				harness.Expect(t, w.Run(&api.DrainNodeInput{Node: nt.Node2}), api.Done)
 			}
 
 			run := w.StartRaw(name, strings.TrimSuffix(cases[name].input, "}")+`, "require_approval": true}`)

@@ -29,7 +29,7 @@ func TestRawStartIsValidatedStrictly(t *testing.T) {
 		`[]`:   "must be an object",
 		`null`: "hostname: is required",
 		`{` + valid + `, "power_parameters": {"power_address": "a", "power_pass": "hunter2"}}`:            "rotate it",
-		`{` + valid + `, "power_parameters": {"power_address": "a", "power_pass": {"secret": "NOPE"}}}`:   "SLIPWAY_SECRET_NOPE",
+		`{` + valid + `, "power_parameters": {"power_address": "a", "power_pass": {"secret": "NOPE"}}}`:   "is not set, or cannot be read",
 		`{` + valid + `, "power_parameters": {"power_address": "a", "power_pass": {"secret": "../key"}}}`: "may hold only",
 		`{` + valid + `, "power_parameters": {"power_address": "a", "power_pass": {"sealed": "AAAA"}}}`:   "seal it again",
 	} {
