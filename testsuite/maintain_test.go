@@ -201,7 +201,9 @@ func TestMaintainReinstallsAndRemovesTheOldRecord(t *testing.T) {
 			harness.Expect(t, refusal, api.Invalid, api.InvalidInput)
 			assert.Contains(t, refusal.Error.Hint, "--user-data")
 
-			harness.Expect(t, w.RunAndRecord("reinstall-"+string(system), &api.MaintainInput{Node: "node01", Reinstall: deploy, AllowUncheckedErase: true}), api.Done)
+			report := w.RunAndRecord("reinstall-"+string(system), &api.MaintainInput{Node: "node01", Reinstall: deploy, AllowUncheckedErase: true})
+			harness.Expect(t, report, api.Done)
+			assert.Empty(t, maintained(t, report).BootID, "that was a boot of the old system")
 			machine, _ := w.MAAS.Machine("node01")
 			assert.Equal(t, maas.Deployed, machine.Status)
 			assert.Equal(t, 2, machine.Deployments)

@@ -27,7 +27,7 @@ func TestReplaceRemovesADeadControlPlaneFirstAndGivesTheSpareItsName(t *testing.
 	assert.False(t, w.member("cp-2").Learner)
 	assert.Equal(t, w.Talos.Machine("spare-1").MachineID, w.node("cp-2").Status.NodeInfo.MachineID)
 
-	harness.Expect(t, w.Run(in), api.Unchanged)
+	harness.Expect(t, w.RunAndRecord("again", in), api.Unchanged)
 	w.assertHarmless()
 	assert.Zero(t, w.Talos.Machine("spare-1").Resets)
 }

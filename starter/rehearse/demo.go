@@ -131,7 +131,7 @@ func (s *stage) run(command string, expected api.Outcome) {
 	s.printer.Note("$ slipway %s --yes", command)
 	args := append(strings.Fields(command), "--yes", "--json")
 	for i, arg := range args {
-		if arg == "-f" || arg == "--config" {
+		if arg == "-f" || arg == "--config-file" {
 			args[i+1] = filepath.Join(s.dir, args[i+1])
 		}
 	}

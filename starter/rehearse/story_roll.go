@@ -29,7 +29,7 @@ func tellRoll(s *stage) {
 
 	s.say("The control plane cp-2 dies. Swap it for a spare, under the same name.")
 	s.Talos.PowerOff("cp-2")
-	s.run("cluster replace cp-2 --with 198.19.250.21 --config talos/cp-2.yaml --allow-dead", api.Done)
+	s.run("cluster replace cp-2 --with 198.19.250.21 --config-file talos/cp-2.yaml --allow-dead", api.Done)
 	s.show(len(s.Etcd.List()) == 3 && s.Etcd.Serves(s.Talos.Machine("spare-1").Etcd), "etcd has three members again, and the spare is one")
 }
 

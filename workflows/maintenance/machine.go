@@ -98,7 +98,7 @@ func (v *Visit) planReinstall(r *run.Run) (Work, error) {
 	}
 	return Work{Drain: slices.Concat(evacuate.Drain, evacuate.BeforeEraseChecks, evacuate.LeaveClusters), replaces: true, Steps: slices.Concat(
 		run.GuardFirstChange(evacuate.RequireStillOut, deployment.Release()),
-		evacuate.Purge,
+		run.AfterLast(evacuate.Purge, func() { v.out.BootID = "" }),
 		run.AfterLast(deployment.Deploy(), func() { v.out.Worked = true }),
 		run.AfterLast(join.Await(), func() { v.out.Returned = true }),
 	)}, nil
