@@ -9,10 +9,12 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/slipway-dev/slipway/worker/inventory"
 )
 
 func (r clusterResource) ModifyPlan(ctx context.Context, request resource.ModifyPlanRequest, response *resource.ModifyPlanResponse) {
-	if refusesReplacement(ctx, request, response) || isSettled(ctx, request) {
+	if refusesReplacement(ctx, request, response) || r.site.fates.refusesClash(ctx, "cluster", "name", request, response) || isSettled(ctx, request) {
 		return
 	}
 	diags := &response.Diagnostics
@@ -37,7 +39,7 @@ func (r clusterResource) ModifyPlan(ctx context.Context, request resource.Modify
 		planned.Plan, planned.Members = p.value(ctx, diags), c.plannedMembers(ctx, diags)
 	case state != nil && mayRemove(state, config):
 		failed(diags, errUnseen("a change of nodes that may remove one"))
-	case state != nil && !config.TalosVersion.IsNull() && (!config.TalosVersion.Equal(state.TalosVersion) || !state.Drift.IsNull()):
+	case r.mayUpgrade(ctx, state, config):
 		failed(diags, errUnseen("an upgrade"))
 	default:
 		planned.Plan = leaveToApply(diags)
@@ -48,6 +50,20 @@ func (r clusterResource) ModifyPlan(ctx context.Context, request resource.Modify
 func mayRemove(state, config *cluster) bool {
 	wanted := config.Nodes.Elements()
 	return slices.ContainsFunc(slices.Collect(maps.Keys(state.Nodes.Elements())), func(key string) bool { return wanted[key] == nil })
+}
+
+// mayUpgrade is false only if the apply is sure to make no roll. A create has no state to tell that by, and so asks the cluster.
+func (r clusterResource) mayUpgrade(ctx context.Context, state, config *cluster) bool {
+	switch {
+	case config.TalosVersion.IsNull():
+		return false
+	case state != nil:
+		return !config.TalosVersion.Equal(state.TalosVersion) || !state.Drift.IsNull()
+	case config.TalosVersion.IsUnknown() || config.Name.IsUnknown():
+		return true
+	}
+	found, err := r.survey(ctx, config.Name)
+	return err != nil || slices.ContainsFunc(found, func(m inventory.Member) bool { return member{Version: m.Version}.runsOtherThan(config.TalosVersion) })
 }
 
 // plannedMembers leaves open only those that the change touches. An unknown map would read as the removal of every node.

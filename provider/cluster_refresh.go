@@ -115,5 +115,4 @@ func driftOf(members map[string]member) (drift []string) {
 // ImportState takes the cluster's name. Each node gets its own name as its key.
 func (clusterResource) ImportState(ctx context.Context, request resource.ImportStateRequest, response *resource.ImportStateResponse) {
 	resource.ImportStatePassthroughID(ctx, path.Root("name"), request, response)
-	response.Diagnostics.Append(response.State.SetAttribute(ctx, path.Root("deletion_protection"), true)...)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/internal/reach"
+	"github.com/slipway-dev/slipway/internal/text"
 )
 
 // clusterChange is a cluster as the state has it, and what it is to be. It goes by the state and not by
@@ -20,6 +21,8 @@ type clusterChange struct {
 	members     map[string]member
 	// version is the talos_version that was last applied.
 	version types.String
+	// imported is true while had is what an import found, and no manifest has listed.
+	imported bool
 }
 
 // changeOf takes a nil state for a create. A node whose key is new but whose address is not is the same node.
@@ -28,7 +31,7 @@ func changeOf(ctx context.Context, state, config *cluster, diags *diag.Diagnosti
 	if state == nil {
 		return c
 	}
-	c.version = state.TalosVersion
+	c.version, c.imported = state.TalosVersion, state.imported()
 	c.had, c.members = entriesOf[node](ctx, state.Nodes, diags), entriesOf[member](ctx, state.Members, diags)
 	for _, old := range slices.Sorted(maps.Keys(c.had)) {
 		for _, key := range slices.Sorted(maps.Keys(c.wanted)) {
@@ -70,6 +73,9 @@ func (c clusterChange) check() error {
 	var problems api.Problems
 	if len(c.wanted) == 0 {
 		problems.Addf("nodes", "is empty; to wipe the whole cluster, destroy the resource")
+	}
+	if unlisted := c.leaving(); c.imported && len(unlisted) > 0 {
+		problems.Addf("nodes", "does not list %s, which the import found; list every node for the first apply, and then take out any that is to be wiped", text.Few(unlisted, 5))
 	}
 	keyAt := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(c.wanted)) {

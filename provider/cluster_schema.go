@@ -28,6 +28,9 @@ type cluster struct {
 	Plan    types.List `tfsdk:"plan"`
 }
 
+// imported is true from an import until the first apply, which gives deletion_protection its default. Null protects too.
+func (c *cluster) imported() bool { return c.DeletionProtection.IsNull() }
+
 // node is an entry of `nodes`.
 type node struct {
 	Address types.String `tfsdk:"address"`

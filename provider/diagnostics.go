@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -17,14 +18,35 @@ type unfinished struct{ api.Report }
 
 func (u unfinished) Error() string { return u.ID + ": " + string(u.Outcome) }
 
+// namesOption finds a flag, or a field such as allow_dead, in a hint that was written for the command.
+var namesOption = regexp.MustCompile(`\s--[a-z]|\ballow_[a-z]`)
+
+const applyFirst = " A destroy uses what was last applied, so apply it first."
+
+// optionsAt says where a manifest has the options of a workflow.
+var optionsAt = map[string]string{
+	api.DecommissionMachine: "an attribute under decommission, such as record_only = true or evacuate = {}." + applyFirst,
+	api.DestroyCluster:      "an attribute under destroy." + applyFirst,
+	api.ScaleUpCluster:      "an attribute under scale_up.",
+	api.ScaleDownCluster:    "an attribute under scale_down.",
+	api.RunFleet:            "an attribute under upgrade.",
+}
+
 func (u unfinished) describe() (summary string, lines []string) {
 	id := text.Shell(u.ID)
 	if u.Report.Error != nil {
 		summary, lines = " ("+string(u.Report.Error.Type)+")", explain(u.Report.Error)
 	}
+	if u.Report.Error != nil && u.Report.Error.Type == api.IdentityMismatch && u.Workflow == api.UpdateMachine {
+		// Its own hint is about a list's row.
+		lines = []string{u.Report.Error.Message, "Hint: correct serial or pxe_mac_address; another machine needs a resource of its own"}
+	}
 	if causes := u.causesInFleet(); len(causes) > 0 {
 		// The fleet's own hint is about a list and flags, which a manifest has not.
 		lines = causes
+	}
+	if where := optionsAt[u.Workflow]; where != "" && namesOption.MatchString(strings.Join(lines, "\n")) {
+		lines = append(lines, "Here an option is "+where)
 	}
 	for _, leftover := range u.Leftovers {
 		lines = append(lines, "  left: "+leftover)

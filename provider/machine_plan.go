@@ -21,7 +21,7 @@ func isSettled(ctx context.Context, request resource.ModifyPlanRequest) bool {
 }
 
 func (r machineResource) ModifyPlan(ctx context.Context, request resource.ModifyPlanRequest, response *resource.ModifyPlanResponse) {
-	if refusesReplacement(ctx, request, response) || isSettled(ctx, request) {
+	if refusesReplacement(ctx, request, response) || r.site.fates.refusesClash(ctx, "machine", "hostname", request, response) || isSettled(ctx, request) {
 		return
 	}
 	diags := &response.Diagnostics
@@ -38,7 +38,7 @@ func (r machineResource) ModifyPlan(ctx context.Context, request resource.Modify
 		}
 		return
 	}
-	if failed(diags, c.config.checkPower()) {
+	if failed(diags, c.check()) {
 		return
 	}
 	c.planned.Drift = noTexts

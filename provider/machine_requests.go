@@ -12,9 +12,29 @@ import (
 	"github.com/slipway-dev/slipway/api"
 )
 
+// check refuses what no request would. It passes a value that is not known yet.
+func (c machineChange) check() error {
+	problems := c.config.checkPower()
+	chosen := map[string]types.String{"domain": c.config.Domain, "pool": c.config.Pool, "serial": c.config.Serial, "zone": c.config.Zone}
+	for _, name := range slices.Sorted(maps.Keys(chosen)) {
+		// A request reads it as left out, and so it would differ from MAAS's value in every plan.
+		if chosen[name].Equal(types.StringValue("")) {
+			problems.Addf(name, "is empty; leave it out, or write null")
+		}
+	}
+	switch count := c.config.Reinstall; {
+	case count.IsUnknown():
+	case count.ValueInt64() < 0:
+		problems.Addf("reinstall", "is negative; it counts up from 0")
+	case c.state != nil && !c.config.Deploy.IsNull() && count.ValueInt64() < c.state.Reinstall.ValueInt64():
+		// After an older manifest has been applied, the newer one would read as a raise.
+		problems.Addf("reinstall", "was %d, and going back to that would reinstall the machine; keep it at %[1]d", c.state.Reinstall.ValueInt64())
+	}
+	return problems.Err()
+}
+
 // checkPower keeps secrets out of the state. It needs only the names, which are known before the values.
-func (m *machine) checkPower() error {
-	var problems api.Problems
+func (m *machine) checkPower() (problems api.Problems) {
 	for _, name := range slices.Sorted(maps.Keys(m.PowerParameters.Elements())) {
 		if _, twice := m.PowerSecrets.Elements()[name]; twice {
 			problems.Addf("power_parameters."+name, "is in power_secrets too; keep one")
@@ -22,7 +42,7 @@ func (m *machine) checkPower() error {
 			problems.Addf("power_parameters."+name, "is not known to be harmless, and would be stored in the state; move it to power_secrets")
 		}
 	}
-	return problems.Err()
+	return problems
 }
 
 // withPower adds the power settings. Only a configuration has the secrets.

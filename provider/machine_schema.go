@@ -89,7 +89,7 @@ func (machineResource) Schema(_ context.Context, _ resource.SchemaRequest, respo
 		},
 		"layout": schema.StringAttribute{Optional: true, Description: "The network and storage configuration, as YAML or JSON text."},
 		"reinstall": schema.Int64Attribute{
-			Optional: true, Description: "Raise it, from 0 if it is not set, to release the machine and deploy it again. That destroys the system on it.",
+			Optional: true, Description: "Raise it, from 0 if it is not set, to release the machine and deploy it again. That destroys the system on it. It cannot be lowered.",
 		},
 		"deletion_protection": protectionAttribute,
 		"decommission": optionsOf[*api.DecommissionInput](

@@ -19,6 +19,7 @@ type site struct {
 	options api.Options
 	// interrupted is true after Ctrl-C.
 	interrupted atomic.Bool
+	fates       fates
 
 	session func() (*session.Session, error)
 	opened  atomic.Pointer[session.Session]

@@ -2,10 +2,12 @@ package provider
 
 import (
 	"context"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/slipway-dev/slipway/api"
@@ -56,14 +58,43 @@ func (r detachResource) ModifyPlan(ctx context.Context, request resource.ModifyP
 	}
 }
 
-func (detachResource) Create(_ context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
-	response.State.Raw = request.Plan.Raw
+func (r detachResource) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
+	r.keep(ctx, request.Plan, &response.State, &response.Diagnostics)
 }
 
 func (detachResource) Read(context.Context, resource.ReadRequest, *resource.ReadResponse) {}
 
-func (detachResource) Update(_ context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
-	response.State.Raw = request.Plan.Raw
+func (r detachResource) Update(ctx context.Context, request resource.UpdateRequest, response *resource.UpdateResponse) {
+	r.keep(ctx, request.Plan, &response.State, &response.Diagnostics)
+}
+
+func (r detachResource) keep(ctx context.Context, plan tfsdk.Plan, state *tfsdk.State, diags *diag.Diagnostics) {
+	var planned detach
+	if diags.Append(plan.Get(ctx, &planned)...); !diags.HasError() && !failed(diags, r.requireVolumes(ctx, &planned)) {
+		state.Raw = plan.Raw
+	}
+}
+
+// requireVolumes catches a wrong ID or namespace, which a destroy would take for a volume that is gone, and so wait for nothing.
+func (r detachResource) requireVolumes(ctx context.Context, planned *detach) error {
+	in, err := r.request(planned)
+	if err != nil {
+		return err
+	}
+	look, err := r.site.look(ctx)
+	if err != nil {
+		return err
+	}
+	in.MissingOK = false
+	_, err = look.Steps(in)
+	switch failure := api.AsError(err); {
+	case api.IsType(err, api.NotFound):
+		return failure.WithHint("correct volumes or namespace; if this manifest makes the volume, refer to its resource")
+	case failure != nil && slices.Contains(unanswered, failure.Type):
+		return err
+	default:
+		return nil // a job may well be using it now
+	}
 }
 
 func (r detachResource) Delete(ctx context.Context, request resource.DeleteRequest, response *resource.DeleteResponse) {

@@ -63,6 +63,11 @@ func tofuClusterDrift(t *testing.T, home tofuHome) {
 	w := newTalosWorld(t)
 	p := clusterProject(w, home)
 	p.tofu(0, "import", "slipway_talos_cluster.this", "sandbox")
+	p.untouched(1, "destroy", "-auto-approve").says("has deletion_protection on")
+	p.set(twoWorkers)
+	p.untouched(1, "apply", "-auto-approve").says("nodes: does not list w-3")
+	p.set()
+	p.untouched(0, "apply", "-auto-approve")
 	p.assertSettled()
 
 	p.set(`workers = { w-1 = "198.19.250.11", w-2 = "198.19.250.12", w-3 = "198.19.250.99" }`)

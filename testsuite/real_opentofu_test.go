@@ -39,6 +39,11 @@ func TestRealOpenTofu(t *testing.T) {
 		"the barrier holds on real Nomad":                   tofuVolume,
 		"an outside Temporal and its policy":                tofuOutside,
 		"an upgrade leaves the lock file working":           tofuUpgrade,
+		"slip: a machine's resource is renamed":             tofuRename,
+		"slip: a cluster's resource is renamed":             tofuClusterRename,
+		"slip: a create would upgrade unseen":               tofuUnseenUpgrade,
+		"slip: a machine's attributes are wrong":            tofuSlips,
+		"slip: a barrier names no volume that exists":       tofuNoSuchVolume,
 	} {
 		t.Run(name, func(t *testing.T) { scenario(t, tofuHome(sh.Dir)) })
 	}
