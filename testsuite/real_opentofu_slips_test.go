@@ -39,6 +39,20 @@ func tofuRename(t *testing.T, home tofuHome) {
 	assert.Equal(t, []string{"web"}, p.managed())
 }
 
+// The old object is deposed, and unlike a tainted one, that gets a plan of its destroy.
+func tofuDeposed(t *testing.T, home tofuHome) {
+	w := newWorld(t)
+	seedNode(w, maas.Ready)
+	p := newProject(w, home)
+	p.write(machineBlock(1, unprotected, "lifecycle { create_before_destroy = true }"))
+	p.apply(0)
+	p.tofu(0, "taint", "slipway_machine.node01")
+	p.untouched(1, "apply", "-auto-approve").says("deposed", "tofu state rm")
+	p.tofu(0, "state", "rm", "slipway_machine.node01")
+	p.untouched(0, "apply", "-auto-approve")
+	assert.Equal(t, []string{"node01"}, p.managed())
+}
+
 func tofuClusterRename(t *testing.T, home tofuHome) {
 	w := newTalosWorld(t)
 	p := clusterProject(w, home)

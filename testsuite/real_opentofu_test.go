@@ -40,6 +40,7 @@ func TestRealOpenTofu(t *testing.T) {
 		"an outside Temporal and its policy":                tofuOutside,
 		"an upgrade leaves the lock file working":           tofuUpgrade,
 		"slip: a machine's resource is renamed":             tofuRename,
+		"slip: a taint with create_before_destroy":          tofuDeposed,
 		"slip: a cluster's resource is renamed":             tofuClusterRename,
 		"slip: a create would upgrade unseen":               tofuUnseenUpgrade,
 		"slip: a machine's attributes are wrong":            tofuSlips,
