@@ -40,6 +40,8 @@ func Pick(r *run.Run, selection api.Selection, row api.Row) (rows []api.Row, _ e
 			return nil, err
 		}
 	}
+	// Nomad lists its clients by their IDs.
+	slices.SortStableFunc(all, func(a, b picked) int { return cmp.Compare(a.Name, b.Name) })
 	for _, n := range all {
 		one := *template
 		one.Node, one.System = n.Name, n.system
