@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-dev/slipway/activities/runs"
 	"github.com/slipway-dev/slipway/activities/task"
 	"github.com/slipway-dev/slipway/api"
+	"github.com/slipway-dev/slipway/internal/text"
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
@@ -74,7 +75,7 @@ func requireClosed(r *run.Run, owner task.Owner) error {
 	open, err := run.Do(r, runs.IsOpen, owner)
 	if open {
 		return api.Errorf(api.ResourceBusy, "the machine is being enrolled by run %s", owner.ID).
-			WithHint("see that run with `slipway status`")
+			WithHint("see that run with `slipway status %s`", text.Shell(owner.ID))
 	}
 	return err
 }
