@@ -125,7 +125,8 @@ var volumeScenarios = map[string]func(nomadSite){
 		run := s.slipway.Start(deleteData("web"))
 		report := s.ends(run, api.Stuck, api.VolumeStillMounted)
 		assert.Contains(s, report.Error.Message, "is still mounted")
-		assert.Contains(s, report.Leftovers, "not done: Delete volume data")
+		// On a busy machine one of the many tries may go unanswered, and the run then says no more than it knows.
+		assert.Regexp(s, `(?m)^(not|may or may not be) done: Delete volume data$`, strings.Join(report.Leftovers, "\n"))
 		assert.Greater(s, s.Disk("data").Deletes, 1)
 
 		s.Behave("data", nomad.Behaviour{})

@@ -46,7 +46,8 @@ func fillIn(browser context.Context, t *testing.T, within, text string) {
 }
 
 func updateInUI(browser context.Context, t *testing.T, name, data string) {
-	const dialog = "#update-confirmation-modal"
+	// The page has this dialog twice.
+	const dialog = "#update-confirmation-modal[open]"
 	press(browser, t, "button", "More Actions")
 	press(browser, t, "[role=menuitem]", "Send an Update")
 	press(browser, t, dialog+" [data-testid^=update-select]", "")
