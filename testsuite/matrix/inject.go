@@ -78,6 +78,8 @@ type injector struct {
 	overHTTP map[point]bool
 	// intercept is how many calls a front end is still to answer.
 	intercept int
+	// over is true once the run has first ended. Later calls may be the test's own.
+	over bool
 	// firstFault is how many points had been passed when the first fault happened.
 	firstFault int
 	current    point
@@ -128,7 +130,7 @@ func systemOf(activity string) string { return activity[:min(len(activity), len(
 func (in *injector) front(call wire.Call) wire.Fate {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if !slices.Contains([]string{"maas", "nomad", "kube"}, call.System) || len(in.passed) == 0 {
+	if in.over || !slices.Contains([]string{"maas", "nomad", "kube"}, call.System) || len(in.passed) == 0 {
 		return wire.Deliver
 	}
 	in.overHTTP[in.current] = true
@@ -147,7 +149,7 @@ func (in *injector) missed() []fault {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	missed := in.pending
-	in.pending = nil
+	in.pending, in.over = nil, true
 	return missed
 }
 
