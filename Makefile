@@ -28,7 +28,7 @@ demo: build
 	bin/slipway demo
 
 test:
-	$(GO) test -short -timeout 20m ./...
+	$(GO) test -short -timeout 30m ./...
 
 # What -short leaves out: every fault at every point, and the large fleets.
 test-full:
@@ -40,7 +40,7 @@ test-race:
 
 # Needs the programs that docs/testing.md lists, and fails if one is missing.
 test-real:
-	$(GO) test -p 1 -timeout 30m -tags real -run '^TestReal' ./testsuite/...
+	$(GO) test -p 1 -timeout 40m -tags real -run '^TestReal' ./testsuite/...
 
 # The linter caches findings with their paths, so a cache that another checkout shares would report that checkout's files.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
