@@ -6,6 +6,7 @@ package main
 import (
 	"go/ast"
 	"go/types"
+	"slices"
 	"strings"
 
 	"go.temporal.io/sdk/contrib/tools/workflowcheck/determinism"
@@ -27,9 +28,14 @@ func main() {
 	singlechecker.Main(analyzer)
 }
 
+// isActivityCode reports whether a file says that it runs only inside activities. A call to it from any other file is still reported.
+func isActivityCode(file *ast.File) bool {
+	return slices.ContainsFunc(file.Comments, func(group *ast.CommentGroup) bool { return group.List[0].Text == "//workflowcheck:activity" })
+}
+
 func reportAll(pass *analysis.Pass) {
 	found := determinism.NewPackageLookupCache(pass).PackageNonDeterminisms(pass.Pkg)
-	for _, file := range pass.Files {
+	for _, file := range slices.DeleteFunc(slices.Clone(pass.Files), isActivityCode) {
 		for _, declaration := range file.Decls {
 			if function, ok := declaration.(*ast.FuncDecl); ok {
 				name := pass.TypesInfo.ObjectOf(function.Name).(*types.Func).FullName()

@@ -60,7 +60,7 @@ func Define(actions ...Action) run.Workflow {
 	actionOf := func(workflow string) Action {
 		return actions[slices.IndexFunc(actions, func(a Action) bool { return a.Workflow.Name == workflow })]
 	}
-	planner := plan.Declare(func(workflow string) plan.Action { return actionOf(workflow).Action })
+	planner := plan.Declare(func(workflow string) plan.Action { return actionOf(workflow).Action }) //workflowcheck:ignore it only declares the activities
 	return run.Define(run.Spec[*api.FleetInput, api.FleetOutput]{
 		SystemsOf: func(in *api.FleetInput) []string {
 			w := actionOf(in.Action()).Workflow

@@ -12,6 +12,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/input"
 )
 
+//workflowcheck:activity
+
 // The keys under which a fleet keeps in its memo what later fleets need of it.
 const (
 	// MemoList holds the digest of its rows.

@@ -14,6 +14,8 @@ import (
 	"github.com/slipway-dev/slipway/api"
 )
 
+//workflowcheck:activity
+
 // planPage plans the rows of one page side by side, on one look at the site.
 func (p *planner) planPage(ctx context.Context, page []*row) error {
 	look := maas.Batched(ctx, p.began)

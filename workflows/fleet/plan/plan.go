@@ -17,6 +17,8 @@ import (
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
+//workflowcheck:activity
+
 // Action is what the planner must know of a workflow that fleets run.
 type Action struct {
 	Workflow run.Workflow

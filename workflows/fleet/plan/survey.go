@@ -14,6 +14,8 @@ import (
 	"github.com/slipway-dev/slipway/internal/input"
 )
 
+//workflowcheck:activity
+
 // shownNames is how many machines a Survey names.
 const shownNames = 40
 

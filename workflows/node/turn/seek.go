@@ -16,6 +16,8 @@ import (
 	"github.com/slipway-dev/slipway/workflows/run"
 )
 
+//workflowcheck:activity
+
 // The activities return whether the run now has the node.
 var (
 	try = task.Read(runs.Tasks, "TakeNodeTurn", "Ask the cluster's disruption budget", func(c *runs.Client, ctx context.Context, in seeking) (bool, error) {
