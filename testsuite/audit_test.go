@@ -42,9 +42,7 @@ func paste(sh *harness.Shell, f audit.Finding) {
 
 // cordon does what kubectl does.
 func (w talosWorld) cordon(name string, cordoned bool) {
-	node := kube.Get[*corev1.Node](w.Kube, "", name)
-	node.Spec.Unschedulable = cordoned
-	w.Kube.Put(node)
+	w.editNode(name, func(node *corev1.Node) { node.Spec.Unschedulable = cordoned })
 }
 
 func (w talosWorld) untilNotReady(name string) {

@@ -211,7 +211,7 @@ var maintenanceSituations = map[string]func(w talosWorld){
 		w.assertBack(1, oldTalos, "w-1", "w-2")
 	},
 	"the Node has another's cordon": func(w talosWorld) {
-		w.editNode("w-1", func(n *corev1.Node) { n.Spec.Unschedulable = true })
+		w.cordon("w-1", true)
 		w.assertRefused(&api.ReturnInput{Node: "w-1"}, api.ForeignDrain, "kubectl uncordon w-1")
 		report := w.Run(rebootOf("w-1"))
 		harness.Expect(w.T, report, api.Done)

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-dev/slipway/api"
 	"github.com/slipway-dev/slipway/sandbox/rack"
@@ -84,7 +83,7 @@ func TestMatrixReplace(t *testing.T) {
 	matrix.Run(t, matrix.Scenario{Name: "dead-control-plane", Systems: []string{"talos"}, Composite: true, Prepare: func(world *harness.World) matrix.Case {
 		w := withTalos(world)
 		w.Talos.PowerOff("cp-2")
-		harness.Eventually(w.T, "cp-2 is not Ready", func() bool { return w.node("cp-2").Status.Conditions[0].Status != corev1.ConditionTrue })
+		w.untilNotReady("cp-2")
 		in := w.replacement("cp-2", talos.ControlPlane, "cp-4")
 		in.AllowDead = true
 		return matrix.Case{

@@ -180,7 +180,7 @@ func TestMaintainPowerCyclesThroughMAASAndKeepsTheUserData(t *testing.T) {
 func TestMaintainBringsBackATalosNodeThatHangs(t *testing.T) {
 	w := newTalosWorld(t)
 	w.Talos.Hang("cp-2")
-	harness.Eventually(t, "cp-2 is not Ready", func() bool { return w.node("cp-2").Status.Conditions[0].Status != corev1.ConditionTrue })
+	w.untilNotReady("cp-2")
 	harness.Expect(t, w.RunAndRecord("power-cycle-talos", rebootOf("cp-2")), api.Done)
 	w.assertBack(1, oldTalos, "cp-2")
 }

@@ -103,10 +103,10 @@ func TestRollsAndRemovalsShareOneBudget(t *testing.T) {
 
 func TestNodesThatAreOutAlreadyCountAgainstTheBudget(t *testing.T) {
 	for name, spoil := range map[string]func(talosWorld){
-		"w-3 is out of service": func(w talosWorld) { w.editNode("w-3", func(n *corev1.Node) { n.Spec.Unschedulable = true }) },
+		"w-3 is out of service": func(w talosWorld) { w.cordon("w-3", true) },
 		"w-3 is down": func(w talosWorld) {
 			w.Talos.PowerOff("w-3")
-			harness.Eventually(w.T, "w-3 is not Ready", func() bool { return w.node("w-3").Status.Conditions[0].Status != corev1.ConditionTrue })
+			w.untilNotReady("w-3")
 		},
 		"w-3 is in the hands of the stuck run": func(w talosWorld) {
 			w.Talos.SetFaults("w-3", talos.Faults{BootsOldImage: true})
