@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/juju/gomaasapi/v2"
 
@@ -72,10 +73,11 @@ func (c *Client) storedUserData(ctx context.Context, systemID string) ([]byte, e
 	return stored, nil
 }
 
-// isMetadata reports whether a reply is the metadata service's. It says that there is no user data with a 404 that has no body.
+// isMetadata reports whether a reply is the metadata service's. It says that there is no user data with an empty page,
+// where a proxy that has no route gives a 404 with words in it, or with no type.
 func isMetadata(r front.Reply) bool {
 	if r.StatusCode == http.StatusNotFound {
-		return r.Words == ""
+		return r.Words == "" && strings.HasPrefix(r.Header.Get("Content-Type"), "text/html")
 	}
 	return r.Header.Get("Content-Type") == "application/octet-stream" || !r.Page() && r.StatusCode < http.StatusInternalServerError
 }
